@@ -1,0 +1,1 @@
+"""Running someone's model: the worker, its host, the built-in adapters."""

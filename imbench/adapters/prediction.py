@@ -1,0 +1,16 @@
+"""What a model made of one row."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["ok", "truncated", "error", "timeout", "missing"]
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    id: str
+    text: str
+    """As the model wrote it. Empty unless the status is `ok` or `truncated`."""
+    status: Status = "ok"
+    seconds: float | None = None
+    error: str = ""

@@ -1,0 +1,1 @@
+"""Predict, score, store."""

@@ -1,0 +1,1 @@
+"""What a dataset is: layouts, checksums, fetching."""

@@ -1,0 +1,32 @@
+"""The rows of one split of a dataset, as the rest of imbench sees them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One row. Bytes that are not UTF-8 live on in its text as surrogate escapes."""
+
+    id: str
+    """Unique in its split. Where a published list repeats a name, the second is `NAME#2`."""
+    name: str
+    """What the dataset's own files call the row, and so what prediction files call it."""
+    reference: str
+    """For the text metrics."""
+    render_reference: str
+    """For the render metrics. The same as `reference` unless the dataset has raw formulas too."""
+    image: Path | None = None
+    subset: str = ""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    split: str
+    samples: tuple[Sample, ...]
+    digest: str
+    """SHA-256 of the rows' content, images included, whatever their order or place on disk."""
+    version: str = ""
+    notes: tuple[str, ...] = ()
+    """What a reader of the scores should know about the data."""

@@ -1,0 +1,1 @@
+"""Formula to picture: TeX runs, sandbox, rasterisers, cache."""
