@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
+
+DEFAULT_SPLIT = "test"
+
+Treatment = Literal["none", "im2markup"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +23,8 @@ class Sample:
     """For the render metrics. The same as `reference` unless the dataset has raw formulas too."""
     image: Path | None = None
     subset: str = ""
+    treatment: Treatment = "none"
+    """What `load_image` does to the file: nothing, or im2markup's crop, pad and halve."""
 
 
 @dataclass(frozen=True)
