@@ -1,0 +1,108 @@
+"""Rendering many formulas for little more than the cost of one, each as it would come out alone."""
+
+import re
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from imbench.renderers.allow_list import is_allowed, is_balanced
+from imbench.renderers.launcher import Launcher
+from imbench.renderers.picture import Page, Picture, Render, crop
+from imbench.renderers.rasterizers import RasterError, Rasterizer, rasterize
+from imbench.renderers.template import MARKER, Template
+from imbench.renderers.tex import Tex, TexRun, first_error, typeset
+
+_MARK = re.compile(rf"^{MARKER} (\d+)$", re.MULTILINE)
+_LONE_PDFS_AT_ONCE = 50
+
+
+@dataclass(frozen=True)
+class Press:
+    launcher: Launcher
+    tex: Tex
+    rasterizer: Rasterizer
+    template: Template
+
+    def render(self, formulas: Sequence[str]) -> dict[str, Render]:
+        renders = self.together([f for f in formulas if is_allowed(f) and is_balanced(f)])
+        return renders | self.apart([f for f in formulas if f not in renders])
+
+    def together(self, formulas: Sequence[str]) -> dict[str, Render]:
+        """The renders of those formulas that can share a document.
+
+        TeX's recovery from an error can reach later pages, so pictures are only taken from a
+        run with no error at all.
+        """
+        while formulas:
+            body = self.template.shared_body(formulas, short_pages=self.rasterizer.streams)
+            with self.launcher.folder() as folder:
+                run = typeset(self.launcher, self.tex, body, folder, self.template.cpu_seconds)
+                suspects = _suspects(run, len(formulas))
+                if not suspects:
+                    return self._shared_renders(formulas, run.pdf)
+            formulas = [formula for i, formula in enumerate(formulas) if i not in suspects]
+        return {}
+
+    def apart(self, formulas: Sequence[str]) -> dict[str, Render]:
+        """A TeX run for each formula."""
+        renders = {}
+        step = _LONE_PDFS_AT_ONCE if self.rasterizer.streams else 1
+        for start in range(0, len(formulas), step):
+            with ExitStack() as folders:
+                runs = {}
+                for formula in formulas[start : start + step]:
+                    folder = folders.enter_context(self.launcher.folder())
+                    body, seconds = self.template.lone_body(formula), self.template.cpu_seconds
+                    run = typeset(self.launcher, self.tex, body, folder, seconds)
+                    if run.pages == 1:
+                        runs[formula] = (run.pdf, run.error)
+                    else:
+                        renders[formula] = Render(None, run.error)
+                renders |= self._lone_renders(runs)
+        return renders
+
+    def _shared_renders(self, formulas: Sequence[str], pdf: Path) -> dict[str, Render]:
+        def develop(page: Page) -> Picture | None:
+            cut_short = len(page) < self.template.rows and page[-1].min() < 255
+            return None if cut_short else crop(page)
+
+        try:
+            pictures = rasterize(self.launcher, self.rasterizer, [pdf], len(formulas), develop)
+        except RasterError:
+            return {}
+        return {
+            f: Render(picture) for f, picture in zip(formulas, pictures, strict=True) if picture
+        }
+
+    def _lone_renders(self, runs: dict[str, tuple[Path, str]]) -> dict[str, Render]:
+        if not runs:
+            return {}
+        try:
+            pdfs = [pdf for pdf, _ in runs.values()]
+            pictures = rasterize(self.launcher, self.rasterizer, pdfs, 1, crop)
+        except RasterError as error:
+            if len(runs) == 1:
+                return {formula: Render(None, str(error)) for formula in runs}
+            return {f: self._lone_renders({f: run})[f] for f, run in runs.items()}
+        return {
+            formula: Render(picture, error)
+            for (formula, (_, error)), picture in zip(runs.items(), pictures, strict=True)
+        }
+
+
+def _suspects(run: TexRun, count: int) -> set[int]:
+    """The formulas that raised an error, made other than one page, or stopped the run."""
+    marks = list(_MARK.finditer(run.log))
+    suspects = {
+        i
+        for i, (mark, following) in enumerate(pairwise(marks))
+        if int(following[1]) != int(mark[1]) + 1
+        or first_error(run.log[mark.end() : following.start()])
+    }
+    if 0 < len(marks) <= count:
+        suspects.add(len(marks) - 1)
+    if not suspects & set(range(count)) and (suspects or run.error or run.pages != count):
+        return set(range(count))
+    return suspects

@@ -1,0 +1,155 @@
+"""Running TeX and the rasterisers under limits, and leaving none of them behind."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Generic, TypeVar
+
+from imbench.errors import SetupError
+from imbench.renderers.sandbox import Process, Sandbox, start_confined
+
+T = TypeVar("T")
+
+MEMORY_BYTES = 2 << 30
+FILE_BYTES = 32 << 20
+# The limit that decides a score is on CPU time, so that a busy machine changes nothing.
+# This one only catches a program that hangs.
+_WALL_SECONDS_PER_CPU_SECOND = 20
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_LIMITS = {signal.SIGXCPU: "ran out of time", signal.SIGXFSZ: "wrote too much output"}
+_PASSED_ON = ("PATH", "HOME", "LD_LIBRARY_PATH", "TEX", "GS_LIB", "MAGICK_")
+
+
+@dataclass(frozen=True)
+class Command:
+    arguments: Sequence[str]
+    folder: Path
+    cpu_seconds: int
+    readable: Sequence[Path]
+    writable: Sequence[Path] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[T]):
+    output: T
+    status: int
+    stopped: str
+    """Why the program did not reach its own end; empty if it did."""
+    complaint: str
+    """The start of its standard error."""
+
+
+def environment() -> dict[str, str]:
+    """Only what the programs need: TeX expands variables in file names, and would leak the rest."""
+    return {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)}
+
+
+class Launcher:
+    """Shared by the threads of one job. `close` ends whatever still runs."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.sandbox = sandbox
+        self._scratch = Path(tempfile.mkdtemp(prefix="imbench-")).resolve()
+        self._running: set[Process] = set()
+        self._lock = threading.Lock()
+        self._stopped = False
+
+    @contextmanager
+    def folder(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(dir=self._scratch) as name:
+            yield Path(name)
+
+    def run(self, command: Command, read: Callable[[IO[bytes]], T]) -> Outcome[T]:
+        """Run the command, with `read` taking its standard output. Its death is retried once."""
+        for _ in range(2):
+            outcome = self._run_once(command, read)
+            if self._stopped:
+                raise CancelledError
+            if outcome.status and shutil.disk_usage(command.folder).free < FILE_BYTES:
+                raise SetupError(
+                    f"The disk that holds {self._scratch.parent} is full. "
+                    "Free some space or set TMPDIR, then run the same command again."
+                )
+            if -outcome.status not in _FROM_OUTSIDE:
+                return outcome
+        raise SetupError(
+            f"{command.arguments[0]} hung or was killed twice running. "
+            "Check the machine's free memory, then run the same command again."
+        )
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+            for process in self._running:
+                _kill(process)
+
+    def close(self) -> None:
+        self.stop()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _run_once(self, command: Command, read: Callable[[IO[bytes]], T]) -> Outcome[T]:
+        with tempfile.TemporaryFile(dir=self._scratch) as errors:
+            process = self._start(command, errors)
+            seconds = command.cpu_seconds * _WALL_SECONDS_PER_CPU_SECOND
+            watchdog = threading.Timer(seconds, _kill, [process])
+            watchdog.daemon = True
+            try:
+                watchdog.start()
+                assert process.stdout
+                with process.stdout:
+                    output = read(process.stdout)
+                status = process.wait()
+            finally:
+                watchdog.cancel()
+                _kill(process)
+                process.wait()
+                with self._lock:
+                    self._running.discard(process)
+            errors.seek(0)
+            complaint = errors.read(2000).decode(errors="replace").strip()
+        if status > 128:  # How bubblewrap and shell wrappers pass on a signal.
+            status = 128 - status
+        stopped = _LIMITS.get(-status, "crashed") if status < 0 else ""  # type: ignore[call-overload]
+        return Outcome(output, status, stopped, complaint)
+
+    def _start(self, command: Command, errors: IO[bytes]) -> Process:
+        # The CPU limit also ends a looping TeX whose parent was killed outright.
+        limits = f"ulimit -c 0; ulimit -S -t {command.cpu_seconds}; ulimit -f {FILE_BYTES // 512}"
+        if sys.platform == "linux":  # macOS cannot limit address space.
+            limits += f"; ulimit -v {MEMORY_BYTES // 1024}"
+
+        def start(prefix: list[str]) -> Process:
+            return subprocess.Popen(
+                [*prefix, "/bin/sh", "-c", f'{limits}; exec "$@"', "sh", *command.arguments],
+                cwd=command.folder,
+                env={**environment(), "TMPDIR": str(command.folder), **command.variables},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                start_new_session=True,
+                pipesize=1 << 18,
+            )
+
+        readable = [*command.readable, command.folder]
+        with self._lock:
+            if self._stopped:
+                raise CancelledError
+            process = start_confined(self.sandbox, start, readable, command.writable)
+            self._running.add(process)
+        return process
+
+
+def _kill(process: Process) -> None:
+    if process.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)

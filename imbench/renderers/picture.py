@@ -1,0 +1,58 @@
+"""What rendering a formula gives."""
+
+import hashlib
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+Page = NDArray[np.uint8]
+"""Rows by columns of grey, 255 for paper."""
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """The ink of one page, cropped. A blank page keeps its width, as in the 2017 scripts."""
+
+    png: bytes
+    width: int
+    blank: bool
+    digest: bytes
+    """Equal exactly when the pixels are."""
+
+    def ink(self) -> NDArray[np.bool_]:
+        return ~np.asarray(Image.open(io.BytesIO(self.png)))
+
+
+@dataclass(frozen=True, slots=True)
+class Render:
+    picture: Picture | None
+    """None unless TeX made exactly one page."""
+    error: str = ""
+    """TeX's first error. TeX recovers from most, so there may be a picture all the same."""
+
+    @property
+    def visible(self) -> Picture | None:
+        return None if self.picture is None or self.picture.blank else self.picture
+
+
+def crop(page: Page) -> Picture:
+    """Every pixel that a glyph touches is ink.
+
+    im2markup's quirk: it drops the alpha channel that held the antialiasing.
+    """
+    rows = np.flatnonzero(page.min(axis=1) < 255)
+    if len(rows):
+        band = page[rows[0] : rows[-1] + 1]
+        columns = np.flatnonzero(band.min(axis=0) < 255)
+        paper = band[:, columns[0] : columns[-1] + 1] == 255
+    else:
+        paper = page[:1] == 255
+    height, width = paper.shape
+    bits = np.packbits(paper, axis=1).tobytes()
+    png = io.BytesIO()
+    Image.frombytes("1", (width, height), bits).save(png, "PNG")
+    digest = hashlib.blake2b(b"%d %b" % (width, bits), digest_size=16).digest()
+    return Picture(png.getvalue(), width, not len(rows), digest)

@@ -1,0 +1,43 @@
+"""Finding the programs that rendering needs, and asking them about themselves."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+from imbench.errors import SetupError
+from imbench.renderers.launcher import environment
+
+INSTALL_TEX = (
+    "On Debian or Ubuntu: apt install texlive-latex-base texlive-latex-recommended "
+    "texlive-fonts-recommended. On macOS: brew install texlive."
+)
+_TEXT_ONLY = "Text metrics need no renderer: --metrics exact_match,bleu,token_edit."
+
+
+def find_program(*names: str, fix: str) -> Path:
+    for name in names:
+        if found := shutil.which(name):
+            return Path(found).absolute()
+    raise SetupError(f"{names[0]} was not found on PATH. {fix} {_TEXT_ONLY}")
+
+
+def ask(program: Path, *arguments: str, folder: Path | None = None) -> str:
+    """What a program prints for arguments of ours. Never give it a formula: it has no sandbox."""
+    try:
+        answer = subprocess.run(
+            [program, *arguments],
+            cwd=folder,
+            env=environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=60,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise SetupError(f"{program} does not run: {error}. Reinstall it.") from None
+    return (answer.stdout or answer.stderr).decode(errors="replace").strip()
+
+
+def own_files(program: Path) -> list[Path]:
+    """The program and its libraries, wherever it was installed."""
+    real = program.resolve()
+    return [program, real, real.parent.parent / "lib"]

@@ -1,0 +1,153 @@
+"""From PDF pages to pixels: Ghostscript, ImageMagick or poppler."""
+
+import importlib.util
+import re
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, TypeVar
+
+import numpy as np
+from PIL import Image
+
+from imbench.errors import InputError, SetupError
+from imbench.renderers.launcher import Command, Launcher, Outcome
+from imbench.renderers.picture import Page
+from imbench.renderers.programs import ask, find_program, own_files
+from imbench.renderers.template import DPI
+
+T = TypeVar("T")
+
+MAX_PAGE_PIXELS = 20_000_000
+
+# What ImageMagick passes to Ghostscript, but for the device.
+_GHOSTSCRIPT = (
+    "-sstdout=%stderr -dQUIET -dSAFER -dBATCH -dNOPAUSE -dNOPROMPT -dMaxBitmap=500000000 "
+    f"-dAlignToPixels=0 -dGridFitTT=2 -dTextAlphaBits=4 -dGraphicsAlphaBits=4 -r{DPI}x{DPI}"
+)
+_POPPLER = f"""
+import sys, pdf2image
+last = int(sys.argv[2]) or None
+for page in pdf2image.convert_from_path(sys.argv[1], {DPI}, grayscale=True, last_page=last):
+    page.save(sys.stdout.buffer, "PPM")
+"""
+_RESOURCES = "share/ghostscript share/color share/fonts share/poppler share/ImageMagick-* "
+_RESOURCES += "etc/ghostscript etc/fonts etc/ImageMagick-* etc/paper* var/lib/ghostscript"
+
+
+class RasterError(Exception):
+    """The rasteriser did not give the pages that TeX made."""
+
+
+@dataclass(frozen=True)
+class Rasterizer:
+    name: str
+    version: str
+    program: Path
+    files: tuple[Path, ...]
+
+    @property
+    def streams(self) -> bool:
+        """Whether one process takes many files, and holds only one page at a time."""
+        return self.name == "ghostscript"
+
+
+def find_rasterizer(name: str) -> Rasterizer:
+    if name == "poppler":
+        program = find_program("pdftoppm", fix="Install poppler-utils (poppler on macOS).")
+        if not (package := importlib.util.find_spec("pdf2image")):
+            raise SetupError("pdf2image is missing. In the checkout: pip install '.[poppler]'")
+        python = [Path(sys.prefix), Path(sys.base_prefix), Path(str(package.origin)).parent.parent]
+        files = (*_files(program), program.parent, *python)
+        return Rasterizer(name, f"poppler {_number(ask(program, '-v'))}", program, files)
+    if name not in ("ghostscript", "imagemagick"):
+        raise InputError(f"Unknown rasteriser {name!r}. Use ghostscript, imagemagick or poppler.")
+    gs = find_program("gs", fix="Install Ghostscript: apt or brew install ghostscript.")
+    version = f"Ghostscript {_number(ask(gs, '--version'))}"
+    if name == "ghostscript":
+        return Rasterizer(name, version, gs, _files(gs))
+    program = find_program("magick", "convert", fix="Install ImageMagick.")
+    version = f"ImageMagick {_number(ask(program, '-version'))} with {version}"
+    return Rasterizer(name, version, program, (*_files(program), *_files(gs)))
+
+
+def rasterize(
+    launcher: Launcher,
+    rasterizer: Rasterizer,
+    pdfs: Sequence[Path],
+    pages_each: int,
+    develop: Callable[[Page], T],
+) -> list[T]:
+    """`develop` of every page. Only a rasteriser that streams takes more than one file."""
+    count = len(pdfs) * pages_each
+    with launcher.folder() as folder:
+
+        def run(arguments: list[str], read: Callable[[IO[bytes]], list[T]]) -> Outcome[list[T]]:
+            readable = [*rasterizer.files, *pdfs]
+            seconds = 10 + count // (10 if rasterizer.streams else 1)
+            variables = {"MAGICK_THREAD_LIMIT": "1", "OPENBLAS_NUM_THREADS": "1"}
+            command = Command(arguments, folder, seconds, readable, [folder], variables)
+            return launcher.run(command, read)
+
+        def read_stream(stream: IO[bytes]) -> list[T]:
+            return _read_netpbm(stream, develop)
+
+        # Each file is held to its own page count, so that none can push pages onto the next.
+        program = str(rasterizer.program)
+        if rasterizer.name == "ghostscript":
+            arguments = [program, *_GHOSTSCRIPT.split(), "-sDEVICE=pgmraw", "-sOutputFile=-"]
+            outcome = run([*arguments, f"-sPageList=1-{pages_each}", *map(str, pdfs)], read_stream)
+            pages = outcome.output
+        elif rasterizer.name == "poppler":
+            outcome = run([sys.executable, "-c", _POPPLER, str(pdfs[0]), str(count)], read_stream)
+            pages = outcome.output
+        else:
+            arguments = [program, "-density", str(DPI), "-quality", "100"]
+            outcome = run([*arguments, f"{pdfs[0]}[0-{count - 1}]", "%04d.png"], lambda _: [])
+            pages = [develop(_read_png(path)) for path in sorted(folder.glob("*.png"))]
+    if outcome.status or len(pages) != count:
+        cause = outcome.stopped or outcome.complaint or f"gave {len(pages)} of {count} pages"
+        raise RasterError(f"{rasterizer.name}: {cause}")
+    return pages
+
+
+def _read_netpbm(stream: IO[bytes], develop: Callable[[Page], T]) -> list[T]:
+    pages = []
+    while stream.readline(100) == b"P5\n":
+        while (line := stream.readline(200)).startswith(b"#"):
+            pass
+        if not (size := re.fullmatch(rb"(\d+) (\d+)\n", line)) or not stream.readline(10):
+            break
+        width, height = int(size[1]), int(size[2])
+        _check_size(width, height)
+        pixels = stream.read(width * height)
+        if len(pixels) < width * height:
+            break
+        pages.append(develop(np.frombuffer(pixels, np.uint8).reshape(height, width)))
+    return pages
+
+
+def _read_png(path: Path) -> Page:
+    try:
+        with Image.open(path) as image:
+            _check_size(*image.size)
+            return np.asarray(image.convert("L"))
+    except (OSError, Image.DecompressionBombError) as error:
+        raise RasterError(f"imagemagick: {error}") from None
+
+
+def _check_size(width: int, height: int) -> None:
+    if not 0 < width * height <= MAX_PAGE_PIXELS:
+        raise RasterError(f"A page of {width} by {height} pixels is past the limit")
+
+
+def _files(program: Path) -> tuple[Path, ...]:
+    prefixes = {program.resolve().parent.parent, Path("/usr"), Path("/")}
+    found = [path for top in prefixes for name in _RESOURCES.split() for path in top.glob(name)]
+    return (*own_files(program), *found)
+
+
+def _number(banner: str) -> str:
+    found = re.search(r"\d+\.\d[\d.-]*", banner)
+    return found[0] if found else "unknown"

@@ -1,0 +1,116 @@
+"""Formulas in, pictures out: each distinct formula once, on all cores, through the cache."""
+
+import os
+import struct
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from functools import cached_property
+
+from imbench.renderers.allow_list import is_allowed
+from imbench.renderers.batch import Press
+from imbench.renderers.cache import Cache
+from imbench.renderers.launcher import Launcher
+from imbench.renderers.picture import Picture, Render
+from imbench.renderers.sandbox import find_sandbox
+from imbench.renderers.template import Template
+from imbench.renderers.tex import preloaded
+from imbench.renderers.toolchain import probe
+
+MAX_FORMULA_CHARACTERS = 20_000
+TOO_LONG = Render(None, f"Not rendered: longer than {MAX_FORMULA_CHARACTERS:,} characters")
+NOT_SAFE = Render(None, "Not rendered: outside the allow-list, and this machine has no sandbox")
+
+_BATCH, _BATCH_HELD_IN_MEMORY = 600, 8
+_HEADER = struct.Struct("<I?16sI")
+
+
+class Renderer:
+    """Get one from `open_renderer`. `submit` starts the work and `get` waits for one formula."""
+
+    def __init__(
+        self,
+        launcher: Launcher,
+        pool: ThreadPoolExecutor,
+        template: Template,
+        rasterizer: str,
+        jobs: int,
+    ) -> None:
+        self.toolchain = probe(launcher, template, rasterizer)
+        self._launcher, self._pool, self._template, self._jobs = launcher, pool, template, jobs
+        self._cache = Cache(f"render {self.toolchain.fingerprint}")
+        self._known: dict[str, Render | Future[dict[str, Render]]] = {}
+
+    def submit(self, formulas: Iterable[str]) -> None:
+        wanted = []
+        for formula in dict.fromkeys(formulas):
+            if len(formula) > MAX_FORMULA_CHARACTERS:
+                self._known[formula] = TOO_LONG
+            elif self.toolchain.sandbox == "none" and not is_allowed(formula):
+                self._known[formula] = NOT_SAFE
+            elif formula not in self._known:
+                wanted.append(formula)
+        self._known.update({f: _unpack(value) for f, value in self._cache.read(wanted).items()})
+        wanted = [formula for formula in wanted if formula not in self._known]
+        largest = _BATCH if self.toolchain.rasterizer.streams else _BATCH_HELD_IN_MEMORY
+        start = 0
+        while start < len(wanted):
+            # Batches shrink towards the end, so that the cores finish together.
+            size = min(largest, max(40, (len(wanted) - start) // self._jobs))
+            batch = wanted[start : start + size]
+            future = self._pool.submit(self._render, self.press, batch)
+            self._known.update(dict.fromkeys(batch, future))
+            start += size
+
+    def get(self, formula: str) -> Render:
+        known = self._known[formula]
+        return known if isinstance(known, Render) else known.result()[formula]
+
+    def render(self, formulas: Iterable[str]) -> list[Render]:
+        formulas = list(formulas)
+        self.submit(formulas)
+        return [self.get(formula) for formula in formulas]
+
+    @cached_property
+    def press(self) -> Press:
+        tools = self.toolchain
+        tex = preloaded(self._launcher, tools.tex, self._template.head(), tools.fingerprint)
+        return Press(self._launcher, tex, tools.rasterizer, self._template)
+
+    def _render(self, press: Press, formulas: list[str]) -> dict[str, Render]:
+        renders = press.render(formulas)
+        self._cache.write({formula: _pack(render) for formula, render in renders.items()})
+        return renders
+
+
+@contextmanager
+def open_renderer(
+    template: Template, rasterizer: str = "ghostscript", jobs: int | None = None
+) -> Iterator[Renderer]:
+    """Raises SetupError at once if TeX or the rasteriser is missing or broken."""
+    jobs = jobs or usable_cores()
+    with closing(Launcher(find_sandbox())) as launcher, ThreadPoolExecutor(jobs) as pool:
+        try:
+            yield Renderer(launcher, pool, template, rasterizer, jobs)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            launcher.stop()
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _pack(render: Render) -> bytes:
+    picture = render.picture or Picture(b"", 0, False, b"")
+    header = _HEADER.pack(picture.width, picture.blank, picture.digest, len(picture.png))
+    return header + picture.png + render.error.encode()
+
+
+def _unpack(value: bytes) -> Render:
+    width, blank, digest, size = _HEADER.unpack_from(value)
+    end = _HEADER.size + size
+    picture = Picture(value[_HEADER.size : end], width, blank, digest) if size else None
+    return Render(picture, value[end:].decode())

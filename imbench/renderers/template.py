@@ -1,0 +1,62 @@
+"""The documents that formulas are typeset in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from imbench.renderers.allow_list import may_overhang
+
+DPI = 200
+MARKER = "imbench-formula"
+
+
+@dataclass(frozen=True)
+class Template:
+    preamble: str
+    paper_mm: tuple[int, int] = (210, 297)
+    """Set here, since the default paper differs between installations and moves every pixel."""
+    cpu_seconds: int = 10
+
+    @property
+    def rows(self) -> int:
+        """The height of a whole page, in pixels."""
+        return round(self.paper_mm[1] / 25.4 * DPI)
+
+    def head(self) -> str:
+        return f"{self.preamble}\n"
+
+    def lone_body(self, formula: str) -> str:
+        return f"{self._opening()}{_display(formula)}\\end{{document}}\n"
+
+    def shared_body(self, formulas: Sequence[str], *, short_pages: bool) -> str:
+        """A page a formula, each after a line in the log that gives its page number.
+
+        Short pages lose blank paper at the bottom only, in steps of 9 bp or 25 pixels. The
+        rasteriser counts from the top left, so its arithmetic stays the same to the last bit;
+        trimming the other sides moves glyphs by a fraction of a pixel.
+        """
+        width, height = (round(side / 25.4 * 72, 3) for side in self.paper_mm)
+        lines = [
+            self._opening(),
+            # \outer stops an unclosed argument from running on into the next formula.
+            rf"\outer\def\imbenchmark{{\immediate\write-1{{{MARKER} \the\value{{page}}}}}}",
+            r"\def\imbenchshort{\par\edef\imbenchcut{\the\numexpr\dimexpr\pdfpageheight-1in"
+            r"-\voffset-\topmargin-\headheight-\headsep-\pagetotal-\pagedepth-18pt\relax"
+            r"/\dimexpr9bp\relax*9\relax}\ifnum\imbenchcut>0 \edef\imbenchbox{\global\pdfpageattr"
+            rf"{{/MediaBox[0 \imbenchcut\space {width} {height}]}}}}\imbenchbox\fi}}",
+        ]
+        for formula in formulas:
+            trim = r"\imbenchshort" if short_pages and not may_overhang(formula) else ""
+            lines.append(rf"\imbenchmark{_display(formula)}{trim}\newpage\global\pdfpageattr{{}}")
+        return "\n".join([*lines, r"\imbenchmark\end{document}", ""])
+
+    def _opening(self) -> str:
+        width, height = self.paper_mm
+        return (
+            r"\pdfcompresslevel=0 \pdfobjcompresslevel=0 \begin{document}"
+            rf"\pdfpagewidth={width}mm \pdfpageheight={height}mm "
+            "\n"
+        )
+
+
+def _display(formula: str) -> str:
+    return f"\\begin{{displaymath}}\n{formula}\n\\end{{displaymath}}\n"
