@@ -1,0 +1,154 @@
+"""One life of a worker: starting it, talking to it, and making sure that it ends."""
+
+import json
+import math
+import os
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from PIL import Image
+
+from imbench.adapters import worker
+
+FailureKind = Literal["exception", "memory", "disk", "crash", "timeout"]
+
+_POLL_SECONDS = 0.1
+_EXIT_SECONDS = 3.0
+
+
+class CallError(Exception):
+    """The worker gave no results for a request."""
+
+    def __init__(self, kind: FailureKind, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class WorkerProcess:
+    """Only JSON is read from the worker, so nothing that it sends can run in this process."""
+
+    def __init__(self, python: str, log: Path) -> None:
+        self.calls = 0
+        self._log = log
+        with ExitStack() as stack:
+            # The guard leads the worker's process group and kills it when its own input closes.
+            # The kernel closes that when we die, even by SIGKILL, and the guard needs no help
+            # from a worker that is stuck in native code. Ctrl-C reaches only us.
+            guard = stack.enter_context(
+                subprocess.Popen(
+                    ["/bin/sh", "-c", "read line; kill -s KILL 0"],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    process_group=0,
+                )
+            )
+            self._channel, theirs = socket.socketpair()
+            stack.enter_context(self._channel)
+            self._channel.settimeout(_POLL_SECONDS)
+            with theirs, log.open("ab") as output:
+                self._log_start = output.tell()
+                self._process = subprocess.Popen(
+                    [python, "-u", worker.__file__, str(theirs.fileno())],
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    pass_fds=[theirs.fileno()],
+                    process_group=guard.pid,
+                    env={**os.environ, "PYTHONIOENCODING": "utf-8:backslashreplace"},
+                )
+            stack.callback(self._kill, guard.pid)
+            self._resources = stack.pop_all()
+
+    def load(self, adapter: Path, device: str | None, options: dict[str, str]) -> dict[str, Any]:
+        request = {"adapter": str(adapter), "device": device, "options": options}
+        self._send(json.dumps(request).encode() + b"\n", math.inf)
+        return self._receive(math.inf)
+
+    def predict(self, images: Sequence[Image.Image], timeout: float) -> dict[str, Any]:
+        self.calls += 1
+        with suppress(OSError):
+            self._log_start = self._log.stat().st_size
+        self._send(json.dumps([image.size for image in images]).encode() + b"\n", timeout)
+        for image in images:
+            self._send(image.tobytes(), timeout)
+        return self._receive(timeout)
+
+    def close(self, *, gently: bool = False) -> None:
+        """End the worker and all that it started. `gently` lets its exit handlers run first."""
+        with self._resources:
+            if gently:
+                self._channel.close()
+                with suppress(subprocess.TimeoutExpired):
+                    self._process.wait(_EXIT_SECONDS)
+
+    def _kill(self, group: int) -> None:
+        # macOS answers EPERM for a group whose members are all dead.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, signal.SIGKILL)
+        self._process.kill()  # It may have left the group.
+        self._process.wait()
+
+    def _send(self, data: bytes, timeout: float) -> None:
+        start = time.monotonic()
+        rest = memoryview(data)
+        while rest:
+            try:
+                rest = rest[self._channel.send(rest) :]
+            except TimeoutError:
+                self._check(start, timeout)
+            except ConnectionError:
+                raise self._crash() from None
+
+    def _receive(self, timeout: float) -> dict[str, Any]:
+        start = time.monotonic()
+        line = bytearray()
+        while not line.endswith(b"\n"):
+            try:
+                chunk = self._channel.recv(1 << 16)
+            except TimeoutError:
+                self._check(start, timeout)
+                continue
+            except ConnectionError:
+                chunk = b""
+            if not chunk:
+                raise self._crash()
+            line += chunk
+        try:
+            reply: dict[str, Any] = json.loads(line)
+        except ValueError:
+            raise CallError("crash", "The model wrote into its worker's connection.") from None
+        if "error" in reply:
+            raise CallError(reply["kind"], reply["error"])
+        return reply
+
+    def _check(self, start: float, timeout: float) -> None:
+        # A dead worker's socket stays open for as long as a process that it forked lives.
+        if self._process.poll() is not None:
+            raise self._crash() from None
+        if time.monotonic() - start > timeout:
+            raise CallError("timeout", f"No answer in {timeout:g} s (--timeout).") from None
+
+    def _crash(self) -> CallError:
+        try:
+            code = self._process.wait(_EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            how = "closed its connection"
+        else:
+            how = f"exited with status {code}"
+            if code < 0:
+                how = f"died of signal {-code} ({signal.strsignal(-code)})"
+        return CallError("crash", f"{self._last_output()}\nThe model's process {how}.".lstrip())
+
+    def _last_output(self) -> str:
+        """The end of what the worker printed during this request."""
+        with suppress(OSError), self._log.open("rb") as log:
+            log.seek(max(self._log_start, log.seek(0, os.SEEK_END) - worker.MAX_ERROR_CHARACTERS))
+            return log.read(worker.MAX_ERROR_CHARACTERS).decode(errors="replace").rstrip()
+        return ""

@@ -1,0 +1,40 @@
+"""Keeping the keys that users pass as options out of run folders and reports."""
+
+import re
+from collections.abc import Mapping
+
+REDACTED = "[redacted]"
+
+_NAME = r"(?:key|token|secret|passw(?:or)?d|passphrase|pwd|credentials?|auth|authorization|cookie)"
+_SECRET_NAME = re.compile(rf"{_NAME}$", re.IGNORECASE)
+_SECRET_PART = re.compile(
+    r"\b((?:sk-|hf_|gh[pousr]_|AIza)[\w-]{16,})"
+    r"|\bBearer\s+(\S+)"
+    r"|://([^/\s]+)@"
+    rf"|[?&][\w-]*(?:{_NAME}|sig|signature)=([^&\s]+)",
+    re.IGNORECASE,
+)
+_SHORTEST_IN_TEXT = 6
+"""A shorter secret, such as `auth=1`, would blot out unrelated parts of a traceback."""
+
+
+def redact_options(options: Mapping[str, str]) -> dict[str, str]:
+    return {name: _blot(value, _secrets(name, value)) for name, value in options.items()}
+
+
+def redact_text(text: str, options: Mapping[str, str]) -> str:
+    """`text` without the secrets among `options`, which a model's errors may quote."""
+    secrets = [secret for name, value in options.items() for secret in _secrets(name, value)]
+    return _blot(text, [secret for secret in secrets if len(secret) >= _SHORTEST_IN_TEXT])
+
+
+def _secrets(name: str, value: str) -> list[str]:
+    if value and _SECRET_NAME.search(name):
+        return [value]
+    return [part for groups in _SECRET_PART.findall(value) for part in groups if part]
+
+
+def _blot(text: str, secrets: list[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, REDACTED)
+    return text

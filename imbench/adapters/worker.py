@@ -1,0 +1,205 @@
+"""The program that runs an adapter, in the model's own environment.
+
+It must stay valid on Python 3.8, import nothing of imbench, and need only Pillow.
+
+It talks to its host over the socket whose descriptor is its argument. A message is a line of JSON.
+The first request names the adapter. Each later one lists image sizes, and is followed by the RGB
+bytes of those images. A reply that has `error` stands for the whole request.
+"""
+
+from __future__ import annotations
+
+import errno
+import faulthandler
+import importlib.util
+import json
+import os
+import platform
+import re
+import socket
+import sys
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+MAX_RESULT_CHARACTERS = 20_000
+MAX_ERROR_CHARACTERS = 8_000
+
+LIBRARIES = ("PIL", "numpy", "torch", "transformers", "onnxruntime", "tensorflow", "jax", "paddle")
+OUT_OF_MEMORY = re.compile(
+    r"out ?of ?memory|resource_?exhausted|(can't|cannot|failed to) allocate|alloc_failed|bad_alloc",
+    re.IGNORECASE,
+)
+
+
+class ContractError(Exception):
+    """The adapter is not what imbench expects. No traceback would add to the message."""
+
+
+def import_adapter(path: Path) -> ModuleType:
+    """Run the file as `python FILE` would, but not as `__main__`."""
+    sys.argv[:] = [str(path)]
+    sys.path.insert(0, str(path.parent))
+    # Under its own name, the adapter's siblings and child processes can import it too.
+    name = "imbench_adapter" if path.stem in sys.modules or "." in path.stem else path.stem
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    module.__spec__ = importlib.util.spec_from_file_location(name, path)
+    exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def best_device() -> str:
+    if importlib.util.find_spec("torch") is None:
+        return "cpu"
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if hasattr(torch.backends, "mps") and torch.backends.mps.is_available() else "cpu"
+
+
+def load(adapter: ModuleType, device: str | None, options: dict[str, str]) -> dict[str, Any]:
+    batched = callable(getattr(adapter, "predict_batch", None))
+    if not batched and not callable(getattr(adapter, "predict", None)):
+        raise ContractError("The file defines neither predict(image) nor predict_batch(images).")
+    if hasattr(adapter, "load"):
+        device = device or best_device()
+        adapter.load(device, **options)
+    elif options or device not in (None, "cpu"):
+        raise ContractError("The file has no load(device, **options) to take --device or -o.")
+    else:
+        device = None
+    libraries = {
+        "Pillow" if name == "PIL" else name: str(sys.modules[name].__version__)
+        for name in LIBRARIES
+        if hasattr(sys.modules.get(name), "__version__")
+    }
+    info = {"device": device, "python": platform.python_version(), "libraries": libraries}
+    return {"batched": batched, "info": info}
+
+
+def predict(adapter: ModuleType, images: list[Any], batched: bool) -> dict[str, Any]:
+    count = len(images)  # The model may empty the list.
+    start = time.perf_counter()
+    results = adapter.predict_batch(images) if batched else [adapter.predict(images[0])]
+    seconds = time.perf_counter() - start
+    if not isinstance(results, (list, tuple)):
+        raise ContractError(f"predict_batch returned {type(results).__name__}, not a list.")
+    if len(results) != count:
+        raise ContractError(f"predict_batch returned {len(results)} results for {count} images.")
+    return {"rows": [row_of(result) for result in results], "seconds": seconds}
+
+
+def row_of(result: object) -> dict[str, str]:
+    """The `text`, `status` and `error` of one image."""
+    try:
+        text, truncated = read_result(result)
+    except (ContractError, UnicodeError) as error:
+        return {"text": "", "status": "error", "error": describe(error)}
+    too_long = len(text) > MAX_RESULT_CHARACTERS
+    return {
+        "text": text[:MAX_RESULT_CHARACTERS],
+        "status": "truncated" if truncated or too_long else "ok",
+        "error": f"Cut from {len(text):,} to {MAX_RESULT_CHARACTERS:,} characters." * too_long,
+    }
+
+
+def read_result(result: object) -> tuple[str, bool]:
+    fields = result if isinstance(result, dict) else {"text": result}
+    if "text" not in fields or fields.keys() - {"text", "truncated", "attention"}:
+        raise ContractError(
+            f"The model returned a dict with the keys {list(fields)}. "
+            "It must have text, and may have truncated and attention."
+        )
+    text = fields["text"]
+    if not isinstance(text, str):
+        raise ContractError(f"The model returned {type(text).__name__} where text was expected.")
+    text.encode("utf-8", "surrogateescape")  # Half a surrogate pair could be stored nowhere.
+    return text, bool(fields.get("truncated"))
+
+
+def describe(error: BaseException) -> str:
+    """The error with the model's part of its traceback."""
+    if isinstance(error, ContractError):
+        text = str(error)
+    else:
+        frames = error.__traceback__
+        while frames is not None and frames.tb_frame.f_globals is globals():
+            frames = frames.tb_next
+        text = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+    if len(text) > MAX_ERROR_CHARACTERS:
+        half = MAX_ERROR_CHARACTERS // 2
+        text = f"{text[:half]}\n[...]\n{text[-half:]}"
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def failure(error: BaseException) -> dict[str, str]:
+    text = describe(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        kind = "disk"
+    elif isinstance(error, MemoryError) or OUT_OF_MEMORY.search(repr(error)):
+        kind = "memory"
+    else:
+        kind = "exception" if device_works() else "crash"
+    return {"error": text, "kind": kind}
+
+
+def device_works() -> bool:
+    """After an error in a CUDA kernel, every later call in the process fails too."""
+    cuda = sys.modules.get("torch.cuda")
+    try:
+        if cuda is not None and cuda.is_initialized():
+            cuda.synchronize()
+    except RuntimeError:
+        return False
+    return True
+
+
+def serve(channel: socket.socket) -> None:
+    requests = channel.makefile("rb")
+
+    def send(reply: dict[str, Any]) -> None:
+        channel.sendall(json.dumps(reply).encode() + b"\n")
+
+    start = json.loads(requests.readline())
+    try:
+        if importlib.util.find_spec("PIL") is None:
+            raise ContractError(f"{sys.executable} lacks Pillow. Install it in that environment.")
+        from PIL import Image
+
+        adapter = import_adapter(Path(start["adapter"]))
+        ready = load(adapter, start["device"], start["options"])
+    except BaseException as error:
+        send(failure(error))
+        return
+    send(ready)
+    for line in requests:
+        images = [
+            Image.frombytes("RGB", (width, height), requests.read(3 * width * height))
+            for width, height in json.loads(line)
+        ]
+        try:
+            reply = predict(adapter, images, ready["batched"])
+        except BaseException as error:  # sys.exit() in a model is that image's failure too.
+            reply = failure(error)
+            with suppress(OSError):
+                os.write(2, reply["error"].encode() + b"\n")
+        send(reply)
+
+
+def main() -> None:
+    # Python put this file's folder first, where its model.py would hide the user's.
+    here = Path(__file__).resolve().parent
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
+    faulthandler.enable()
+    with socket.socket(fileno=int(sys.argv[1])) as channel:
+        channel.set_inheritable(False)
+        serve(channel)
+
+
+if __name__ == "__main__":
+    main()
