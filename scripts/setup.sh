@@ -1,0 +1,128 @@
+#!/usr/bin/env bash
+# Installs what is missing for one of three jobs, each needing all that the one before it needs:
+#   python   .venv, with every extra
+#   demo     TeX, Ghostscript and, on Linux, the bubblewrap sandbox
+#   test     poppler and Chromium
+# PYTHON names the interpreter for a new .venv. Valid on the bash 3.2 of macOS.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+TORCH=2.13.0
+STAMP=.venv/imbench-setup
+
+say() { printf 'setup: %s\n' "$*" >&2; }
+fail() { say "$*"; exit 2; }
+have() { command -v "$1" >/dev/null 2>&1; }
+
+package_manager() {
+    local manager
+    for manager in apt-get dnf pacman brew; do
+        if have "$manager"; then echo "$manager"; return; fi
+    done
+}
+
+packages_for() {
+    case "$1:$2" in
+        apt-get:tex) echo texlive-latex-base texlive-latex-recommended texlive-fonts-recommended ;;
+        dnf:tex) echo texlive-collection-{latex,latexrecommended,fontsrecommended} ;;
+        pacman:tex) echo texlive-{latex,latexrecommended,fontsrecommended} ;;
+        brew:tex) echo texlive ;;
+        apt-get:poppler | dnf:poppler) echo poppler-utils ;;
+        apt-get:venv) echo "python$("$python" -c 'import sys; print(*sys.version_info[:2], sep=".")')-venv" ;;
+        *) echo "$2" ;;
+    esac
+}
+
+install_system() {
+    local manager part command packages="" sudo=""
+    manager=$(package_manager)
+    if [ -z "$manager" ]; then
+        say "missing: $*. There is no apt-get, dnf, pacman or brew to install with."
+        return 1
+    fi
+    for part in "$@"; do packages="$packages $(packages_for "$manager" "$part")"; done
+    if [ "$manager" != brew ] && [ "$(id -u)" != 0 ]; then sudo="sudo "; fi
+    case "$manager" in
+        apt-get) command="env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends" ;;
+        dnf) command="dnf install -y" ;;
+        pacman) command="pacman -S --needed --noconfirm" ;;
+        brew) command="brew install" ;;
+    esac
+    say "missing: $*. Installing for the whole system with: $sudo$command$packages"
+    # One unreachable source fails the update, but need not fail the installation.
+    if [ "$manager" = apt-get ]; then ${sudo}apt-get update -qq || true; fi
+    # shellcheck disable=SC2086  # Split into words on purpose.
+    $sudo$command $packages >&2
+}
+
+have_tex() { have pdflatex && kpsewhich amsmath.sty >/dev/null 2>&1; }
+
+set_up_programs() {
+    local missing=()
+    have_tex || missing+=(tex)
+    have gs || missing+=(ghostscript)
+    [ "$(uname -s)" != Linux ] || have bwrap || missing+=(bubblewrap)
+    if [ ${#missing[@]} -gt 0 ] && ! install_system "${missing[@]}"; then
+        say "could not install: ${missing[*]}."
+    fi
+    have_tex || fail "pdflatex with amsmath is needed. Install TeX Live, then try again."
+    have gs || fail "Ghostscript (gs) is needed. Install it, then try again."
+}
+
+set_up_test_programs() {
+    local missing=()
+    have pdftoppm || missing+=(poppler)
+    # Homebrew's Chromium is an unsigned application that macOS refuses to start.
+    [ "$(uname -s)" != Linux ] || have chromium || have chromium-browser || missing+=(chromium)
+    if [ ${#missing[@]} -gt 0 ] && ! install_system "${missing[@]}"; then
+        fail "the tests need: ${missing[*]}. Install what is missing, then try again."
+    fi
+}
+
+find_python() {
+    local name
+    for name in ${PYTHON:-python3 python3.11 python3.12 python3.13 python3.14}; do
+        if "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            echo "$name"
+            return
+        fi
+    done
+    fail "Python 3.11 or newer is needed. Install it, or name it as in: make PYTHON=/path/to/python"
+}
+
+# The checkout's path is part of it because an environment does not survive a move.
+fingerprint() { pwd -P; echo "$TORCH"; cat pyproject.toml; }
+
+set_up_python() {
+    if [ -x .venv/bin/python ] && fingerprint | cmp -s - "$STAMP"; then return; fi
+    if ! .venv/bin/pip --version >/dev/null 2>&1; then
+        python=$(find_python)
+        # Debian and Ubuntu ship this part of Python separately.
+        if ! "$python" -c 'import ensurepip' 2>/dev/null && have apt-get; then
+            install_system venv || fail "$python cannot make environments. Install its venv package."
+        fi
+        say "making .venv with $python."
+        "$python" -m venv --clear .venv
+    fi
+    say "installing imbench, every extra and torch $TORCH into .venv."
+    if [ "$(uname -s)" = Linux ] &&
+        ! .venv/bin/pip install -q --no-deps "torch==$TORCH+cpu" >/dev/null 2>&1; then
+        say "pip finds no CPU-only torch, so it will fetch the default build: several GB with CUDA."
+        say "To avoid that, stop now and set PIP_EXTRA_INDEX_URL to PyTorch's index of CPU builds."
+    fi
+    local extras
+    extras=$(.venv/bin/python -c 'import tomllib
+with open("pyproject.toml", "rb") as file:
+    print(*tomllib.load(file)["project"]["optional-dependencies"], sep=",")')
+    .venv/bin/pip install -q "torch==$TORCH" -e ".[$extras]" >&2
+    fingerprint >"$STAMP"
+}
+
+# System packages come first, so that sudo asks for a password before the long wait.
+case "${1:-}" in
+    python) ;;
+    demo) set_up_programs ;;
+    test) set_up_programs; set_up_test_programs ;;
+    *) fail "usage: scripts/setup.sh python|demo|test" ;;
+esac
+set_up_python
