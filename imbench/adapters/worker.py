@@ -13,14 +13,12 @@ import errno
 import faulthandler
 import importlib.util
 import json
-import os
 import platform
 import re
 import socket
 import sys
 import time
 import traceback
-from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -186,8 +184,6 @@ def serve(channel: socket.socket) -> None:
             reply = predict(adapter, images, ready["batched"])
         except BaseException as error:  # sys.exit() in a model is that image's failure too.
             reply = failure(error)
-            with suppress(OSError):
-                os.write(2, reply["error"].encode() + b"\n")
         send(reply)
 
 

@@ -1,0 +1,78 @@
+"""scripts/setup.sh, on a make-believe machine whose installers only note their arguments."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def machine(tmp_path):
+    (tmp_path / "scripts").mkdir()
+    shutil.copy(ROOT / "scripts" / "setup.sh", tmp_path / "scripts")
+    (tmp_path / "pyproject.toml").write_text("one")
+    program(tmp_path, ".venv/bin/python", "echo torch,dev")
+    program(tmp_path, ".venv/bin/pip", 'echo "pip $*" >>calls')
+    program(tmp_path, "bin/uname", "echo Linux")
+    program(tmp_path, "bin/id", "echo 1000")
+    program(tmp_path, "bin/sudo", 'echo sudo >>calls; exec "$@"')
+    for name in ("bash", "cat", "cmp", "dirname", "env", "ln"):
+        (tmp_path / "bin" / name).symlink_to(shutil.which(name))
+    return tmp_path
+
+
+def program(machine, name, body):
+    path = machine / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+
+
+def set_up(machine, job):
+    (machine / "calls").write_text("")
+    result = subprocess.run(
+        ["bash", machine / "scripts" / "setup.sh", job],
+        env={"PATH": str(machine / "bin")},
+        capture_output=True,
+        text=True,
+    )
+    return result, (machine / "calls").read_text()
+
+
+@pytest.mark.parametrize("manager", ["apt-get", "dnf", "pacman", "brew"])
+def test_missing_programs_are_announced_and_installed_once(machine, manager):
+    program(
+        machine,
+        f"bin/{manager}",
+        f'echo "{manager} $*" >>calls; echo working >&2\n'
+        "for name in pdflatex kpsewhich gs bwrap; do ln -sf id bin/$name; done",
+    )
+    result, calls = set_up(machine, "demo")
+    assert result.returncode == 0
+    assert result.stderr.startswith("setup: missing: tex ghostscript bubblewrap. Installing")
+    assert "texlive" in calls
+    assert "chromium" not in calls
+    assert ("sudo" in calls) == (manager != "brew")
+    assert "torch==2.13.0 -e .[torch,dev]" in calls
+    result, calls = set_up(machine, "demo")
+    assert (result.returncode, result.stderr, calls) == (0, "", "")
+
+
+def test_without_tex_or_an_installer_it_stops_with_the_fix(machine):
+    result, calls = set_up(machine, "demo")
+    assert (result.returncode, calls) == (2, "")
+    assert "Install TeX Live" in result.stderr
+
+
+def test_the_environment_is_redone_after_a_change_or_a_failure(machine):
+    set_up(machine, "python")
+    (machine / "pyproject.toml").write_text("two")
+    program(machine, ".venv/bin/pip", 'echo "pip $*" >>calls; [ "$1" = --version ]')
+    for _ in range(2):
+        result, calls = set_up(machine, "python")
+        assert result.returncode != 0
+        assert "-e ." in calls
+        assert "several GB with CUDA" in result.stderr
