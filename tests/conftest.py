@@ -1,8 +1,19 @@
+import itertools
+import json
 import os
+import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
+import pandas as pd
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
+
+from imbench.cli.main import imbench
+from imbench.protocols.protocol import load_protocol
+from imbench.renderers.renderer import open_renderer
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -32,3 +43,109 @@ def session_cache(tmp_path_factory):
 def cold_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("IMBENCH_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def expected(shared):
+    """Reads one of the files of recorded outputs."""
+
+    def read(name):
+        lines = (shared / "expected" / f"{name}.jsonl").read_text(encoding="utf-8").split("\n")
+        return [json.loads(line) for line in lines if line]
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def renderer(session_cache):
+    with open_renderer(load_protocol("icml2017").template) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def recorded_toolchain(renderer):
+    """Pixel-exact recordings hold for one toolchain only."""
+    signature = renderer.toolchain.signature
+    if "1.40.24" not in signature or "10.00.0" not in signature:
+        pytest.skip("the recordings need pdfTeX 1.40.24 and Ghostscript 10.00.0")
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs a command in a scratch folder. Any exception but an exit fails the test."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*arguments, stdin=None):
+        return CliRunner().invoke(imbench, list(map(str, arguments)), stdin, catch_exceptions=False)
+
+    return invoke
+
+
+@pytest.fixture
+def write_rows(tmp_path):
+    def write(name, rows):
+        (tmp_path / name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def score(cli, tmp_path):
+    """Scores a file, and gives the run's folder, summary and samples."""
+    numbers = itertools.count()
+
+    def run(predictions, data, *options, protocol="icml2017"):
+        out = tmp_path / f"run-{next(numbers)}"
+        files = ["--predictions", predictions, "--data", data, "--out", out]
+        result = cli("score", "--protocol", protocol, *files, *options)
+        assert result.exit_code == 0, result.output
+        summary = json.loads((out / "summary.json").read_text())
+        return SimpleNamespace(
+            folder=out,
+            output=result.stdout,
+            summary=summary,
+            values={name: metric["value"] for name, metric in summary["metrics"].items()},
+            samples=pd.read_parquet(out / "samples.parquet"),
+        )
+
+    return run
+
+
+@pytest.fixture
+def score_pairs(score, write_rows):
+    """Scores (reference, prediction) pairs."""
+
+    def run(pairs, *options, **keywords):
+        rows = [{"id": str(i), "reference": a, "prediction": b} for i, (a, b) in enumerate(pairs)]
+        table = write_rows("pairs.jsonl", rows)
+        return score(table, table, *options, **keywords)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        pytest.skip("needs Chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens a page from disk. A script error, a dialog or a request fails the test."""
+    page, faults = browser.new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("request", lambda sent: sent.url[:5] in ("file:", "data:") or faults.append(sent.url))
+
+    def visit(path):
+        page.goto(path.resolve().as_uri())
+        return page
+
+    yield visit
+    page.close()
+    assert not faults

@@ -14,3 +14,12 @@ class Prediction:
     status: Status = "ok"
     seconds: float | None = None
     error: str = ""
+
+    @property
+    def answered(self) -> bool:
+        return self.status in ("ok", "truncated")
+
+    @property
+    def answer(self) -> str:
+        """The text that is scored."""
+        return self.text if self.answered else ""

@@ -25,7 +25,10 @@ FILE_BYTES = 32 << 20
 # This one only catches a program that hangs.
 _WALL_SECONDS_PER_CPU_SECOND = 20
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-_LIMITS = {signal.SIGXCPU: "ran out of time", signal.SIGXFSZ: "wrote too much output"}
+_LIMITS: dict[int, str] = {
+    signal.SIGXCPU: "ran out of time",
+    signal.SIGXFSZ: "wrote too much output",
+}
 _PASSED_ON = ("PATH", "HOME", "LD_LIBRARY_PATH", "TEX", "GS_LIB", "MAGICK_")
 
 
@@ -119,7 +122,7 @@ class Launcher:
             complaint = errors.read(2000).decode(errors="replace").strip()
         if status > 128:  # How bubblewrap and shell wrappers pass on a signal.
             status = 128 - status
-        stopped = _LIMITS.get(-status, "crashed") if status < 0 else ""  # type: ignore[call-overload]
+        stopped = _LIMITS.get(-status, "crashed") if status < 0 else ""
         return Outcome(output, status, stopped, complaint)
 
     def _start(self, command: Command, errors: IO[bytes]) -> Process:

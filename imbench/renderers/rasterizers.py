@@ -107,7 +107,7 @@ def rasterize(
             outcome = run([*arguments, f"{pdfs[0]}[0-{count - 1}]", "%04d.png"], lambda _: [])
             pages = [develop(_read_png(path)) for path in sorted(folder.glob("*.png"))]
     if outcome.status or len(pages) != count:
-        cause = outcome.stopped or outcome.complaint or f"gave {len(pages)} of {count} pages"
+        cause = outcome.stopped or outcome.complaint[:300] or f"gave {len(pages)} of {count} pages"
         raise RasterError(f"{rasterizer.name}: {cause}")
     return pages
 

@@ -9,12 +9,13 @@ import subprocess
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 from imbench.errors import SetupError
 from imbench.renderers import landlock
 
 Sandbox = Literal["landlock", "bubblewrap", "none"]
+SANDBOXES: tuple[Sandbox, ...] = ("landlock", "bubblewrap", "none")
 Process = subprocess.Popen[bytes]
 
 # Programs and libraries. Not all of /usr: containers keep applications and their keys there.
@@ -27,13 +28,12 @@ _SYSTEM = (
 def find_sandbox() -> Sandbox:
     """The first sandbox that works here, or the one that `IMBENCH_SANDBOX` asks for."""
     asked = os.environ.get("IMBENCH_SANDBOX")
-    sandbox: Sandbox
-    for sandbox in get_args(Sandbox):
+    for sandbox in SANDBOXES:
         if (not asked or asked == sandbox) and _works(sandbox):
             return sandbox
     raise SetupError(
         f"IMBENCH_SANDBOX is {asked!r}, which does not work here. "
-        f"Unset it, or choose another of {', '.join(get_args(Sandbox))}."
+        f"Unset it, or choose another of {', '.join(SANDBOXES)}."
     )
 
 

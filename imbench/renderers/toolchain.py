@@ -37,6 +37,14 @@ class Toolchain:
         # Without a sandbox some formulas are not rendered, so the scores are different ones.
         return "|".join([*parts, "sandbox:none"] if self.sandbox == "none" else parts)
 
+    def describe(self) -> dict[str, str]:
+        return {
+            "tex": self.tex.version,
+            "latex": self.latex,
+            "rasterizer": self.rasterizer.version,
+            "sandbox": self.sandbox,
+        }
+
 
 def probe(launcher: Launcher, template: Template, rasterizer_name: str) -> Toolchain:
     """Render a formula that cannot fail, so that a broken set-up never becomes a score."""

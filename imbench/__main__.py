@@ -1,0 +1,3 @@
+from imbench.cli.main import main
+
+main()

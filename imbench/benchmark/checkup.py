@@ -1,0 +1,78 @@
+"""What this machine can do, found by trying it."""
+
+import importlib.metadata
+import platform
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from imbench import __version__
+from imbench.errors import SetupError
+from imbench.protocols.protocol import load_protocol
+from imbench.renderers.cache import Cache
+from imbench.renderers.rasterizers import find_rasterizer
+from imbench.renderers.renderer import open_renderer
+from imbench.renderers.sandbox import find_sandbox
+from imbench.renderers.template import Template
+from imbench.renderers.tex import find_tex
+from imbench.storage import cache_dir
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    works: bool
+    required: bool
+    detail: str
+
+
+def check_machine() -> Iterator[Check]:
+    yield Check("imbench", True, True, f"{__version__}, Python {platform.python_version()}")
+    yield _attempt("cache", _cache)
+    yield _attempt("sandbox", _sandbox, required=False)
+    programs = [
+        _attempt("pdflatex", lambda: find_tex().version),
+        _attempt("ghostscript", lambda: find_rasterizer("ghostscript").version),
+    ]
+    yield from programs
+    if all(check.works for check in programs):
+        template = load_protocol("icml2017").template
+        yield _attempt("icml2017", partial(_render, template, "ghostscript"))
+        for name in ("imagemagick", "poppler"):
+            yield _attempt(name, partial(_render, template, name), required=False)
+    yield _attempt("torch", _torch, required=False)
+
+
+def _attempt(name: str, trial: Callable[[], str], *, required: bool = True) -> Check:
+    try:
+        return Check(name, True, required, trial())
+    except (SetupError, OSError) as error:
+        return Check(name, False, required, str(error))
+
+
+def _cache() -> str:
+    Cache("doctor").write({"probe": b""})
+    return str(cache_dir())
+
+
+def _sandbox() -> str:
+    if (sandbox := find_sandbox()) == "none":
+        raise SetupError(
+            "None, so formulas outside the allow-list are not rendered. "
+            "Use Linux 5.13 or later, or install bubblewrap."
+        )
+    return sandbox
+
+
+def _render(template: Template, rasterizer: str) -> str:
+    with open_renderer(template, rasterizer, jobs=1) as renderer:
+        return f"The probe formula renders with {renderer.toolchain.rasterizer.version}"
+
+
+def _torch() -> str:
+    try:
+        return importlib.metadata.version("torch")
+    except importlib.metadata.PackageNotFoundError:
+        raise SetupError(
+            "--model small needs it. In the checkout: pip install '.[torch]'"
+        ) from None

@@ -1,0 +1,91 @@
+"""From a dataset's predictions to the files of a finished run."""
+
+import platform
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from imbench import __version__
+from imbench.benchmark import run_folder, summary
+from imbench.benchmark.matching import Matched
+from imbench.benchmark.original2017 import im2markup_figures
+from imbench.benchmark.pictures import picture_columns
+from imbench.benchmark.samples_table import sample_columns, write_table
+from imbench.benchmark.scoring import gather_pairs
+from imbench.manifests.dataset import Dataset
+from imbench.metrics.metric import Metric
+from imbench.progress import Progress
+from imbench.protocols.protocol import Protocol
+from imbench.renderers.renderer import Renderer, open_renderer
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """How to score."""
+
+    protocol: Protocol
+    metrics: tuple[Metric, ...]
+    rasterizer: str = "ghostscript"
+    jobs: int | None = None
+
+    @contextmanager
+    def renderer(self) -> Iterator[Renderer | None]:
+        """Text metrics need no TeX."""
+        if all(metric.evidence == "tokens" for metric in self.metrics):
+            yield None
+        else:
+            with open_renderer(self.protocol.template, self.rasterizer, self.jobs) as renderer:
+                yield renderer
+
+
+def evaluate(
+    folder: Path,
+    dataset: Dataset,
+    matched: Matched,
+    scoring: Scoring,
+    renderer: Renderer | None,
+    provenance: Mapping[str, Any],
+    progress: Progress,
+) -> None:
+    samples, protocol, metrics = dataset.samples, scoring.protocol, scoring.metrics
+    pairs = gather_pairs(samples, matched.predictions, protocol, metrics, renderer, progress)
+    statistics = {
+        metric: np.array([metric.statistics(pair) for pair in pairs], dtype=np.float64)
+        for metric in metrics
+    }
+    names = [metric.name for metric in metrics]
+    original = im2markup_figures(samples, pairs, matched.entries, names, renderer)
+
+    columns = sample_columns(samples, matched.predictions, pairs, statistics)
+    judge = next((metric.name for metric in metrics if metric.reachable), None)
+    hits = columns[judge] if judge else [pair.reference == pair.prediction for pair in pairs]
+    columns["missed"] = [not hit for hit in hits]
+    write_table(folder / run_folder.SAMPLES, columns)
+    write_table(folder / run_folder.PICTURES, picture_columns(samples, pairs, columns["missed"]))
+
+    tools = renderer.toolchain if renderer else None
+    content = {
+        "format": run_folder.FORMAT,
+        "n": len(samples),
+        **summary.accounting(matched),
+        "metrics": summary.metric_entries(statistics, dataset, pairs, protocol, tools),
+        "original": original.values,
+        "original_rows": original.rows,
+        "missed_by": judge or "exact_match",
+        "references": summary.reference_faults(samples, pairs, rendered=bool(renderer)),
+        "notes": [*dataset.notes, *summary.notes(statistics, pairs, tools)],
+        "dataset": {key: getattr(dataset, key) for key in ("name", "version", "split", "digest")},
+        "protocol": {key: getattr(protocol, key) for key in ("name", "version", "description")},
+        **provenance,
+        "toolchain": tools.describe() if tools else None,
+        "imbench": __version__,
+        "python": platform.python_version(),
+        "system": f"{platform.system()} {platform.machine()}",
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+    }
+    run_folder.write_json(folder / run_folder.SUMMARY, content)

@@ -1,0 +1,64 @@
+"""Scoring walks the manifest, never the predictions: every row gets a `Pair`."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from imbench.adapters.prediction import Prediction
+from imbench.benchmark.memo import Memo
+from imbench.latex.tokens import BLANKS
+from imbench.manifests.dataset import Sample
+from imbench.metrics.columns import ColumnComparison, compare_columns
+from imbench.metrics.image_match import IMAGE_MATCH
+from imbench.metrics.metric import Metric
+from imbench.metrics.pair import NO_RENDER, Pair
+from imbench.progress import Progress
+from imbench.protocols.protocol import Protocol
+from imbench.renderers.renderer import Renderer
+
+
+def gather_pairs(
+    samples: Sequence[Sample],
+    predictions: Sequence[Prediction],
+    protocol: Protocol,
+    metrics: Sequence[Metric],
+    renderer: Renderer | None,
+    progress: Progress,
+) -> list[Pair]:
+    texts = [prediction.answer for prediction in predictions]
+    sources = [
+        (protocol.tex(sample.render_reference), protocol.tex(text) if text.strip(BLANKS) else "")
+        for sample, text in zip(samples, texts, strict=True)
+        if renderer
+    ]
+    if renderer:
+        renderer.submit(formula for both in sources for formula in both if formula)
+    pairs = [
+        Pair(protocol.tokens(sample.reference), protocol.tokens(text))
+        for sample, text in zip(samples, texts, strict=True)
+    ]
+    if renderer:
+        columns = any(metric.evidence == "columns" for metric in metrics)
+        _add_pictures(pairs, sources, renderer, progress, columns=columns)
+    return pairs
+
+
+def _add_pictures(
+    pairs: Sequence[Pair],
+    sources: Sequence[tuple[str, str]],
+    renderer: Renderer,
+    progress: Progress,
+    *,
+    columns: bool,
+) -> None:
+    """Rows are compared as their renders arrive, while later ones are still being made."""
+    tools = renderer.toolchain
+    memo = Memo(f"columns {IMAGE_MATCH.version} {tools.fingerprint} {tools.signature}", sources)
+    for done, (pair, both) in enumerate(zip(pairs, sources, strict=True), 1):
+        pair.reference_render, pair.prediction_render = (
+            renderer.get(formula) if formula else NO_RENDER for formula in both
+        )
+        if columns:
+            compare = partial(compare_columns, *pair.pictures)
+            pair.columns = ColumnComparison(*memo.get(both, compare))
+        progress("render", done, len(pairs))
+    memo.save()

@@ -1,0 +1,33 @@
+"""A finished run, read back from its folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from imbench.benchmark import run_folder
+from imbench.benchmark.samples_table import Columns, read_table
+from imbench.errors import InputError
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    folder: Path
+    summary: dict[str, Any]
+
+    def columns(self) -> Columns:
+        return read_table(self.folder / run_folder.SAMPLES)
+
+    def pictures(self) -> Columns:
+        return read_table(self.folder / run_folder.PICTURES)
+
+
+def load_run(folder: Path) -> StoredRun:
+    if not (folder / run_folder.SUMMARY).is_file():
+        if (folder / run_folder.RECORD).is_file():
+            raise InputError(f"The run in {folder} is not finished. Give its command again.")
+        raise InputError(f"{folder} is not a run's folder: it has no {run_folder.SUMMARY}.")
+    summary = run_folder.read_json(folder / run_folder.SUMMARY)
+    required = ("n", "statuses", "ids", "metrics", "original", "dataset", "protocol", "model")
+    if absent := [key for key in required if key not in summary]:
+        raise InputError(f"{folder / run_folder.SUMMARY} is damaged: it has no `{absent[0]}`.")
+    return StoredRun(folder, summary)

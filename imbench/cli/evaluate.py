@@ -1,0 +1,160 @@
+"""`imbench run`, `score` and `report`."""
+
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from imbench.cli.terminal import progress_bars, say, show, show_json
+
+if TYPE_CHECKING:
+    from imbench.benchmark.jobs import Job
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print the result as JSON on standard output."
+)
+_JOB_OPTIONS = (
+    click.option("--protocol", required=True, metavar="P", help="How to score: icml2017."),
+    click.option(
+        "--data",
+        metavar="D",
+        help="A built-in name, manifest, folder or table.  [default: the protocol's dataset]",
+    ),
+    click.option("--split", metavar="S", help="[default: test]"),
+    click.option(
+        "--out",
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="The run's folder.  [default: a new one under runs/]",
+    ),
+    click.option("--metrics", metavar="A,B", help="[default: the protocol's]"),
+    click.option(
+        "--rasterizer",
+        type=click.Choice(["ghostscript", "imagemagick", "poppler"], case_sensitive=False),
+        default="ghostscript",
+        show_default=True,
+    ),
+    click.option(
+        "--jobs",
+        type=click.IntRange(1, 1024),
+        metavar="N",
+        help="TeX runs at once.  [default: one a core]",
+    ),
+    json_option,
+)
+
+
+def _job_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_JOB_OPTIONS):
+        command = option(command)
+    return command
+
+
+def _parse_options(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    options: dict[str, str] = {}
+    for item in given:
+        key, equals, value = item.partition("=")
+        if not (key and equals):
+            raise click.BadParameter("write each as key=value.")
+        if options.setdefault(key, value) != value:
+            raise click.BadParameter(f"{key} is given twice.")
+    return options
+
+
+@click.command()
+@click.option("--model", required=True, metavar="M", help="An adapter's .py file, or `small`.")
+@_job_options
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Use only the first N rows.")
+@click.option("--device", metavar="DEV", help="[default: cuda or mps if there is one, else cpu]")
+@click.option("--batch-size", type=int, metavar="N", help="Images a call.  [default: 16]")
+@click.option("--timeout", type=float, metavar="SECONDS", help="For one call.  [default: 600]")
+@click.option("--python", metavar="EXE", help="The interpreter of the adapter's environment.")
+@click.option(
+    "-o",
+    "--option",
+    "options",
+    multiple=True,
+    callback=_parse_options,
+    metavar="KEY=VALUE",
+    help="Passed to the adapter's load().",
+)
+def run(model: str, limit: int | None, as_json: bool, **given: Any) -> None:
+    """Run a model on a dataset, and score it."""
+    from imbench.adapters.model import resolve_model
+    from imbench.benchmark.jobs import run_model
+
+    names = ("options", "device", "batch_size", "timeout", "python")
+    resolved = resolve_model(model, **{name: given.pop(name) for name in names})
+    with _job(_command_line(dict(resolved.options)), **given) as job:
+        folder = run_model(job, resolved, limit)
+    _present(folder, as_json)
+
+
+@click.command()
+@click.option(
+    "--predictions",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="A table with `id` and `prediction`, or an im2markup results file.",
+)
+@_job_options
+def score(predictions: Path, as_json: bool, **given: Any) -> None:
+    """Score a file of predictions."""
+    from imbench.benchmark.jobs import score_file
+
+    with _job(_command_line({}), **given) as job:
+        folder = score_file(job, predictions)
+    _present(folder, as_json)
+
+
+@click.command()
+@click.argument("folder", metavar="RUN", type=click.Path(path_type=Path))
+@json_option
+def report(folder: Path, as_json: bool) -> None:
+    """Print a stored run's scores, and write its report again."""
+    _present(folder, as_json)
+
+
+@contextmanager
+def _job(
+    command: str,
+    protocol: str,
+    metrics: str | None,
+    rasterizer: str,
+    jobs: int | None,
+    **place: Any,
+) -> Iterator["Job"]:
+    from imbench.benchmark.evaluation import Scoring
+    from imbench.benchmark.jobs import Job
+    from imbench.metrics.catalog import find_metrics
+    from imbench.protocols.protocol import load_protocol
+
+    recipe = load_protocol(protocol)
+    chosen = recipe.metrics if metrics is None else find_metrics(metrics.split(","))
+    with progress_bars() as progress:
+        yield Job(Scoring(recipe, chosen, rasterizer, jobs), progress, command=command, **place)
+
+
+def _command_line(options: dict[str, str]) -> str:
+    from imbench.adapters.redaction import redact_text
+
+    return shlex.join(["imbench", *(redact_text(word, options) for word in sys.argv[1:])])
+
+
+def _present(folder: Path, as_json: bool) -> None:
+    from imbench.benchmark.stored_run import load_run
+    from imbench.cli.scores import describe_scores
+    from imbench.reports.run_report import write_report
+
+    stored = load_run(folder)
+    page = write_report(stored)
+    if as_json:
+        show_json(stored.summary)
+        say(f"Report: {page}")
+    else:
+        show(f"{describe_scores(stored.summary)}\n\nReport: {page}")

@@ -1,0 +1,47 @@
+"""The `imbench` command. Commands import what they need when they run, so `--help` is quick."""
+
+import signal
+import sys
+from typing import Any
+
+import click
+
+from imbench import __version__
+from imbench.cli.doctor import doctor
+from imbench.cli.evaluate import report, run, score
+from imbench.cli.terminal import say
+from imbench.errors import ImbenchError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ImbenchError as error:
+            say(f"Error: {error}")
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            say(f"Error: {where}{error.strerror or error}. Mend that, then run the command again.")
+        except KeyboardInterrupt:
+            say("\nInterrupted. The same command continues a run from where it stopped.")
+            sys.exit(130)
+        sys.exit(2)
+
+
+@click.group(cls=_Commands, commands=[run, score, report, doctor])
+@click.version_option(__version__, prog_name="imbench")
+def imbench() -> None:
+    """Measure how well a model turns pictures of formulas into LaTeX.
+
+    Exit codes: 0 done, 1 a check failed, 2 the job could not be done.
+    """
+
+
+def main() -> None:
+    # Unwind as on Ctrl-C, so that no TeX or model process outlives us.
+    for number in signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    imbench()

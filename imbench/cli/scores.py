@@ -1,0 +1,23 @@
+"""A run's summary, as the terminal shows it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from imbench.cli.terminal import table
+from imbench.reports.wording import row_findings, score_rows
+
+
+def describe_scores(summary: Mapping[str, Any]) -> str:
+    dataset, protocol = summary["dataset"], summary["protocol"]
+    title = (
+        f"{summary['model']['name']} on {dataset['name']} ({dataset['split']}, "
+        f"{summary['n']:,} rows), protocol {protocol['name']}"
+    )
+    rows = [("metric", "score", "95% interval", "ceiling", "original scripts")]
+    rows += [(r.name, r.value, r.interval, r.ceiling, r.original) for r in score_rows(summary)]
+    statuses = ", ".join(f"{count:,} {status}" for status, count in summary["statuses"].items())
+    lines = [title, "", table(rows), "", f"Rows: {statuses}."]
+    for finding in row_findings(summary):
+        more = ", ..." if finding.count > 3 else ""
+        lines.append(f"{finding.label}: {finding.count:,} ({', '.join(finding.ids[:3])}{more})")
+    return "\n".join([*lines, *summary["notes"]])

@@ -1,0 +1,77 @@
+"""Writing to a terminal. Ids, formulas and model output are shown, never obeyed."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from imbench.progress import Progress
+
+_UNSAFE = re.compile("[\0-\b\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def show(text: str = "") -> None:
+    """A result, on standard output."""
+    click.echo(printable(text))
+
+
+def say(text: str) -> None:
+    """Anything else, on standard error."""
+    click.echo(printable(text), err=True)
+
+
+def show_json(content: Any) -> None:
+    click.echo(json.dumps(content, indent=1))
+
+
+def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """Columns after the first `left` are set to the right. Empty ones are dropped."""
+    columns = [
+        [cell.ljust(width) if i < left else cell.rjust(width) for cell in column]
+        for i, column in enumerate(zip(*rows, strict=True))
+        if any(column[1:]) and (width := max(map(len, column)))
+    ]
+    return "\n".join("   ".join(cells).rstrip() for cells in zip(*columns, strict=True))
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar for the current stage. In a log, it is redrawn only twice a minute."""
+    from tqdm import tqdm
+
+    bars: dict[str, Any] = {}
+    live = sys.stderr.isatty()
+
+    def close() -> None:
+        while bars:
+            bars.popitem()[1].close()
+
+    def advance(stage: str, done: int, total: int) -> None:
+        if stage not in bars:
+            close()
+            in_bytes = stage.startswith("fetch ")
+            bars[stage] = tqdm(
+                desc=printable(stage),
+                initial=done,
+                total=total or None,
+                unit="B" if in_bytes else " rows",
+                unit_scale=in_bytes,
+                mininterval=0.2 if live else 30,
+                maxinterval=60,
+                smoothing=0,
+                leave=not live,
+            )
+        bars[stage].update(done - bars[stage].n)
+
+    try:
+        yield advance
+    finally:
+        close()

@@ -1,0 +1,109 @@
+"""A formula's picture never depends on its neighbours."""
+
+import random
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from imbench.protocols.protocol import load_protocol
+from imbench.renderers.allow_list import COMMANDS, is_allowed
+from imbench.renderers.picture import crop
+
+PLAIN = r"\frac{a_1}{\mathbf{b}^2}+\left(\sum x\right)\mbox{if $y$}"
+TALL = r"\begin{array}{c}" + r"x\\" * 25 + r"\end{array}"
+SHAPES = [
+    r"\%s{x}{y} z",
+    r"a {\%s b} \frac{c}{d}",
+    r"\mbox{\%s a $b^2$} c",
+    r"\begin{matrix} \%s a & b \\ c & d \end{matrix}",
+    r"x^{\%s 2pt y} \hat{\hat{z}} \dots + \label{k}",
+]
+
+
+def test_random_formulas_come_out_the_same_shared_as_alone(renderer):
+    chance = random.Random(0)
+    # Most commands are single symbols. These are the ones with machinery behind them.
+    busy = "tiny Large boldmath bf cal it sf tt sc em mathsf mathtt boldsymbol pmb nonumber left "
+    busy += "right over cr hline smash raisebox lower kern substack boxed text emph dddot lefteqn"
+    commands = [*busy.split(), *chance.sample(sorted(COMMANDS), 45)]
+    formulas = [chance.choice(SHAPES) % command for command in commands for _ in range(2)]
+    formulas = list(dict.fromkeys(formulas))
+    chance.shuffle(formulas)
+    shared = renderer.press.together(formulas)
+    assert len(shared) > len(formulas) / 2
+    assert shared == renderer.press.apart(list(shared))
+
+
+@pytest.mark.parametrize(
+    "neighbour",
+    [
+        r"\gdef\frac#1#2{oops} x",
+        r"\global\textfont1=\textfont0 x",
+        r"^^5cgdef^^5csum{oops} x",
+        r"\begin{gdef}\sum{oops}\end{gdef}",
+        r"\frac{a}{b",
+        r"}} \bf \tiny {{ x",
+        r"x \end{displaymath}\end{document}",
+        r"x $$ \Huge y $$ z",
+        r"\begin{array}{c} a \end{matrix} \left(",
+        r"x % }",
+        r"\mathbf{x % }",
+        r"\begin{array}{c}" + r"x\\" * 60 + r"\end{array}",
+        "a\r\rb",
+        "x\\",
+    ],
+)
+def test_a_neighbour_changes_nothing(renderer, neighbour):
+    formulas = [PLAIN + " 1", neighbour, PLAIN + " 2"]
+    assert renderer.press.render(formulas) == renderer.press.apart(formulas)
+
+
+def test_short_pages_lose_no_ink(renderer):
+    formulas = [
+        TALL,
+        r"x \smash{\raisebox{-9cm}{y}}",
+        r"x \smash{\lower 5cm \hbox{y}}",
+        r"\begin{array}{c} a \\[6cm] b \\[-6cm] c \end{array}",
+        r"\underbrace{\frac{g}{y_j}}_{\frac{p}{q}}",
+    ]
+    assert renderer.press.together(formulas) == renderer.press.apart(formulas)
+
+
+def test_pixels_are_those_of_a_plain_run_with_the_alpha_dropped(renderer, tmp_path):
+    template = load_protocol("icml2017").template
+    (tmp_path / "a.tex").write_text(
+        template.head() + r"\pdfpagewidth=210mm \pdfpageheight=297mm \begin{document}"
+        f"\n\\begin{{displaymath}}\n{PLAIN}\n\\end{{displaymath}}\n\\end{{document}}\n"
+    )
+    flags = "-dAlignToPixels=0 -dGridFitTT=2 -dTextAlphaBits=4 -dGraphicsAlphaBits=4 -r200x200"
+    for command in (
+        "pdflatex -interaction=batchmode a",
+        f"gs -sDEVICE=pngalpha {flags} -o a.png a.pdf",
+    ):
+        subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+    plain = crop(np.asarray(Image.open(tmp_path / "a.png").convert("L")))
+    assert renderer.render([PLAIN])[0].picture == plain
+
+
+def test_text_symbols_from_bitmap_fonts_render(renderer):
+    [render] = renderer.render([r"\mbox{\textdegree}"])
+    assert render.visible and not render.error
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        r"\input x",
+        r"\def\a{}",
+        r"\begin{input}",
+        r"\begin {a b}",
+        r"\label{\a}",
+        "^^5c",
+        "é",
+        r"\]",
+    ],
+)
+def test_the_allow_list_refuses(formula):
+    assert not is_allowed(formula)
