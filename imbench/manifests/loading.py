@@ -37,9 +37,7 @@ def load_dataset(
     elif path.suffix.lower() == ".toml":
         manifest = read_manifest(path)
     elif path.suffix.lower() in TABLE_SUFFIXES:
-        samples = _table_split(path, split, DEFAULT_SPLIT)
-        manifest = Manifest(path, path.parent, path.name, "table", {split: Split(path.name)})
-        return _assemble(manifest, split, samples, need_images, progress)
+        return _load_table(path, split, need_images)
     else:
         raise InputError(
             f"{path} is not a kind of dataset that imbench reads. "
@@ -64,6 +62,17 @@ def first_rows(dataset: Dataset, n: int) -> Dataset:
     )
 
 
+def _load_table(path: Path, split: str, need_images: bool) -> Dataset:
+    splits = read_table(path, unlabelled=DEFAULT_SPLIT)
+    _require_split(split, splits, path)
+    # With no row count to check, this is where a mistyped split name shows.
+    others = [f"{len(rows):,} in {name!r}" for name, rows in splits.items() if name != split]
+    notes = (f"Rows of other splits are left out: {', '.join(others[:20])}.",) if others else ()
+    files = {split: Split(path.name)}
+    manifest = Manifest(path, path.parent, path.name, "table", files, notes=notes)
+    return _assemble(manifest, split, splits[split], need_images, None)
+
+
 def _read_samples(manifest: Manifest, split: str, progress: Progress | None) -> list[Sample]:
     def file(name: str) -> Path:
         source = manifest.sources.get(name)
@@ -72,7 +81,9 @@ def _read_samples(manifest: Manifest, split: str, progress: Progress | None) -> 
     _require_split(split, manifest.splits, manifest.origin)
     entry = manifest.splits[split]
     if manifest.layout == "table":
-        samples = _table_split(file(entry.file), split, split)
+        splits = read_table(file(entry.file), unlabelled=split)
+        _require_split(split, splits, Path(entry.file))
+        samples = splits[split]
     else:
         assert manifest.references
         raw = manifest.render_references or manifest.references
@@ -83,12 +94,6 @@ def _read_samples(manifest: Manifest, split: str, progress: Progress | None) -> 
             f"has {len(samples):,}. Restore the data, or make the change a new version."
         )
     return samples
-
-
-def _table_split(path: Path, split: str, unlabelled: str) -> list[Sample]:
-    splits = read_table(path, unlabelled)
-    _require_split(split, splits, path)
-    return splits[split]
 
 
 def _require_split(split: str, splits: Collection[str], origin: Path) -> None:

@@ -1,0 +1,78 @@
+import hashlib
+import io
+import tarfile
+import threading
+import time
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from imbench.manifests.manifest import Source
+
+
+@dataclass
+class Host:
+    """A file server on loopback, with switches for the ways in which real ones misbehave."""
+
+    url: str = ""
+    files: dict = field(default_factory=dict)
+    requests: list = field(default_factory=list)
+    cuts: list = field(default_factory=list)
+    """For each coming response, the number of bytes after which the connection drops."""
+    ranges: bool = True
+    delay: float = 0
+
+    def publish(self, name, content):
+        self.files[name] = content
+        return Source(name, f"{self.url}/{name}", "sha256", hashlib.sha256(content).hexdigest())
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        host, name, wanted = self.server.host, self.path[1:], self.headers["Range"]
+        host.requests.append((name, wanted))
+        time.sleep(host.delay)
+        if name not in host.files:
+            return self.send_error(404)
+        content = host.files[name]
+        start = int(wanted.removeprefix("bytes=")[:-1]) if wanted and host.ranges else 0
+        if start and start >= len(content):
+            return self.send_error(416)
+        self.send_response(206 if start else 200)
+        if start:
+            self.send_header("Content-Range", f"bytes {start}-{len(content) - 1}/{len(content)}")
+        self.send_header("Content-Length", str(len(content) - start))
+        self.end_headers()
+        return self.wfile.write(content[start:][: host.cuts.pop(0) if host.cuts else None])
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def host(cold_cache, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.host = Host(f"http://127.0.0.1:{server.server_port}")
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server.host
+        server.shutdown()
+
+
+@pytest.fixture
+def tarball():
+    """Makes a .tar.gz of names to content. Text as the content makes a symbolic link."""
+
+    def pack(members):
+        buffer = io.BytesIO()
+        with tarfile.open(fileobj=buffer, mode="w:gz") as tar:
+            for name, content in members.items():
+                info = tarfile.TarInfo(name)
+                if isinstance(content, str):
+                    info.type, info.linkname, content = tarfile.SYMTYPE, content, b""
+                info.size = len(content)
+                tar.addfile(info, io.BytesIO(content))
+        return buffer.getvalue()
+
+    return pack

@@ -1,0 +1,68 @@
+import hashlib
+
+import pytest
+
+from imbench.errors import InputError
+from imbench.manifests.manifest import builtin_manifests, read_manifest
+
+GOOD = """\
+format = 1
+name = "mine"
+version = "2"
+layout = "table"
+splits.test.file = "t.jsonl"
+"""
+URL = 'url = "http://127.0.0.1/a"'
+
+
+def test_a_manifest_saved_on_windows_reads_the_same(tmp_path):
+    path = tmp_path / "m.toml"
+    path.write_text(GOOD)
+    clean = read_manifest(path)
+    path.write_text(GOOD, encoding="utf-8-sig", newline="\r\n")
+    assert read_manifest(path) == clean
+    assert (clean.name, clean.version, clean.splits["test"].file) == ("mine", "2", "t.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (GOOD.replace("format = 1", "format = 2\nnew = 1"), "format 2.*Upgrade imbench"),
+        (GOOD.replace("format = 1", ""), "`format` is missing"),
+        (GOOD.replace('"2"', "2"), "`version` must be text"),
+        (GOOD.replace("table", "zip"), "`layout` is 'zip'"),
+        (GOOD.replace("table", "im2markup"), "needs `references`"),
+        (GOOD.replace(".file", ""), "split 'test': expected a table"),
+        (GOOD + 'references = "a"', "holds its own references"),
+        (GOOD + "colour = 1", "unknown key 'colour'"),
+        (GOOD + "splits.test.row = 1", "split 'test': unknown key 'row'"),
+        (GOOD + "notes = [1]", "each of `notes`"),
+        (GOOD + "= 1", "not TOML.*line 6"),
+        (GOOD + f"[sources.a]\n{URL}", "give one checksum"),
+        (GOOD + f'[sources.a]\n{URL}\nmd5 = "../x"', "32 hexadecimal"),
+        (GOOD + f'[sources."../a"]\n{URL}', "plain file name"),
+        (GOOD + '[sources.a]\nurl = "a.lst"', "must start with https"),
+    ],
+    ids=lambda value: value[-25:],
+)
+def test_a_bad_manifest_is_refused(tmp_path, text, cause):
+    (tmp_path / "m.toml").write_text(text)
+    with pytest.raises(InputError, match=f"m.toml.*{cause}"):
+        read_manifest(tmp_path / "m.toml")
+
+
+def test_every_file_of_a_builtin_is_pinned():
+    for name, path in builtin_manifests().items():
+        manifest = read_manifest(path)
+        files = {manifest.references, manifest.render_references, manifest.images}
+        assert files | {split.file for split in manifest.splits.values()} == set(manifest.sources)
+        assert manifest.name == name
+
+
+def test_the_im2latex_manifest_fits_the_official_lists(shared):
+    manifest = read_manifest(builtin_manifests()["im2latex-100k"])
+    assert set(manifest.splits) == {"train", "validate", "test"}
+    for split in manifest.splits.values():
+        content = (shared / "data/im2latex-100k" / split.file).read_bytes()
+        assert hashlib.sha256(content).hexdigest() == manifest.sources[split.file].checksum
+        assert len(content.splitlines()) == split.rows
