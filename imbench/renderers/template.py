@@ -59,4 +59,6 @@ class Template:
 
 
 def _display(formula: str) -> str:
-    return f"\\begin{{displaymath}}\n{formula}\n\\end{{displaymath}}\n"
+    # The class leaves an empty \write at the top of the first page, and TeX may break the page
+    # after it. A preloaded format and later pages lack it, and would keep a tall formula on one.
+    return f"\\write-1{{}}\\begin{{displaymath}}\n{formula}\n\\end{{displaymath}}\n"
