@@ -1,0 +1,43 @@
+"""im2markup's normaliser and tokeniser, which ran on a modified KaTeX of 2016, quirks included.
+
+Both give an empty string where the original fails, and past the limits on length and nesting.
+"""
+
+import re
+
+from imbench.latex.katex2016.cleanup import clean, drop_label
+from imbench.latex.katex2016.parser import MAX_CHARACTERS, MAX_DEPTH, parse
+from imbench.latex.katex2016.tree import ParseError
+from imbench.latex.katex2016.writer import rewrite
+from imbench.latex.text import readable
+from imbench.latex.tokens import BLANKS, words
+
+__all__ = ["MAX_CHARACTERS", "MAX_DEPTH", "normalize", "tokenize"]
+
+# Matching to the end where no unit follows keeps the search linear.
+_SKIP = re.compile(r"hskip(.*?(?:(cm|in|pt|mm|em)|$))")
+
+
+def normalize(text: str) -> str:
+    try:
+        return _ascii_words(rewrite(_line(text)))
+    except ParseError:
+        return ""
+
+
+def tokenize(text: str) -> str:
+    try:
+        _, tokens = parse(clean(_line(text)))
+    except ParseError:
+        return ""
+    return _ascii_words(drop_label(" ".join(tokens)))
+
+
+def _line(text: str) -> str:
+    line = text.replace("\r", " ").replace("\n", " ")
+    line = _SKIP.sub(lambda skip: f"hspace{{{skip[1]}}}" if skip[2] else skip[0], line)
+    return readable(line.strip(BLANKS))
+
+
+def _ascii_words(text: str) -> str:
+    return " ".join(word for word in words(text) if word.isascii())
