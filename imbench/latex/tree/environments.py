@@ -1,0 +1,107 @@
+"""Reading the environments and commands that make tables."""
+
+import re
+
+from imbench.latex.tree.atoms import Atom, Piece, construct, flatten
+from imbench.latex.tree.fonts import Font
+from imbench.latex.tree.reader import Handler, Reader
+from imbench.latex.tree.tables import Table, table_atoms
+from imbench.latex.tree.vocabulary import commands
+
+_FENCES = {
+    "matrix": (".", "."),
+    "smallmatrix": (".", "."),
+    "pmatrix": ("(", ")"),
+    "bmatrix": ("[", "]"),
+    "Bmatrix": (r"\{", r"\}"),
+    "vmatrix": ("|", "|"),
+    "Vmatrix": (r"\|", r"\|"),
+    "cases": (r"\{", "."),
+    "dcases": (r"\{", "."),
+    "rcases": (".", r"\}"),
+}
+_WITH_COLUMNS = ("array", "tabular", "subarray")
+_ALIGNMENTS = ("aligned", "alignedat", "gathered", "split")
+_ROW_ENDS = ("\\\\", r"\cr", r"\crcr")
+
+
+def _environment(reader: Reader, _: str) -> list[Atom]:
+    tokens = reader.tokens
+    name = "".join(tokens.raw_argument())
+    table, font = Table(), reader.font.new_formula()
+    if name in _WITH_COLUMNS:
+        tokens.raw_option()
+        table.columns = "".join(tokens.raw_argument())
+    elif name in _ALIGNMENTS:
+        tokens.position_option()
+        if name == "alignedat":
+            tokens.raw_argument()
+    _read_cells(reader, table, font._replace(math=name != "tabular"))
+    if tokens.skip(r"\end"):
+        tokens.raw_argument()
+    if name in _ALIGNMENTS and sum(map(any, table.rows)) == 1:
+        # With nothing to line up with, an alignment point is only space.
+        return [atom for row in table.rows for cell in row for atom in cell]
+    atoms = table_atoms(table)
+    if name not in (*_FENCES, *_WITH_COLUMNS, *_ALIGNMENTS):
+        return [Atom(construct(name, flatten(atoms)))]
+    left, right = _FENCES.get(name, (".", "."))
+    return [*reader.shown_as_delimiter(left), *atoms, *reader.shown_as_delimiter(right)]
+
+
+def _braced_table(reader: Reader, command: str) -> list[Atom]:
+    table, font = Table(), reader.font.new_formula()
+    if reader.tokens.skip("{"):
+        _read_cells(reader, table, font)
+        reader.tokens.skip("}")
+    else:
+        table.rows = [[reader.argument(font)]]
+    atoms = table_atoms(table)
+    if command.endswith("pmatrix"):
+        return [*reader.symbols("("), *atoms, *reader.symbols(")")]
+    return atoms
+
+
+def _read_cells(reader: Reader, table: Table, font: Font) -> None:
+    tokens = reader.tokens
+    while True:
+        while (token := tokens.peek()) in (r"\hline", r"\cline", r"\noalign"):
+            tokens.take()
+            detail = "" if token == r"\hline" else "".join(tokens.raw_argument())
+            if not (token == r"\noalign" and _is_vertical_space(detail)):
+                rule = Piece(f"{token} {detail}".strip(), symbol=False)
+                table.rules.setdefault(len(table.rows), []).append(rule)
+        row = _read_cell(reader, font)
+        while tokens.skip("&"):
+            row += _read_cell(reader, font)
+        table.rows.append(row)
+        if tokens.peek() not in _ROW_ENDS:
+            return
+        if tokens.take() == "\\\\":
+            tokens.skip("*")
+            tokens.length_option()
+
+
+def _read_cell(reader: Reader, font: Font) -> list[list[Atom]]:
+    """One cell, followed by an empty one for each further column that it spans."""
+    if not reader.tokens.skip(r"\multicolumn"):
+        return [reader.row(font)]
+    count, columns = ("".join(reader.tokens.raw_argument()) for _ in range(2))
+    atoms = reader.row(font)
+    if count == "1" and "|" not in columns:
+        return [atoms]
+    bars = columns.replace("l", "c").replace("r", "c")
+    spanned = int(count) if count.isdecimal() and len(count) <= 2 else 1
+    return [[Atom(construct(f"span {count} {bars}", flatten(atoms)))], *[[]] * (spanned - 1)]
+
+
+def _is_vertical_space(detail: str) -> bool:
+    space = r"\\(?:small|med|big)skip|\\vspace\{[^{}]*\}|\\(?:vskip|kern)[-+.\d]+[a-z]{2}"
+    return re.fullmatch(space, detail) is not None
+
+
+TABLE_HANDLERS: dict[str, Handler] = {
+    r"\begin": _environment,
+    # The 2017 rewriting turns plain TeX's \matrix and \pmatrix into the last two.
+    **dict.fromkeys(commands("substack matrix pmatrix mymatrix mypmatrix"), _braced_table),
+}

@@ -1,0 +1,127 @@
+"""What the commands of LaTeX and the AMS packages show. The symbols are in `symbols.toml`."""
+
+import tomllib
+from pathlib import Path
+
+_TABLE = tomllib.loads(Path(__file__).with_name("symbols.toml").read_text(encoding="ascii"))
+
+
+def commands(names: str) -> frozenset[str]:
+    return frozenset(f"\\{name}" for name in names.split())
+
+
+def _by_command(table: dict[str, str]) -> dict[str, str]:
+    return {command: value for names, value in table.items() for command in commands(names)}
+
+
+CENTRE_DOTS = commands(_TABLE["centre_dots"]) | frozenset("+-=<>*:")
+CAPITAL_GREEK = commands(_TABLE["capital_greek"])
+LARGE_OPERATORS = commands(_TABLE["large_operators"])
+OPERATOR_NAMES = commands(_TABLE["operator_names"])
+SYMBOLS: dict[str, tuple[str, ...]] = {
+    **{name: (name,) for name in commands(f"{_TABLE['centre_dots']} {_TABLE['others']}")},
+    **{name: (name,) for name in commands("{ } $ % & # _")},
+    **{f"\\{name}": tuple(shown.split()) for name, shown in _TABLE["spellings"].items()},
+}
+del SYMBOLS[r"\mathbin"], SYMBOLS[r"\mathrel"]
+
+INVISIBLE = commands(
+    ", ; : > ! / - * quad qquad enspace enskip thinspace medspace thickspace negthinspace space "
+    "negmedspace negthickspace hfil hfill hss nobreakspace joinrel strut mathstrut relax protect "
+    "nonumber notag allowbreak nobreak displaystyle textstyle scriptstyle scriptscriptstyle tiny "
+    "scriptsize footnotesize small normalsize large Large LARGE huge Huge smallskip medskip "
+    "bigskip nonscript displaylimits newline noindent"
+) | {"~", "\\ ", "\\"}
+GAPS = commands(", ; : > quad qquad enspace enskip thinspace medspace thickspace") | {"~", "\\ "}
+HIDDEN_ARGUMENT = commands("label hspace vspace mspace phantom hphantom vphantom")
+TAKES_LENGTH = commands("kern mkern hskip mskip vskip arraycolsep tabcolsep nulldelimiterspace")
+SPACING_SETTINGS = commands("arraystretch arraycolsep tabcolsep jot nulldelimiterspace")
+DELIMITER_SIZES = frozenset(
+    f"\\{size}{side}" for size in ("big", "Big", "bigg", "Bigg") for side in ("", "l", "r", "m")
+)
+CLASS_ONLY = commands("mathord mathbin mathrel mathopen mathclose mathpunct mathinner")
+
+ACCENTS = commands(
+    "hat check tilde acute grave dot ddot breve bar vec mathring widehat widetilde overline "
+    "underline dddot ddddot"
+)
+BOXED_ACCENTS = commands(
+    "overrightarrow overleftarrow overleftrightarrow underrightarrow underleftarrow "
+    "underleftrightarrow overbrace underbrace boxed cancel bcancel xcancel mathrlap mathllap"
+)
+"""These set their argument as a formula of its own, where the surrounding alphabet is forgotten."""
+TEXT_ACCENTS = commands("' ` \" ^ ~ = . u v H c d b r t textcircled fbox rlap llap")
+"""These set their argument as text."""
+ARROWS = {
+    r"\xrightarrow": r"\longrightarrow",
+    r"\xleftarrow": r"\longleftarrow",
+    r"\xleftrightarrow": r"\longleftrightarrow",
+    r"\xRightarrow": r"\Longrightarrow",
+    r"\xLeftarrow": r"\Longleftarrow",
+    r"\xLeftrightarrow": r"\Longleftrightarrow",
+    r"\xmapsto": r"\longmapsto",
+}
+
+MATH_ALPHABETS = _by_command(
+    {
+        "mathrm": "upright",
+        "mathit": "italic",
+        "mathbf bold": "bold upright",
+        "mathsf": "sans",
+        "mathtt": "typewriter",
+        "mathcal": "calligraphic",
+        "mathscr": "script",
+        "mathbb Bbb": "blackboard",
+        "mathfrak frak": "fraktur",
+        "mathnormal": "normal",
+    }
+)
+MATH_SWITCHES = _by_command(
+    {
+        "rm": "upright",
+        "it": "italic",
+        "bf": "bold upright",
+        "sf": "sans",
+        "tt": "typewriter",
+        "cal": "calligraphic",
+        "mit": "normal",
+    }
+)
+# Each names what it changes in the text font. "reset" goes back to the normal one first.
+TEXT_COMMANDS = _by_command(
+    {
+        "text mbox makebox hbox": "",
+        "textnormal": "reset",
+        "textrm": "roman",
+        "textsf": "sans",
+        "texttt": "typewriter",
+        "textbf": "bold",
+        "textmd": "medium",
+        "textup": "upright",
+        "textit": "italic",
+        "textsl": "slanted",
+        "textsc": "capitals",
+        "emph": "emphasis",
+    }
+)
+TEXT_SWITCHES = _by_command(
+    {
+        "rm normalfont": "reset",
+        "bf": "reset bold",
+        "it": "reset italic",
+        "sl": "reset slanted",
+        "sc": "reset capitals",
+        "sf": "reset sans",
+        "tt": "reset typewriter",
+        "em": "emphasis",
+        "rmfamily": "roman",
+        "sffamily": "sans",
+        "ttfamily": "typewriter",
+        "bfseries": "bold",
+        "mdseries": "medium",
+        "upshape": "upright",
+        "itshape": "italic",
+        "slshape": "slanted",
+        "scshape": "capitals",
+    }
+)
