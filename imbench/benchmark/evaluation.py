@@ -12,15 +12,19 @@ import numpy as np
 
 from imbench import __version__
 from imbench.benchmark import run_folder, summary
+from imbench.benchmark.formulas import unwrap_rows
 from imbench.benchmark.matching import Matched
 from imbench.benchmark.original2017 import im2markup_figures
+from imbench.benchmark.original_peers import peer_figures
 from imbench.benchmark.pictures import picture_columns
 from imbench.benchmark.samples_table import sample_columns, write_table
 from imbench.benchmark.scoring import gather_pairs
+from imbench.benchmark.subsets import subset_scores
 from imbench.manifests.dataset import Dataset
 from imbench.metrics.metric import Metric
 from imbench.progress import Progress
 from imbench.protocols.protocol import Protocol
+from imbench.protocols.reading import Choice
 from imbench.renderers.renderer import Renderer, open_renderer
 
 
@@ -32,6 +36,7 @@ class Scoring:
     metrics: tuple[Metric, ...]
     rasterizer: str = "ghostscript"
     jobs: int | None = None
+    normalize: Choice = "auto"
 
     @contextmanager
     def renderer(self) -> Iterator[Renderer | None]:
@@ -53,13 +58,20 @@ def evaluate(
     progress: Progress,
 ) -> None:
     samples, protocol, metrics = dataset.samples, scoring.protocol, scoring.metrics
-    pairs = gather_pairs(samples, matched.predictions, protocol, metrics, renderer, progress)
+    rows = unwrap_rows(samples, matched.predictions)
+    decision = protocol.reading.decide(
+        [row.reference for row in rows], [row.prediction for row in rows], scoring.normalize
+    )
+    pairs = gather_pairs(rows, protocol, decision, metrics, renderer, progress)
     statistics = {
         metric: np.array([metric.statistics(pair) for pair in pairs], dtype=np.float64)
         for metric in metrics
     }
     names = [metric.name for metric in metrics]
-    original = im2markup_figures(samples, pairs, matched.entries, names, renderer)
+    if protocol.original == "im2markup":
+        original = im2markup_figures(samples, pairs, matched.entries, names, renderer)
+    else:
+        original = peer_figures(protocol.original, samples, matched.predictions, names, renderer)
 
     columns = sample_columns(samples, matched.predictions, pairs, statistics)
     judge = next((metric.name for metric in metrics if metric.reachable), None)
@@ -73,14 +85,19 @@ def evaluate(
         "format": run_folder.FORMAT,
         "n": len(samples),
         **summary.accounting(matched),
-        "metrics": summary.metric_entries(statistics, dataset, pairs, protocol, tools),
+        "headline": names[0],
+        "metrics": summary.metric_entries(statistics, dataset, pairs, protocol, decision, tools),
+        "subsets": subset_scores(statistics, samples),
         "original": original.values,
         "original_rows": original.rows,
         "missed_by": judge or "exact_match",
+        "text": summary.text_record(protocol.reading, decision, rows, matched.predictions),
         "references": summary.reference_faults(samples, pairs, rendered=bool(renderer)),
         "notes": [*dataset.notes, *summary.notes(statistics, pairs, tools)],
         "dataset": {key: getattr(dataset, key) for key in ("name", "version", "split", "digest")},
-        "protocol": {key: getattr(protocol, key) for key in ("name", "version", "description")},
+        "protocol": {
+            key: getattr(protocol, key) for key in ("name", "version", "description", "digest")
+        },
         **provenance,
         "toolchain": tools.describe() if tools else None,
         "imbench": __version__,

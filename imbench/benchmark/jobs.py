@@ -1,8 +1,8 @@
-"""The two jobs: run a model and score it, or score a file of predictions."""
+"""The jobs: run a model and score it, or score a file of predictions or a stored run."""
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,15 @@ from imbench.benchmark import run_folder
 from imbench.benchmark.demo import DEMO, load_demo
 from imbench.benchmark.evaluation import Scoring, evaluate
 from imbench.benchmark.matching import match
-from imbench.benchmark.prediction_files import read_predictions
+from imbench.benchmark.prediction_files import Entry, read_predictions
+from imbench.benchmark.stored_run import load_run
 from imbench.errors import InputError
 from imbench.manifests.dataset import Dataset, Sample
 from imbench.manifests.digests import file_checksum
 from imbench.manifests.loading import first_rows, load_dataset
+from imbench.manifests.manifest import builtin_manifests
 from imbench.progress import Progress
+from imbench.renderers.renderer import Renderer
 
 
 @dataclass(frozen=True)
@@ -64,14 +67,49 @@ def score_file(job: Job, path: Path) -> Path:
     entries = read_predictions(path)
     with job.scoring.renderer() as renderer:
         dataset = _load(job, need_images=False)
-        matched = match(dataset, entries, path)
-        model: dict[str, Any] = {"name": path.stem, "digest": file_checksum(path)}
-        identity = {"predictions": model["digest"], "data": dataset.digest}
-        folder = _folder(job, path.stem, identity)
-        with run_folder.claim(folder, identity, _inputs(job, dataset)):
-            run_folder.write_predictions(folder, matched.predictions)
-            provenance = {"model": model, "partial": False, "command": job.command}
-            evaluate(folder, dataset, matched, job.scoring, renderer, provenance, job.progress)
+        model = {"name": path.stem, "digest": file_checksum(path)}
+        return _score(job, renderer, dataset, path, entries, {"model": model, "partial": False})
+
+
+def score_run(job: Job, folder: Path) -> Path:
+    """Scores a finished run's predictions again, into a new folder, which it returns."""
+    stored = load_run(folder)
+    before, path = stored.summary, folder / run_folder.PREDICTIONS
+    entries = read_predictions(path)
+    data = job.data or stored.data()
+    if not job.data and not _is_builtin(data) and not Path(data).exists():
+        raise InputError(f"The data of {folder} was {data}, which is not there. Give --data.")
+    placed = replace(job, data=data, split=job.split or before["dataset"]["split"])
+    with job.scoring.renderer() as renderer:
+        dataset = _load(placed, need_images=False)
+        first = first_rows(dataset, before["n"])
+        if first.digest == before["dataset"]["digest"]:
+            dataset = first
+        elif not job.data and dataset.split == before["dataset"]["split"]:
+            raise InputError(
+                f"{data} has changed since the run in {folder}. "
+                "Restore it, or name it with --data to score against it as it is now."
+            )
+        provenance = {key: before[key] for key in ("model", "partial")}
+        provenance["predicted_by"] = before.get("predicted_by", before["command"])
+        return _score(placed, renderer, dataset, path, entries, provenance)
+
+
+def _score(
+    job: Job,
+    renderer: Renderer | None,
+    dataset: Dataset,
+    path: Path,
+    entries: Sequence[Entry],
+    provenance: dict[str, Any],
+) -> Path:
+    matched = match(dataset, entries, path)
+    identity = {"predictions": file_checksum(path) or "", "data": dataset.digest}
+    folder = _folder(job, provenance["model"]["name"], identity)
+    with run_folder.claim(folder, identity, _inputs(job, dataset)):
+        run_folder.write_predictions(folder, matched.predictions)
+        provenance = {**provenance, "command": job.command}
+        evaluate(folder, dataset, matched, job.scoring, renderer, provenance, job.progress)
     return folder
 
 
@@ -94,7 +132,13 @@ def _load(job: Job, *, need_images: bool) -> Dataset:
 
 
 def _inputs(job: Job, dataset: Dataset) -> dict[str, str]:
-    return {"data": job.data or job.scoring.protocol.dataset, "split": dataset.split}
+    data = job.data or job.scoring.protocol.dataset
+    place = data if _is_builtin(data) else str(Path(data).absolute())
+    return {"data": place, "split": dataset.split}
+
+
+def _is_builtin(data: str) -> bool:
+    return data == DEMO or data in builtin_manifests()
 
 
 def _folder(job: Job, name: str, identity: dict[str, str]) -> Path:

@@ -8,6 +8,7 @@ from imbench.adapters.prediction import Prediction
 from imbench.benchmark.prediction_files import Entry
 from imbench.errors import InputError
 from imbench.manifests.dataset import Dataset
+from imbench.manifests.tables import row_unit
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ def match(dataset: Dataset, entries: Sequence[Entry], path: Path) -> Matched:
             continue
         if _content(earlier.prediction) != _content(entry.prediction):
             raise InputError(
-                f"{path}, lines {earlier.line} and {entry.line}: two different predictions for "
-                f"{name!r}. Keep one of them."
+                f"{path}, {row_unit(path)}s {earlier.line} and {entry.line}: two different "
+                f"predictions for {name!r}. Keep one of them."
             )
         repeated.append(name)
 

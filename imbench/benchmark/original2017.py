@@ -1,11 +1,11 @@
 """What the im2markup scripts would print, with their smaller denominators and their quirks."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
+from imbench.benchmark.original import Original
 from imbench.benchmark.prediction_files import Entry
 from imbench.latex.rewrite2017 import rewrite2017
 from imbench.latex.tokens import BLANKS, words
@@ -17,18 +17,6 @@ from imbench.metrics.pair import Pair
 from imbench.renderers.renderer import Renderer
 
 _IMAGE_METRICS = {"image_match", "image_match_no_space", "image_edit"}
-
-
-@dataclass
-class Original:
-    values: dict[str, float] = field(default_factory=dict)
-    """Percentages. A metric on which the scripts would crash is absent."""
-    rows: dict[str, int] = field(default_factory=dict)
-    """How many rows each value counts."""
-
-    def add(self, name: str, earned: float, possible: float, rows: int) -> None:
-        if possible:
-            self.values[name], self.rows[name] = 100 * earned / possible, rows
 
 
 def im2markup_figures(
@@ -48,8 +36,7 @@ def im2markup_figures(
         _token_edit(original, samples, lines)
     if renderer and _IMAGE_METRICS.intersection(names):
         _images(original, samples, pairs, texts, renderer)
-    kept = [name for name in original.values if name in names]
-    return Original({n: original.values[n] for n in kept}, {n: original.rows[n] for n in kept})
+    return original.only(names)
 
 
 def _bleu(

@@ -10,7 +10,7 @@ from imbench.adapters.prediction import Prediction, Status
 from imbench.errors import InputError
 from imbench.latex.tokens import BLANKS
 from imbench.manifests.records import read_records
-from imbench.manifests.tables import TABLE_SUFFIXES, Row, read_rows
+from imbench.manifests.tables import TABLE_SUFFIXES, Row, read_captions, read_rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,8 +28,10 @@ class Entry:
 def read_predictions(path: Path) -> list[Entry]:
     if path.suffix.lower() in TABLE_SUFFIXES:
         entries = [table_entry(row) for row in read_rows(path)]
-    else:
+    elif any(line.count("\t") > 1 for line in read_records(path)):
         entries = list(_results(path))
+    else:
+        entries = [table_entry(row) for row in read_captions(path)]
     if not entries:
         raise InputError(f"{path} holds no predictions.")
     return entries

@@ -32,6 +32,8 @@ def sample_columns(
         "reference": [sample.reference for sample in samples],
         "render_reference": [sample.render_reference for sample in samples],
         "prediction": [prediction.text for prediction in predictions],
+        "reference_tokens": [" ".join(pair.reference) for pair in pairs],
+        "prediction_tokens": [" ".join(pair.prediction) for pair in pairs],
     }
     evidence = {metric.evidence for metric in statistics}
     if evidence != {"tokens"}:

@@ -3,39 +3,36 @@
 from collections.abc import Sequence
 from functools import partial
 
-from imbench.adapters.prediction import Prediction
+from imbench.benchmark.formulas import Formulas
 from imbench.benchmark.memo import Memo
-from imbench.latex.tokens import BLANKS
-from imbench.manifests.dataset import Sample
 from imbench.metrics.columns import ColumnComparison, compare_columns
 from imbench.metrics.image_match import IMAGE_MATCH
 from imbench.metrics.metric import Metric
 from imbench.metrics.pair import NO_RENDER, Pair
 from imbench.progress import Progress
 from imbench.protocols.protocol import Protocol
+from imbench.protocols.reading import Decision
 from imbench.renderers.renderer import Renderer
 
 
 def gather_pairs(
-    samples: Sequence[Sample],
-    predictions: Sequence[Prediction],
+    rows: Sequence[Formulas],
     protocol: Protocol,
+    decision: Decision,
     metrics: Sequence[Metric],
     renderer: Renderer | None,
     progress: Progress,
 ) -> list[Pair]:
-    texts = [prediction.answer for prediction in predictions]
     sources = [
-        (protocol.tex(sample.render_reference), protocol.tex(text) if text.strip(BLANKS) else "")
-        for sample, text in zip(samples, texts, strict=True)
+        (protocol.tex(row.render_reference), row.prediction and protocol.tex(row.prediction))
+        for row in rows
         if renderer
     ]
     if renderer:
         renderer.submit(formula for both in sources for formula in both if formula)
-    pairs = [
-        Pair(protocol.tokens(sample.reference), protocol.tokens(text))
-        for sample, text in zip(samples, texts, strict=True)
-    ]
+    reading = protocol.reading
+    texts = (reading.read(row.reference, row.prediction, decision) for row in rows)
+    pairs = [Pair(reading.split(a), reading.split(b), normalized=(a, b)) for a, b in texts]
     if renderer:
         columns = any(metric.evidence == "columns" for metric in metrics)
         _add_pictures(pairs, sources, renderer, progress, columns=columns)

@@ -8,11 +8,24 @@ from imbench.benchmark import run_folder
 from imbench.benchmark.samples_table import Columns, read_table
 from imbench.errors import InputError
 
+_REQUIRED = (
+    *("n", "statuses", "ids", "headline", "metrics", "subsets", "original", "text"),
+    *("dataset", "protocol", "model", "partial", "command"),
+)
+
 
 @dataclass(frozen=True)
 class StoredRun:
     folder: Path
     summary: dict[str, Any]
+
+    def data(self) -> str:
+        """What `--data` was: a built-in name or an absolute path."""
+        record = self.folder / run_folder.RECORD
+        match run_folder.read_json(record):
+            case {"inputs": {"data": str(data)}}:
+                return data
+        raise InputError(f"{record} does not name the run's data. Give --data.")
 
     def columns(self) -> Columns:
         return read_table(self.folder / run_folder.SAMPLES)
@@ -27,7 +40,6 @@ def load_run(folder: Path) -> StoredRun:
             raise InputError(f"The run in {folder} is not finished. Give its command again.")
         raise InputError(f"{folder} is not a run's folder: it has no {run_folder.SUMMARY}.")
     summary = run_folder.read_json(folder / run_folder.SUMMARY)
-    required = ("n", "statuses", "ids", "metrics", "original", "dataset", "protocol", "model")
-    if absent := [key for key in required if key not in summary]:
+    if absent := [key for key in _REQUIRED if key not in summary]:
         raise InputError(f"{folder / run_folder.SUMMARY} is damaged: it has no `{absent[0]}`.")
     return StoredRun(folder, summary)

@@ -5,12 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from imbench.adapters.prediction import Prediction
+from imbench.benchmark.formulas import Formulas
 from imbench.benchmark.matching import Matched
 from imbench.manifests.dataset import Dataset, Sample
 from imbench.metrics.intervals import estimate
 from imbench.metrics.metric import Floats, Metric
 from imbench.metrics.pair import Pair
+from imbench.metrics.token_errors import WITHIN
 from imbench.protocols.protocol import Protocol
+from imbench.protocols.reading import READING_VERSION, Decision, Reading
 from imbench.renderers.renderer import NOT_SAFE
 from imbench.renderers.toolchain import Toolchain
 
@@ -23,6 +27,7 @@ def metric_entries(
     dataset: Dataset,
     pairs: Sequence[Pair],
     protocol: Protocol,
+    decision: Decision,
     toolchain: Toolchain | None,
 ) -> dict[str, dict[str, Any]]:
     entries = {}
@@ -34,13 +39,37 @@ def metric_entries(
             f"split:{dataset.split}",
             f"protocol:{protocol.signature}",
         ]
+        # The usual decision is part of the protocol, so models of either style compare.
+        if metric.evidence == "tokens" and decision.override != "auto":
+            signature.append(f"normalize:{decision.override}")
         if toolchain and metric.evidence != "tokens":
             signature.append(toolchain.signature)
         entries[metric.name] = {**asdict(interval), "signature": "|".join(signature)}
+        if metric.lower_is_better:
+            entries[metric.name]["lower_is_better"] = True
         if metric.reachable:
             ceiling = 100 * sum(map(metric.reachable, pairs)) / len(pairs)
             entries[metric.name]["ceiling"] = ceiling
     return entries
+
+
+def text_record(
+    reading: Reading,
+    decision: Decision,
+    rows: Sequence[Formulas],
+    predictions: Sequence[Prediction],
+) -> dict[str, Any]:
+    """How the formulas were read for the text metrics."""
+    texts = zip(rows, predictions, strict=True)
+    return {
+        "normalizer": f"{reading.normalizer}@{READING_VERSION}",
+        "tokens": reading.tokens,
+        "style": decision.style,
+        "references_normalized": decision.references,
+        "predictions_normalized": decision.predictions,
+        "override": None if decision.override == "auto" else decision.override,
+        "unwrapped": sum(row.prediction.strip() != raw.answer.strip() for row, raw in texts),
+    }
 
 
 def accounting(matched: Matched) -> dict[str, Any]:
@@ -60,6 +89,8 @@ def reference_faults(
 ) -> dict[str, Any]:
     rows = [(sample.id, pair) for sample, pair in zip(samples, pairs, strict=True)]
     faults = {"empty": [name for name, pair in rows if not pair.reference]}
+    # What the 2016 normaliser wrote in place of a root's index.
+    faults["corrupt"] = [sample.id for sample in samples if "[object Object]" in sample.reference]
     if rendered:
         faults["unrenderable"] = [name for name, pair in rows if not pair.pictures[0]]
         faults["recovered"] = [
@@ -81,6 +112,11 @@ def notes(
     for metric, rows in statistics.items():
         if metric.name == "bleu" and not metric.value(rows.sum(axis=0)):
             found.append("BLEU is 0 because no four tokens in a row match, and it is not smoothed.")
+    if any(metric in WITHIN for metric in statistics):
+        found.append(
+            "Exact and within-k rates are token-level. They do not compare with rates from "
+            "label graphs (LgEval)."
+        )
     return found
 
 

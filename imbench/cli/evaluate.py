@@ -13,12 +13,19 @@ from imbench.cli.terminal import progress_bars, say, show, show_json
 
 if TYPE_CHECKING:
     from imbench.benchmark.jobs import Job
+    from imbench.protocols.reading import Choice
 
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print the result as JSON on standard output."
 )
+protocol_option = click.option(
+    "--protocol",
+    required=True,
+    metavar="P",
+    help="standard, icml2017, unimer, crohme, mathwriting, latex-ocr, or a .toml file.",
+)
 _JOB_OPTIONS = (
-    click.option("--protocol", required=True, metavar="P", help="How to score: icml2017."),
+    protocol_option,
     click.option(
         "--data",
         metavar="D",
@@ -32,6 +39,13 @@ _JOB_OPTIONS = (
         help="The run's folder.  [default: a new one under runs/]",
     ),
     click.option("--metrics", metavar="A,B", help="[default: the protocol's]"),
+    click.option(
+        "--normalize",
+        type=click.Choice(["auto", "always", "never"], case_sensitive=False),
+        default="auto",
+        show_default=True,
+        help="Whether predictions are normalised for the text metrics.",
+    ),
     click.option(
         "--rasterizer",
         type=click.Choice(["ghostscript", "imagemagick", "poppler"], case_sensitive=False),
@@ -100,15 +114,15 @@ def run(model: str, limit: int | None, as_json: bool, **given: Any) -> None:
     required=True,
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="A table with `id` and `prediction`, or an im2markup results file.",
+    help="A table with `id` and `prediction`, captions, an im2markup results file, or a run.",
 )
 @_job_options
 def score(predictions: Path, as_json: bool, **given: Any) -> None:
-    """Score a file of predictions."""
-    from imbench.benchmark.jobs import score_file
+    """Score a file of predictions, or a stored run again."""
+    from imbench.benchmark.jobs import score_file, score_run
 
     with _job(_command_line({}), **given) as job:
-        folder = score_file(job, predictions)
+        folder = (score_run if predictions.is_dir() else score_file)(job, predictions)
     _present(folder, as_json)
 
 
@@ -127,6 +141,7 @@ def _job(
     metrics: str | None,
     rasterizer: str,
     jobs: int | None,
+    normalize: "Choice",
     **place: Any,
 ) -> Iterator["Job"]:
     from imbench.benchmark.evaluation import Scoring
@@ -136,8 +151,9 @@ def _job(
 
     recipe = load_protocol(protocol)
     chosen = recipe.metrics if metrics is None else find_metrics(metrics.split(","))
+    scoring = Scoring(recipe, chosen, rasterizer, jobs, normalize)
     with progress_bars() as progress:
-        yield Job(Scoring(recipe, chosen, rasterizer, jobs), progress, command=command, **place)
+        yield Job(scoring, progress, command=command, **place)
 
 
 def _command_line(options: dict[str, str]) -> str:

@@ -9,6 +9,7 @@ import click
 from imbench import __version__
 from imbench.cli.doctor import doctor
 from imbench.cli.evaluate import report, run, score
+from imbench.cli.normalize import normalize
 from imbench.cli.terminal import say
 from imbench.errors import ImbenchError
 
@@ -30,7 +31,7 @@ class _Commands(click.Group):
         sys.exit(2)
 
 
-@click.group(cls=_Commands, commands=[run, score, report, doctor])
+@click.group(cls=_Commands, commands=[run, score, report, normalize, doctor])
 @click.version_option(__version__, prog_name="imbench")
 def imbench() -> None:
     """Measure how well a model turns pictures of formulas into LaTeX.

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from imbench.cli.terminal import table
-from imbench.reports.wording import row_findings, score_rows
+from imbench.reports.wording import reading_sentence, row_findings, score_rows, subset_rows
+
+SUBSET_METRICS_A_TABLE = 5
 
 
 def describe_scores(summary: Mapping[str, Any]) -> str:
@@ -14,9 +16,14 @@ def describe_scores(summary: Mapping[str, Any]) -> str:
         f"{summary['n']:,} rows), protocol {protocol['name']}"
     )
     rows = [("metric", "score", "95% interval", "ceiling", "original scripts")]
-    rows += [(r.name, r.value, r.interval, r.ceiling, r.original) for r in score_rows(summary)]
+    rows += [(r.label, r.value, r.interval, r.ceiling, r.original) for r in score_rows(summary)]
     statuses = ", ".join(f"{count:,} {status}" for status, count in summary["statuses"].items())
-    lines = [title, "", table(rows), "", f"Rows: {statuses}."]
+    lines = [title, "", table(rows), ""]
+    if subsets := subset_rows(summary):
+        for start in range(2, len(subsets[0]), SUBSET_METRICS_A_TABLE):
+            part = [row[:2] + row[start : start + SUBSET_METRICS_A_TABLE] for row in subsets]
+            lines += [table(part), ""]
+    lines += [f"Rows: {statuses}.", reading_sentence(summary)]
     for finding in row_findings(summary):
         more = ", ..." if finding.count > 3 else ""
         lines.append(f"{finding.label}: {finding.count:,} ({', '.join(finding.ids[:3])}{more})")

@@ -25,6 +25,8 @@ class Sample:
     subset: str = ""
     treatment: Treatment = "none"
     """What `load_image` does to the file: nothing, or im2markup's crop, pad and halve."""
+    bare: bool = False
+    """Whether `render_reference` is the very text that was typeset, and is never unwrapped."""
 
 
 @dataclass(frozen=True)

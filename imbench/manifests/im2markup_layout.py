@@ -91,7 +91,7 @@ def read_split(split_list: Path, references: Path, render_references: Path) -> l
             )
         seen[name] += 1
         row_id = name if seen[name] == 1 else f"{name}#{seen[name]}"
-        samples.append(Sample(row_id, name, texts[index], sources[index], Path(name)))
+        samples.append(Sample(row_id, name, texts[index], sources[index], Path(name), bare=True))
     if not samples:
         raise InputError(f"{split_list} has no rows.")
     if len({sample.id for sample in samples}) < len(samples):

@@ -13,7 +13,7 @@ from imbench.manifests.fetching import fetch
 from imbench.manifests.im2markup_layout import describe_folder, read_split
 from imbench.manifests.manifest import Manifest, Split, builtin_manifests, read_manifest
 from imbench.manifests.table_layout import read_table
-from imbench.manifests.tables import TABLE_SUFFIXES
+from imbench.manifests.tables import CAPTION_SUFFIX, TABLE_SUFFIXES
 from imbench.progress import Progress
 
 
@@ -36,12 +36,13 @@ def load_dataset(
         manifest = describe_folder(path)
     elif path.suffix.lower() == ".toml":
         manifest = read_manifest(path)
-    elif path.suffix.lower() in TABLE_SUFFIXES:
+    elif path.suffix.lower() in (*TABLE_SUFFIXES, CAPTION_SUFFIX):
         return _load_table(path, split, need_images)
     else:
         raise InputError(
             f"{path} is not a kind of dataset that imbench reads. "
-            "Give a manifest (.toml), a table (.jsonl) or an im2markup folder."
+            "Give a manifest (.toml), a table (.jsonl, .json), captions (.txt) "
+            "or an im2markup folder."
         )
     samples = _read_samples(manifest, split, progress)
     return _assemble(manifest, split, samples, need_images, progress)

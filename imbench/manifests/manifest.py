@@ -1,7 +1,6 @@
 """Manifest files: TOML that says which files make a dataset, and pins them."""
 
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,9 +8,9 @@ from typing import Any, Literal, get_args
 
 from imbench.errors import InputError
 from imbench.manifests.dataset import Treatment
+from imbench.manifests.toml_files import check_keys, read_toml
 
 FORMAT = 1
-MAX_MANIFEST_BYTES = 1 << 20
 
 Layout = Literal["im2markup", "table"]
 
@@ -33,7 +32,6 @@ _KEYS: dict[str, type] = {
 _SPLIT_KEYS: dict[str, type] = {"file": str, "rows": int, "digest": str}
 _CHECKSUM_DIGITS = {"sha256": 64, "md5": 32}
 _SOURCE_KEYS: dict[str, type] = dict.fromkeys(["url", *_CHECKSUM_DIGITS], str)
-_KINDS = {str: "text in quotes", int: "a whole number", list: "a list", dict: "a table"}
 
 
 @dataclass(frozen=True)
@@ -80,13 +78,8 @@ def builtin_manifests() -> dict[str, Path]:
 
 
 def read_manifest(path: Path) -> Manifest:
-    keys = _read_toml(path)
-    # Before the keys are checked: a newer format will have keys that this one lacks.
-    found = keys.get("format", FORMAT)
-    if type(found) is int and found != FORMAT:
-        step = "Upgrade imbench." if found > FORMAT else f"Write `format = {FORMAT}`."
-        raise InputError(f"{path} has format {found}, and this imbench reads {FORMAT}. {step}")
-    _check(keys, _KEYS, ("format", "name", "version", "layout", "splits"), str(path))
+    keys = read_toml(path, FORMAT)
+    check_keys(keys, _KEYS, ("format", "name", "version", "layout", "splits"), str(path))
     _check_values(keys, path)
     del keys["format"]
     keys["notes"] = tuple(keys.get("notes", ()))
@@ -99,32 +92,6 @@ def read_manifest(path: Path) -> Manifest:
         for name, entry in keys.get("sources", {}).items()
     }
     return Manifest(origin=path, folder=path.parent, **keys)
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > MAX_MANIFEST_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_MANIFEST_BYTES >> 20} MiB.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}.") from error
-
-
-def _check(entry: object, kinds: dict[str, type], required: tuple[str, ...], where: str) -> None:
-    if not isinstance(entry, dict):
-        raise InputError(f"{where}: expected a table with the keys {', '.join(kinds)}.")
-    for key, value in entry.items():
-        if key not in kinds:
-            raise InputError(f"{where}: unknown key {key!r}. The keys are {', '.join(kinds)}.")
-        if type(value) is not kinds[key]:
-            raise InputError(f"{where}: `{key}` must be {_KINDS[kinds[key]]}.")
-        if isinstance(value, str) and "\0" in value:
-            raise InputError(f"{where}: `{key}` holds a NUL character.")
-    for key in required:
-        if not entry.get(key):
-            raise InputError(f"{where}: `{key}` is missing or empty.")
 
 
 def _check_values(keys: dict[str, Any], path: Path) -> None:
@@ -140,12 +107,12 @@ def _check_values(keys: dict[str, Any], path: Path) -> None:
 
 
 def _split(entry: Any, where: str) -> Split:
-    _check(entry, _SPLIT_KEYS, ("file",), where)
+    check_keys(entry, _SPLIT_KEYS, ("file",), where)
     return Split(**entry)
 
 
 def _source(name: str, entry: Any, where: str) -> Source:
-    _check(entry, _SOURCE_KEYS, ("url",), where)
+    check_keys(entry, _SOURCE_KEYS, ("url",), where)
     if not re.fullmatch(r"\w[\w.+-]*", name):
         raise InputError(f"{where}: the name must be a plain file name, with no folder.")
     if not entry["url"].startswith(("https://", "http://")):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from imbench.errors import InputError
 from imbench.manifests.dataset import Sample
-from imbench.manifests.tables import Row, read_rows
+from imbench.manifests.tables import Row, read_rows, row_unit
 
 
 def read_table(path: Path, unlabelled: str) -> dict[str, list[Sample]]:
@@ -21,7 +21,8 @@ def read_table(path: Path, unlabelled: str) -> dict[str, list[Sample]]:
             raise row.error("some rows have a `split` and some have none. Give every row one.")
         first = lines.setdefault((split, sample.id), row.line)
         if first != row.line:
-            raise row.error(f"the id {sample.id!r} is also on line {first}. Give each row its own.")
+            earlier = f"{row_unit(path)} {first}"
+            raise row.error(f"the id {sample.id!r} is also on {earlier}. Give each row its own.")
         splits.setdefault(split, []).append(sample)
     if not splits:
         raise InputError(f"{path} has no rows.")

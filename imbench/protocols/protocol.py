@@ -1,17 +1,45 @@
 """A protocol is a named, versioned recipe: how text is read and rendered, and what is measured."""
 
-import tomllib
+import hashlib
+import json
+import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from imbench.errors import InputError
-from imbench.latex.rewrite2017 import rewrite2017
-from imbench.latex.tokens import words
+from imbench.latex.rewrite2017 import close_up_lengths, rewrite2017
+from imbench.manifests.manifest import builtin_manifests
+from imbench.manifests.toml_files import check_keys, read_toml
 from imbench.metrics.catalog import find_metrics
 from imbench.metrics.metric import Metric
-from imbench.renderers.template import Template
+from imbench.protocols.reading import NORMALIZERS, TOKENIZERS, Reading
+from imbench.renderers.rasterizers import MAX_PAGE_PIXELS
+from imbench.renderers.template import DPI, Template
+
+FORMAT = 1
+ORIGINALS = ("im2markup", "crohme", "unimernet", "mathwriting", "latex-ocr")
 
 _BUILTIN = Path(__file__).with_name("builtin")
+_REWRITES: dict[str, Callable[[str], str]] = {
+    "none": str,
+    "lengths": close_up_lengths,
+    "im2markup": rewrite2017,
+}
+_KEYS: dict[str, type] = {
+    "format": int,
+    "name": str,
+    "version": int,
+    "description": str,
+    "dataset": str,
+    "metrics": list,
+    "original": str,
+    "text": dict,
+    "render": dict,
+}
+_TEXT_KEYS: dict[str, type] = {"normalizer": str, "tokens": str, "keep_spaced": bool}
+_RENDER_KEYS: dict[str, type] = {"preamble": str, "rewrite": str, "paper_mm": list}
 
 
 @dataclass(frozen=True)
@@ -21,31 +49,85 @@ class Protocol:
     description: str
     dataset: str
     metrics: tuple[Metric, ...]
+    """The first is the headline."""
     original: str
+    """Whose scripts the `original` figures follow. Empty for nobody's."""
+    reading: Reading
+    rewrite: str
     template: Template
+    digest: str = ""
+    """Of a user's file. A built-in protocol is known by its name and version."""
 
     @property
     def signature(self) -> str:
-        return f"{self.name}@{self.version}"
-
-    def tokens(self, text: str) -> list[str]:
-        return words(text)
+        return f"{self.name}@{self.version}" + (f"+{self.digest[:16]}" if self.digest else "")
 
     def tex(self, text: str) -> str:
-        return rewrite2017(text)
+        return _REWRITES[self.rewrite](text)
 
 
 def load_protocol(name: str) -> Protocol:
+    """A built-in protocol, or the file at that path."""
     builtin = {path.stem: path for path in sorted(_BUILTIN.glob("*.toml"))}
-    if name.lower() not in builtin:
-        raise InputError(f"Unknown protocol {name!r}. Choose from {', '.join(builtin)}.")
-    table = tomllib.loads(builtin[name.lower()].read_text(encoding="utf-8"))
-    return Protocol(
-        table["name"],
-        table["version"],
-        table["description"],
-        table["dataset"],
-        find_metrics(table["metrics"]),
-        table["original"],
-        Template(table["render"]["preamble"]),
+    if name.lower() in builtin:
+        return _read(builtin[name.lower()], builtin=True)
+    if name.lower().endswith(".toml"):
+        return _read(Path(name), builtin=False)
+    raise InputError(
+        f"Unknown protocol {name!r}. Choose from {', '.join(builtin)}, or give a .toml file."
     )
+
+
+def _read(path: Path, *, builtin: bool) -> Protocol:
+    keys = read_toml(path, FORMAT)
+    check_keys(keys, _KEYS, ("format", "name", "version", "metrics"), str(path))
+    if not re.fullmatch(r"[\w.-]{1,60}", keys["name"]):
+        raise InputError(f"{path}: `name` must be up to 60 letters, digits, dots and hyphens.")
+    text = keys.get("text", {})
+    check_keys(text, _TEXT_KEYS, (), f"{path}, [text]")
+    render = keys.get("render", read_toml(_BUILTIN / "standard.toml", FORMAT)["render"])
+    check_keys(render, _RENDER_KEYS, ("preamble",), f"{path}, [render]")
+    _check_choice(keys, "original", ORIGINALS, path)
+    _check_choice(text, "normalizer", NORMALIZERS, path)
+    _check_choice(text, "tokens", TOKENIZERS, path)
+    _check_choice(render, "rewrite", _REWRITES, path)
+    dataset = keys.get("dataset", "")
+    if dataset not in ("", "demo", *builtin_manifests()):
+        dataset = str(path.parent / dataset)
+    content = json.dumps({**keys, "render": render}, sort_keys=True, default=str)
+    return Protocol(
+        keys["name"],
+        keys["version"],
+        keys.get("description", ""),
+        dataset,
+        _metrics(keys["metrics"], path),
+        keys.get("original", ""),
+        Reading(**text),
+        render.get("rewrite", "none"),
+        Template(render["preamble"], _paper(render.get("paper_mm", [210, 297]), path)),
+        "" if builtin else hashlib.sha256(content.encode()).hexdigest(),
+    )
+
+
+def _check_choice(table: dict[str, Any], key: str, choices: Collection[str], path: Path) -> None:
+    if key in table and table[key] not in choices:
+        raise InputError(f"{path}: `{key}` is {table[key]!r}. Choose from {', '.join(choices)}.")
+
+
+def _metrics(names: list[Any], path: Path) -> tuple[Metric, ...]:
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"{path}: each of `metrics` must be text in quotes.")
+    try:
+        return find_metrics(names)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _paper(sides: list[Any], path: Path) -> tuple[int, int]:
+    if len(sides) != 2 or not all(type(side) is int and 50 <= side <= 5000 for side in sides):
+        raise InputError(f"{path}: `paper_mm` must be [width, height], each from 50 to 5000.")
+    if sides[0] * sides[1] * (DPI / 25.4) ** 2 > MAX_PAGE_PIXELS:
+        raise InputError(
+            f"{path}: `paper_mm` gives a page of over {MAX_PAGE_PIXELS:,} pixels at {DPI} dpi."
+        )
+    return sides[0], sides[1]

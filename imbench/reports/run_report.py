@@ -11,11 +11,12 @@ from imbench.benchmark.run_folder import REPORT
 from imbench.benchmark.stored_run import StoredRun
 from imbench.latex.tokens import words
 from imbench.reports.page import write_page
-from imbench.reports.wording import row_findings, score_rows
+from imbench.reports.wording import reading_sentence, row_findings, score_rows, subset_rows
 
 PICTURE_BYTES = 15_000_000
 """Rows past this budget are listed without their pictures."""
 SHOWN_TOKENS = 2000
+SHOWN_CHARACTERS = 10_000
 
 
 def write_report(run: StoredRun) -> Path:
@@ -26,6 +27,8 @@ def write_report(run: StoredRun) -> Path:
         ("rows.js",),
         summary=summary,
         scores=score_rows(summary),
+        subsets=subset_rows(summary),
+        reading=reading_sentence(summary),
         findings=row_findings(summary),
         provenance=list(_provenance(summary)),
         rows=list(_missed_rows(run)),
@@ -57,6 +60,8 @@ def _missed_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
         shown = {side: column[i] for side, column in pictures.items() if column[i]}
         spent += sum(map(len, shown.values()))
         errors = ("error", "reference_tex_error", "prediction_tex_error")
+        written = columns["prediction"][i]
+        changed = written.strip() != columns["prediction_tokens"][i]
         yield {
             "id": columns["id"][i],
             "status": columns["status"][i],
@@ -64,7 +69,8 @@ def _missed_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
             "errors": {
                 name: columns[name][i] for name in errors if name in columns and columns[name][i]
             },
-            "diff": token_diff(columns["reference"][i], columns["prediction"][i]),
+            "diff": token_diff(columns["reference_tokens"][i], columns["prediction_tokens"][i]),
+            "written": written[:SHOWN_CHARACTERS] if changed else "",
             "pictures": {side: base64.b64encode(data).decode() for side, data in shown.items()}
             if spent <= PICTURE_BYTES
             else None,
@@ -73,6 +79,8 @@ def _missed_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
 
 def _provenance(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     yield "command", summary["command"]
+    if "predicted_by" in summary:
+        yield "predicted by", summary["predicted_by"]
     for group in ("model", "dataset", "protocol", "toolchain"):
         for key, value in (summary[group] or {}).items():
             if isinstance(value, dict):

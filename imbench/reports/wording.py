@@ -11,6 +11,7 @@ _FINDINGS = {
     "repeated": "Repeated predictions, counted once",
     "unknown": "Predictions for ids not in the dataset, not scored",
     "empty": "Empty references, which earn nothing",
+    "corrupt": "Corrupt references, with [object Object] for a root's index, still counted",
     "unrenderable": "Unrenderable references, kept in the denominator",
     "recovered": "References with a TeX error, rendered as TeX recovers them",
 }
@@ -19,6 +20,7 @@ _FINDINGS = {
 @dataclass(frozen=True)
 class ScoreRow:
     name: str
+    label: str
     meaning: str
     value: str
     interval: str
@@ -42,8 +44,39 @@ def score_rows(summary: Mapping[str, Any]) -> list[ScoreRow]:
         interval = f"{score['low']:.2f} to {score['high']:.2f}"
         ceiling = f"{score['ceiling']:.2f}" if "ceiling" in score else ""
         meaning = METRICS[name].meaning if name in METRICS else ""
-        rows.append(ScoreRow(name, meaning, f"{score['value']:.2f}", interval, ceiling, original))
+        label = f"{name} (lower is better)" if score.get("lower_is_better") else name
+        value = f"{score['value']:.2f}"
+        rows.append(ScoreRow(name, label, meaning, value, interval, ceiling, original))
     return rows
+
+
+def subset_rows(summary: Mapping[str, Any]) -> list[list[str]]:
+    """A header, a row for each subset and the two means. Nothing if the data has no subsets."""
+    subsets, names = summary["subsets"], list(summary["metrics"])
+    if not subsets:
+        return []
+    rows = [["subset", "rows", *names]]
+    for subset, part in subsets["scores"].items():
+        values = (f"{part['metrics'][name]['value']:.2f}" for name in names)
+        rows.append([subset, f"{part['n']:,}", *values])
+    for mean, label, count in (
+        ("pooled", "pooled (all rows)", f"{summary['n']:,}"),
+        ("macro", f"macro (mean of {subsets['count']:,})", ""),
+    ):
+        rows.append([label, count, *(f"{subsets[mean][name]:.2f}" for name in names)])
+    return rows
+
+
+def reading_sentence(summary: Mapping[str, Any]) -> str:
+    text = summary["text"]
+    done = {True: f"normalised with {text['normalizer']}", False: "scored as they stand"}
+    style = {"spaced": "spaced tokens, ", "ordinary": "ordinary LaTeX, "}.get(text["style"], "")
+    forced = f" (--normalize {text['override']})" if text["override"] else ""
+    unwrapped = f" Predictions unwrapped: {text['unwrapped']:,}." if text["unwrapped"] else ""
+    return (
+        f"Text: predictions are {style}{done[text['predictions_normalized']]}{forced}; "
+        f"references are {done[text['references_normalized']]}.{unwrapped}"
+    )
 
 
 def row_findings(summary: Mapping[str, Any]) -> list[Finding]:

@@ -90,6 +90,24 @@ def test_a_report_needs_only_the_folder(cli, command, tmp_path):
     assert (tmp_path / "mine/report.html").read_bytes() == before
 
 
+def test_a_stored_run_is_scored_again_from_anywhere(cli, command, tmp_path, monkeypatch):
+    first = json.loads(
+        cli(*command, "--data", "data.jsonl", "--limit", 4, "--out", "a", "--json").stdout
+    )
+    (tmp_path / "model.py").unlink()
+    monkeypatch.chdir(tmp_path / "a")
+    again = ["score", "--predictions", ".", "--protocol", "crohme", "--json"]
+    second = json.loads(cli(*again, "--out", "../b").stdout)
+    for key in "model", "partial", "statuses", "dataset":
+        assert second[key] == first[key]
+    assert second["partial"] and second["metrics"]["exact_match"]["value"] == 75
+    data = tmp_path / "data.jsonl"
+    data.write_text(data.read_text().replace("x _", "y _"))
+    assert "has changed since" in cli(*again).stderr
+    data.unlink()
+    assert "Give --data" in cli(*again).stderr
+
+
 @pytest.mark.parametrize(
     ("option", "value", "message"),
     [

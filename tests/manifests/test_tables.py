@@ -60,3 +60,39 @@ def test_any_text_comes_back(tmp_path_factory, texts, escaped):
     path = tmp_path_factory.getbasetemp() / "texts.jsonl"
     path.write_bytes("\n".join(json.dumps({"a": t}, ensure_ascii=escaped) for t in texts).encode())
     assert [row.text("a") for row in read_rows(path)] == texts
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.json", '[{"img_id": "a", "gt": "x y", "pred": "x y"}]'),
+        ("t.JSON", '\ufeff{"a": {"GT": "x y",\r\n"pred": "x y", "dist": 0}}'),
+        ("t.jsonl", '{"id": "a", "img_id": "b", "gt": "x y", "pred": "x y"}'),
+        ("t.txt", "a x y"),
+        ("t.txt", "\ufeffID\tLabel\r\n\r\na\tx y\r\n"),
+    ],
+)
+def test_other_tools_shapes(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content.encode())
+    [row] = read_rows(tmp_path / name)
+    assert [row.text(key) for key in ("id", "reference", "prediction")] == ["a", "x y", "x y"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("t.json", b'[{"id": "a"}, "b"]', "row 2: not a JSON object"),
+        ("t.json", b'{"id": "a"}\n{"id": "b"}', "line 2: not JSON.*jsonl"),
+        ("t.json", b'[\n"\xe9"]', "line 2: byte 0xE9"),
+        ("t.json", b"null", "a list of rows"),
+        ("t.txt", b"a x\nb \xe9", "line 2: byte 0xE9"),
+        ("t.txt", b"a x\n\\alpha + 1", "line 2: expected a name"),
+        ("t.txt", b"My labels\na\tx", "line 1: expected a name, a tab"),
+        ("t.txt", b"a\tx\ty", "line 1: expected a name"),
+        ("t.txt", b"a x\rb y", "line 1: expected a name"),
+    ],
+)
+def test_a_bad_document_or_caption_is_named(tmp_path, name, content, cause):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        list(read_rows(tmp_path / name))

@@ -42,6 +42,7 @@ function card(row) {
     add("Prediction", picture(row, "prediction"));
   }
   add("Tokens", tokens(row));
+  if (row.written) add("As written", element("code", "", row.written));
   for (const [kind, text] of Object.entries(row.errors)) add(ERRORS[kind], element("code", "", text));
   return element("article", "card", element("div", "bar", element("strong", "mono", row.id), ...tags), list);
 }
@@ -58,7 +59,7 @@ function draw(start) {
 
 function searchable(row) {
   const side = (index) => row.diff.map((stretch) => stretch.at(index)).join("");
-  return [row.id, row.status, side(0), side(-1), ...Object.values(row.errors)].join("\n").replaceAll(" ", "");
+  return [row.id, row.status, side(0), side(-1), row.written, ...Object.values(row.errors)].join("\n").replaceAll(" ", "");
 }
 
 byId("search").oninput = (event) => {

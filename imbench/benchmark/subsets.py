@@ -1,0 +1,46 @@
+"""Scores for each subset of a dataset, and the two ways to average them."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from statistics import fmean
+from typing import Any
+
+from imbench.manifests.dataset import Sample
+from imbench.metrics.intervals import estimate
+from imbench.metrics.metric import Floats, Metric
+
+LISTED_SUBSETS = 100
+"""The largest ones, so that the summary stays small. The means count them all."""
+UNNAMED = "(none)"
+
+
+def subset_scores(
+    statistics: Mapping[Metric, Floats], samples: Sequence[Sample]
+) -> dict[str, Any] | None:
+    """None for a dataset with no subsets."""
+    members: defaultdict[str, list[int]] = defaultdict(list)
+    for i, sample in enumerate(samples):
+        members[sample.subset or UNNAMED].append(i)
+    if set(members) == {UNNAMED}:
+        return None
+    scores = {}
+    largest = sorted(members, key=lambda name: (-len(members[name]), name))[:LISTED_SUBSETS]
+    for name in sorted(largest):
+        rows = members[name]
+        part = {metric: values[rows] for metric, values in statistics.items()}
+        found = estimate(part, [samples[i].reference for i in rows])
+        scores[name] = {"n": len(rows), "metrics": {m.name: asdict(e) for m, e in found.items()}}
+    return {
+        "count": len(members),
+        "scores": scores,
+        "pooled": {metric.name: _percent(metric, values) for metric, values in statistics.items()},
+        "macro": {
+            metric.name: fmean(_percent(metric, values[rows]) for rows in members.values())
+            for metric, values in statistics.items()
+        },
+    }
+
+
+def _percent(metric: Metric, rows: Floats) -> float:
+    return 100 * float(metric.value(rows.sum(axis=0)))

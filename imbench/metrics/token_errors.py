@@ -1,0 +1,38 @@
+"""The error counts of handwriting benchmarks. They count tokens, not symbols and relations."""
+
+import numpy as np
+
+from imbench.metrics.metric import Floats, Metric, verdict
+from imbench.metrics.pair import Pair
+
+
+def _within(edits: int) -> Metric:
+    return verdict(
+        f"within_{edits}",
+        f"Token-level: at most {edits} token edit{'s' * (edits > 1)} from the reference",
+        lambda pair: bool(pair.reference and pair.prediction) and pair.distance <= edits,
+        lambda pair: bool(pair.reference),
+    )
+
+
+def _error_rate(totals: Floats) -> Floats:
+    """Errors against empty references are still errors."""
+    return np.asarray(totals[..., 0] / np.maximum(totals[..., 1], 1))
+
+
+def _in_place(pair: Pair) -> tuple[int, int]:
+    same = sum(a == b for a, b in zip(pair.reference, pair.prediction, strict=False))
+    return same, len(pair.reference)
+
+
+WITHIN = tuple(map(_within, (1, 2, 3)))
+CER = Metric(
+    "cer",
+    "Token-level: token edits / reference tokens, pooled",
+    lambda pair: (pair.distance, len(pair.reference)),
+    _error_rate,
+    lower_is_better=True,
+)
+TOKEN_ACCURACY = Metric(
+    "token_accuracy", "Token-level: tokens equal at the same position / reference tokens", _in_place
+)

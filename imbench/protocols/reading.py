@@ -1,0 +1,96 @@
+"""How a protocol reads formulas for its text metrics."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from imbench.latex import katex2016, lossless, peers
+from imbench.latex.spacing import Style, prevailing_style
+from imbench.latex.tokens import BLANKS, words
+from imbench.latex.unwrap import unwrap
+
+Choice = Literal["auto", "always", "never"]
+
+NORMALIZERS: dict[str, Callable[[str], str]] = {
+    "none": str,
+    "lossless": lossless.normalize,
+    "katex2016": katex2016.normalize,
+    "squeeze": peers.squeeze,
+}
+TOKENIZERS: dict[str, Callable[[str], list[str]]] = {
+    "words": words,
+    "13a": peers.tokens_13a,
+    "mathwriting": peers.mathwriting_tokens,
+}
+READING_VERSION = 1
+"""Of unwrapping and the normalisers. A change in them also raises every protocol's version."""
+
+# The 2016 normaliser drops these: what follows `\%`, a root's index, and a script on a prime.
+_DROPPED = re.compile(r"\\%|\\sqrt\s*\[|'\s*\^")
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Which sides of a run are normalised."""
+
+    references: bool
+    predictions: bool
+    style: Style | None
+    """Of the predictions, where the protocol looks at it."""
+    override: Choice = "auto"
+    """Only a choice that changed the decision."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    normalizer: str = "lossless"
+    tokens: str = "words"
+    keep_spaced: bool = False
+    """Whether text that is already spaced tokens is scored as it stands."""
+
+    def decide(
+        self, references: Sequence[str], predictions: Sequence[str], choice: Choice
+    ) -> Decision:
+        """Once for a run, from its unwrapped texts."""
+        if self.normalizer == "none":
+            return Decision(False, False, None)
+        style, usual = None, (True, True)
+        if self.keep_spaced:
+            theirs, style = prevailing_style(references), prevailing_style(predictions)
+            usual = theirs == "ordinary", (style or theirs) == "ordinary"
+        chosen = {"auto": usual, "always": (usual[0], True), "never": (False, False)}[choice]
+        return Decision(*chosen, style, "auto" if chosen == usual else choice)
+
+    def read(self, reference: str, prediction: str, decision: Decision) -> tuple[str, str]:
+        """One row's two texts, as the text metrics get them."""
+        expected = self._text(reference, decision.references, decision)
+        # A normaliser that changes its own output must not part a formula from itself.
+        one_sided = decision.references != decision.predictions
+        if one_sided and lossless.lex(reference) == lossless.lex(prediction):
+            return expected, expected
+        return expected, self._text(prediction, decision.predictions, decision)
+
+    def split(self, text: str) -> list[str]:
+        return TOKENIZERS[self.tokens](text)
+
+    def filter(self, line: str, *, tokenize: bool) -> str:
+        """For `imbench normalize`. The 2016 filters are exactly im2markup's, failures and all."""
+        if self.normalizer == "katex2016":
+            return katex2016.tokenize(line) if tokenize else katex2016.normalize(line)
+        formula = unwrap(line).strip(BLANKS)
+        if tokenize and self.normalizer == "lossless":
+            return " ".join(lossless.lex(formula))
+        text = NORMALIZERS[self.normalizer](formula)
+        return " ".join(self.split(text)) if tokenize else text
+
+    def _text(self, text: str, normalize: bool, decision: Decision) -> str:
+        text = text.strip(BLANKS)
+        if not normalize:
+            return text
+        if self.normalizer != "katex2016":
+            return NORMALIZERS[self.normalizer](text)
+        # Two formulas must not become equal by failing, or by losing what tells them apart.
+        # References that came normalised have lost it already, so there a prediction must too.
+        lossy = not text.isascii() or (decision.references and _DROPPED.search(text))
+        return (not lossy and katex2016.normalize(text)) or lossless.normalize(text)
