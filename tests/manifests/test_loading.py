@@ -86,5 +86,5 @@ def test_an_unknown_name_lists_the_builtins(data):
 
 def test_an_unknown_kind_of_file_lists_the_kinds(tmp_path):
     (tmp_path / "t.xlsx").touch()
-    with pytest.raises(InputError, match=r"a table \(\.jsonl\)"):
+    with pytest.raises(InputError, match=r"a table \(\.jsonl, \.json\)"):
         load_dataset(str(tmp_path / "t.xlsx"), need_images=False)
