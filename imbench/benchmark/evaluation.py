@@ -1,9 +1,7 @@
 """From a dataset's predictions to the files of a finished run."""
 
 import platform
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,6 +11,7 @@ import numpy as np
 from imbench import __version__
 from imbench.benchmark import run_folder, summary
 from imbench.benchmark.formulas import unwrap_rows
+from imbench.benchmark.instruments import Instruments, Scoring
 from imbench.benchmark.matching import Matched
 from imbench.benchmark.original2017 import im2markup_figures
 from imbench.benchmark.original_peers import peer_figures
@@ -21,31 +20,7 @@ from imbench.benchmark.samples_table import sample_columns, write_table
 from imbench.benchmark.scoring import gather_pairs
 from imbench.benchmark.subsets import subset_scores
 from imbench.manifests.dataset import Dataset
-from imbench.metrics.metric import Metric
 from imbench.progress import Progress
-from imbench.protocols.protocol import Protocol
-from imbench.protocols.reading import Choice
-from imbench.renderers.renderer import Renderer, open_renderer
-
-
-@dataclass(frozen=True)
-class Scoring:
-    """How to score."""
-
-    protocol: Protocol
-    metrics: tuple[Metric, ...]
-    rasterizer: str = "ghostscript"
-    jobs: int | None = None
-    normalize: Choice = "auto"
-
-    @contextmanager
-    def renderer(self) -> Iterator[Renderer | None]:
-        """Text metrics need no TeX."""
-        if all(metric.evidence == "tokens" for metric in self.metrics):
-            yield None
-        else:
-            with open_renderer(self.protocol.template, self.rasterizer, self.jobs) as renderer:
-                yield renderer
 
 
 def evaluate(
@@ -53,16 +28,17 @@ def evaluate(
     dataset: Dataset,
     matched: Matched,
     scoring: Scoring,
-    renderer: Renderer | None,
+    instruments: Instruments,
     provenance: Mapping[str, Any],
     progress: Progress,
 ) -> None:
     samples, protocol, metrics = dataset.samples, scoring.protocol, scoring.metrics
+    renderer = instruments.renderer
     rows = unwrap_rows(samples, matched.predictions)
     decision = protocol.reading.decide(
         [row.reference for row in rows], [row.prediction for row in rows], scoring.normalize
     )
-    pairs = gather_pairs(rows, protocol, decision, metrics, renderer, progress)
+    pairs = gather_pairs(rows, scoring, decision, instruments, progress)
     statistics = {
         metric: np.array([metric.statistics(pair) for pair in pairs], dtype=np.float64)
         for metric in metrics
@@ -80,17 +56,19 @@ def evaluate(
     write_table(folder / run_folder.SAMPLES, columns)
     write_table(folder / run_folder.PICTURES, picture_columns(samples, pairs, columns["missed"]))
 
-    tools = renderer.toolchain if renderer else None
+    tools = instruments.toolchain
+    signatures = summary.signatures(dataset, scoring, decision, instruments)
     content = {
         "format": run_folder.FORMAT,
         "n": len(samples),
         **summary.accounting(matched),
         "headline": names[0],
-        "metrics": summary.metric_entries(statistics, dataset, pairs, protocol, decision, tools),
+        "metrics": summary.metric_entries(statistics, samples, pairs, signatures),
         "subsets": subset_scores(statistics, samples),
         "original": original.values,
         "original_rows": original.rows,
         "missed_by": judge or "exact_match",
+        "error_classes": summary.error_classes(pairs),
         "text": summary.text_record(protocol.reading, decision, rows, matched.predictions),
         "references": summary.reference_faults(samples, pairs, rendered=bool(renderer)),
         "notes": [*dataset.notes, *summary.notes(statistics, pairs, tools)],

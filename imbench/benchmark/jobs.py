@@ -11,7 +11,8 @@ from imbench.adapters.model import Model
 from imbench.adapters.prediction import Prediction
 from imbench.benchmark import run_folder
 from imbench.benchmark.demo import DEMO, load_demo
-from imbench.benchmark.evaluation import Scoring, evaluate
+from imbench.benchmark.evaluation import evaluate
+from imbench.benchmark.instruments import Instruments, Scoring, open_instruments
 from imbench.benchmark.matching import match
 from imbench.benchmark.prediction_files import Entry, read_predictions
 from imbench.benchmark.stored_run import load_run
@@ -21,7 +22,6 @@ from imbench.manifests.digests import file_checksum
 from imbench.manifests.loading import first_rows, load_dataset
 from imbench.manifests.manifest import builtin_manifests
 from imbench.progress import Progress
-from imbench.renderers.renderer import Renderer
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Job:
 
 def run_model(job: Job, model: Model, limit: int | None = None) -> Path:
     """Returns the run's folder. The same job continues where an earlier one stopped."""
-    with job.scoring.renderer() as renderer:
+    with open_instruments(job.scoring) as instruments:
         whole = _load(job, need_images=True)
         dataset = first_rows(whole, limit) if limit else whole
         identity = {"model": model.digest, "options": json.dumps(model.describe()["options"])}
@@ -58,17 +58,17 @@ def run_model(job: Job, model: Model, limit: int | None = None) -> Path:
                 "partial": dataset is not whole,
                 "command": job.command,
             }
-            evaluate(folder, dataset, matched, job.scoring, renderer, provenance, job.progress)
+            evaluate(folder, dataset, matched, job.scoring, instruments, provenance, job.progress)
     return folder
 
 
 def score_file(job: Job, path: Path) -> Path:
     """Returns the run's folder."""
     entries = read_predictions(path)
-    with job.scoring.renderer() as renderer:
+    with open_instruments(job.scoring) as instruments:
         dataset = _load(job, need_images=False)
         model = {"name": path.stem, "digest": file_checksum(path)}
-        return _score(job, renderer, dataset, path, entries, {"model": model, "partial": False})
+        return _score(job, instruments, dataset, path, entries, {"model": model, "partial": False})
 
 
 def score_run(job: Job, folder: Path) -> Path:
@@ -80,7 +80,7 @@ def score_run(job: Job, folder: Path) -> Path:
     if not job.data and not _is_builtin(data) and not Path(data).exists():
         raise InputError(f"The data of {folder} was {data}, which is not there. Give --data.")
     placed = replace(job, data=data, split=job.split or before["dataset"]["split"])
-    with job.scoring.renderer() as renderer:
+    with open_instruments(job.scoring) as instruments:
         dataset = _load(placed, need_images=False)
         first = first_rows(dataset, before["n"])
         if first.digest == before["dataset"]["digest"]:
@@ -92,12 +92,12 @@ def score_run(job: Job, folder: Path) -> Path:
             )
         provenance = {key: before[key] for key in ("model", "partial")}
         provenance["predicted_by"] = before.get("predicted_by", before["command"])
-        return _score(placed, renderer, dataset, path, entries, provenance)
+        return _score(placed, instruments, dataset, path, entries, provenance)
 
 
 def _score(
     job: Job,
-    renderer: Renderer | None,
+    instruments: Instruments,
     dataset: Dataset,
     path: Path,
     entries: Sequence[Entry],
@@ -109,7 +109,7 @@ def _score(
     with run_folder.claim(folder, identity, _inputs(job, dataset)):
         run_folder.write_predictions(folder, matched.predictions)
         provenance = {**provenance, "command": job.command}
-        evaluate(folder, dataset, matched, job.scoring, renderer, provenance, job.progress)
+        evaluate(folder, dataset, matched, job.scoring, instruments, provenance, job.progress)
     return folder
 
 

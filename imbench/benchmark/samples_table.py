@@ -36,7 +36,7 @@ def sample_columns(
         "prediction_tokens": [" ".join(pair.prediction) for pair in pairs],
     }
     evidence = {metric.evidence for metric in statistics}
-    if evidence != {"tokens"}:
+    if evidence - {"tokens", "boxes"}:
         texts["reference_tex_error"] = [pair.reference_render.error for pair in pairs]
         texts["prediction_tex_error"] = [pair.prediction_render.error for pair in pairs]
     columns: Columns = {name: list(map(readable, values)) for name, values in texts.items()}
@@ -44,6 +44,11 @@ def sample_columns(
     if "columns" in evidence:
         columns["image_distance"] = [pair.columns and pair.columns.distance for pair in pairs]
         columns["image_length"] = [pair.columns and pair.columns.length for pair in pairs]
+    if trees := [pair.trees for pair in pairs if pair.trees]:
+        columns["error_class"] = [tree.error_class for tree in trees]
+        columns["differences"] = [
+            [list(map(readable, both)) for both in tree.differences] for tree in trees
+        ]
     for metric, rows in statistics.items():
         if metric.per_sample == "verdict":
             columns[metric.name] = (rows[:, 0] > 0).tolist()

@@ -7,13 +7,13 @@ from typing import Any
 
 from imbench.adapters.prediction import Prediction
 from imbench.benchmark.formulas import Formulas
+from imbench.benchmark.instruments import Instruments, Scoring
 from imbench.benchmark.matching import Matched
 from imbench.manifests.dataset import Dataset, Sample
 from imbench.metrics.intervals import estimate
 from imbench.metrics.metric import Floats, Metric
 from imbench.metrics.pair import Pair
 from imbench.metrics.token_errors import WITHIN
-from imbench.protocols.protocol import Protocol
 from imbench.protocols.reading import READING_VERSION, Decision, Reading
 from imbench.renderers.renderer import NOT_SAFE
 from imbench.renderers.toolchain import Toolchain
@@ -22,35 +22,49 @@ LISTED_IDS = 200
 """Of each kind, so that the file stays small enough to commit."""
 
 
-def metric_entries(
-    statistics: Mapping[Metric, Floats],
-    dataset: Dataset,
-    pairs: Sequence[Pair],
-    protocol: Protocol,
-    decision: Decision,
-    toolchain: Toolchain | None,
-) -> dict[str, dict[str, Any]]:
-    entries = {}
-    estimates = estimate(statistics, [sample.reference for sample in dataset.samples])
-    for metric, interval in estimates.items():
-        signature = [
+def signatures(
+    dataset: Dataset, scoring: Scoring, decision: Decision, instruments: Instruments
+) -> dict[Metric, str]:
+    found = {}
+    for metric in scoring.metrics:
+        parts = [
             f"{metric.name}@{metric.version}",
             f"data:{dataset.digest[:16]}",
             f"split:{dataset.split}",
-            f"protocol:{protocol.signature}",
+            f"protocol:{scoring.protocol.signature}",
         ]
-        # The usual decision is part of the protocol, so models of either style compare.
-        if metric.evidence == "tokens" and decision.override != "auto":
-            signature.append(f"normalize:{decision.override}")
-        if toolchain and metric.evidence != "tokens":
-            signature.append(toolchain.signature)
-        entries[metric.name] = {**asdict(interval), "signature": "|".join(signature)}
+        if metric.evidence == "tokens":
+            # The usual decision is part of the protocol, so models of either style compare.
+            parts += [f"normalize:{decision.override}"] * (decision.override != "auto")
+        elif metric.evidence == "boxes" and instruments.cdm:
+            references = (sample.render_reference for sample in dataset.samples)
+            parts.append(instruments.cdm.signature(references))
+        elif instruments.renderer:
+            parts.append(instruments.renderer.toolchain.signature)
+        found[metric] = "|".join(parts)
+    return found
+
+
+def metric_entries(
+    statistics: Mapping[Metric, Floats],
+    samples: Sequence[Sample],
+    pairs: Sequence[Pair],
+    signed: Mapping[Metric, str],
+) -> dict[str, dict[str, Any]]:
+    entries = {}
+    for metric, interval in estimate(statistics, [sample.reference for sample in samples]).items():
+        entries[metric.name] = {**asdict(interval), "signature": signed[metric]}
         if metric.lower_is_better:
             entries[metric.name]["lower_is_better"] = True
         if metric.reachable:
             ceiling = 100 * sum(map(metric.reachable, pairs)) / len(pairs)
             entries[metric.name]["ceiling"] = ceiling
     return entries
+
+
+def error_classes(pairs: Sequence[Pair]) -> dict[str, int]:
+    kinds = (pair.trees.error_class for pair in pairs if pair.trees and not pair.trees.match)
+    return dict(Counter(kinds).most_common())
 
 
 def text_record(
@@ -96,6 +110,8 @@ def reference_faults(
         faults["recovered"] = [
             name for name, pair in rows if pair.pictures[0] and pair.reference_render.error
         ]
+    if pairs[0].cdm:
+        faults["no_boxes"] = [name for name, pair in rows if pair.cdm and pair.cdm.reference_fault]
     return {kind: _listing(names) for kind, names in faults.items()}
 
 
@@ -109,6 +125,11 @@ def notes(
             "This machine has no sandbox, so formulas outside the allow-list were not rendered. "
             f"Rows that count as misses for that reason: {held:,}."
         )
+    if flagged := sum(
+        bool(pair.cdm and pair.cdm.f1 == 1 and pair.trees and not pair.trees.match)
+        for pair in pairs
+    ):
+        found.append(f"Rows that CDM scores 1 and tree_match misses: {flagged:,}.")
     for metric, rows in statistics.items():
         if metric.name == "bleu" and not metric.value(rows.sum(axis=0)):
             found.append("BLEU is 0 because no four tokens in a row match, and it is not smoothed.")

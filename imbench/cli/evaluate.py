@@ -144,7 +144,7 @@ def _job(
     normalize: "Choice",
     **place: Any,
 ) -> Iterator["Job"]:
-    from imbench.benchmark.evaluation import Scoring
+    from imbench.benchmark.instruments import Scoring
     from imbench.benchmark.jobs import Job
     from imbench.metrics.catalog import find_metrics
     from imbench.protocols.protocol import load_protocol

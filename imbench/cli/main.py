@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from imbench import __version__
+from imbench.cli.data import data
 from imbench.cli.doctor import doctor
 from imbench.cli.evaluate import report, run, score
 from imbench.cli.normalize import normalize
@@ -31,7 +32,7 @@ class _Commands(click.Group):
         sys.exit(2)
 
 
-@click.group(cls=_Commands, commands=[run, score, report, normalize, doctor])
+@click.group(cls=_Commands, commands=[run, score, report, data, normalize, doctor])
 @click.version_option(__version__, prog_name="imbench")
 def imbench() -> None:
     """Measure how well a model turns pictures of formulas into LaTeX.

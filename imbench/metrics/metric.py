@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from imbench.metrics.pair import Pair
 
 Floats = NDArray[np.float64]
-Evidence = Literal["tokens", "renders", "columns"]
+Evidence = Literal["tokens", "renders", "columns", "trees", "boxes"]
 
 
 def ratio(totals: Floats) -> Floats:

@@ -5,8 +5,10 @@ from functools import cached_property
 
 from rapidfuzz.distance import Levenshtein
 
+from imbench.metrics.cdm.score import CdmScore
 from imbench.metrics.columns import ColumnComparison
 from imbench.metrics.ngrams import ngram_statistics
+from imbench.metrics.tree_comparison import TreeComparison
 from imbench.renderers.picture import Picture, Render
 
 NO_RENDER = Render(None, "No prediction")
@@ -20,6 +22,10 @@ class Pair:
     reference_render: Render = NO_RENDER
     prediction_render: Render = NO_RENDER
     columns: ColumnComparison | None = None
+    trees: TreeComparison | None = None
+    cdm: CdmScore | None = None
+    normalized: tuple[str, str] = ("", "")
+    """The texts that the tokens were cut from."""
 
     @cached_property
     def distance(self) -> int:
@@ -39,3 +45,10 @@ class Pair:
 
     def has_reference_picture(self) -> bool:
         return self.pictures[0] is not None
+
+    def has_same_pixels(self) -> bool:
+        """Whether the prediction compiles cleanly to the reference's picture."""
+        expected, got = self.pictures
+        if expected is None or got is None or self.prediction_render.error:
+            return False
+        return expected.digest == got.digest

@@ -3,18 +3,10 @@
 from imbench.metrics.metric import verdict
 from imbench.metrics.pair import Pair
 
-
-def _same_pixels(pair: Pair) -> bool:
-    expected, got = pair.pictures
-    if expected is None or got is None or pair.prediction_render.error:
-        return False
-    return expected.digest == got.digest
-
-
 RENDER_EXACT = verdict(
     "render_exact",
     "Compiles cleanly to the reference's very pixels",
-    _same_pixels,
+    Pair.has_same_pixels,
     Pair.has_reference_picture,
     "renders",
 )

@@ -65,6 +65,8 @@ def _missed_rows(run: StoredRun) -> Iterator[dict[str, Any]]:
         yield {
             "id": columns["id"][i],
             "status": columns["status"][i],
+            "error_class": columns["error_class"][i] if "error_class" in columns else "",
+            "differences": columns["differences"][i] if "differences" in columns else [],
             "verdicts": {name: columns[name][i] for name in verdicts},
             "errors": {
                 name: columns[name][i] for name in errors if name in columns and columns[name][i]

@@ -14,6 +14,7 @@ _FINDINGS = {
     "corrupt": "Corrupt references, with [object Object] for a root's index, still counted",
     "unrenderable": "Unrenderable references, kept in the denominator",
     "recovered": "References with a TeX error, rendered as TeX recovers them",
+    "no_boxes": "References that give CDM no boxes, scored 0",
 }
 
 

@@ -189,6 +189,7 @@ CONSTRUCT_HANDLERS: dict[str, Handler] = {
     r"\left": _fenced,
     r"\mathop": _math_operator,
     r"\doteq": lambda reader, _: _limits(reader.symbols("="), (), flatten(reader.symbols("."))),
+    r"\degree": lambda reader, _: with_scripts([], (), flatten(reader.symbols(r"\circ"))),
     r"\dots": _dots,
     r"\rule": _rule,
     r"\tag": _tag,

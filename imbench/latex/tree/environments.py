@@ -45,8 +45,7 @@ def _environment(reader: Reader, _: str) -> list[Atom]:
     atoms = table_atoms(table)
     if name not in (*_FENCES, *_WITH_COLUMNS, *_ALIGNMENTS):
         return [Atom(construct(name, flatten(atoms)))]
-    left, right = _FENCES.get(name, (".", "."))
-    return [*reader.shown_as_delimiter(left), *atoms, *reader.shown_as_delimiter(right)]
+    return _in_fences(reader, name, atoms)
 
 
 def _braced_table(reader: Reader, command: str) -> list[Atom]:
@@ -57,9 +56,12 @@ def _braced_table(reader: Reader, command: str) -> list[Atom]:
     else:
         table.rows = [[reader.argument(font)]]
     atoms = table_atoms(table)
-    if command.endswith("pmatrix"):
-        return [*reader.symbols("("), *atoms, *reader.symbols(")")]
-    return atoms
+    return _in_fences(reader, command[1:].removeprefix("my"), atoms)
+
+
+def _in_fences(reader: Reader, name: str, atoms: list[Atom]) -> list[Atom]:
+    left, right = _FENCES.get(name, (".", "."))
+    return [*reader.shown_as_delimiter(left), *atoms, *reader.shown_as_delimiter(right)]
 
 
 def _read_cells(reader: Reader, table: Table, font: Font) -> None:
@@ -103,5 +105,5 @@ def _is_vertical_space(detail: str) -> bool:
 TABLE_HANDLERS: dict[str, Handler] = {
     r"\begin": _environment,
     # The 2017 rewriting turns plain TeX's \matrix and \pmatrix into the last two.
-    **dict.fromkeys(commands("substack matrix pmatrix mymatrix mypmatrix"), _braced_table),
+    **dict.fromkeys(commands("substack cases matrix pmatrix mymatrix mypmatrix"), _braced_table),
 }

@@ -47,7 +47,8 @@ ACCENTS = commands(
 )
 BOXED_ACCENTS = commands(
     "overrightarrow overleftarrow overleftrightarrow underrightarrow underleftarrow "
-    "underleftrightarrow overbrace underbrace boxed cancel bcancel xcancel mathrlap mathllap"
+    "underleftrightarrow overbrace underbrace boxed cancel bcancel xcancel slashed "
+    "mathrlap mathllap"
 )
 """These set their argument as a formula of its own, where the surrounding alphabet is forgotten."""
 TEXT_ACCENTS = commands("' ` \" ^ ~ = . u v H c d b r t textcircled fbox rlap llap")
@@ -59,6 +60,7 @@ ARROWS = {
     r"\xRightarrow": r"\Longrightarrow",
     r"\xLeftarrow": r"\Longleftarrow",
     r"\xLeftrightarrow": r"\Longleftrightarrow",
+    r"\xlongequal": "=",
     r"\xmapsto": r"\longmapsto",
 }
 

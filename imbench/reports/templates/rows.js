@@ -32,6 +32,7 @@ function tokens(row) {
 function card(row) {
   const tags = Object.entries(row.verdicts).map(([name, holds]) =>
     element("span", `tag ${holds ? "good" : "bad"}`, `${holds ? "✓" : "✗"} ${name}`));
+  if (row.error_class) tags.unshift(element("span", "tag", row.error_class));
   if (row.status !== "ok") tags.unshift(element("span", "tag bad", row.status));
   const list = element("dl", "");
   const add = (label, content) => list.append(element("dt", "", label), element("dd", "", content));
@@ -41,6 +42,8 @@ function card(row) {
     add("Reference", picture(row, "reference"));
     add("Prediction", picture(row, "prediction"));
   }
+  const symbols = row.differences.map(([a, b]) => `${a || "nothing"} → ${b || "nothing"}`);
+  if (symbols.length) add("Symbols", element("code", "", symbols.join("  ·  ")));
   add("Tokens", tokens(row));
   if (row.written) add("As written", element("code", "", row.written));
   for (const [kind, text] of Object.entries(row.errors)) add(ERRORS[kind], element("code", "", text));
