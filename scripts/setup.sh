@@ -8,6 +8,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 TORCH=2.13.0
+TEX_PACKAGES="amsmath amssymb bm booktabs cancel geometry mathrsfs mathtools multirow slashed upgreek xcolor"
 STAMP=.venv/imbench-setup
 
 say() { printf 'setup: %s\n' "$*" >&2; }
@@ -23,9 +24,9 @@ package_manager() {
 
 packages_for() {
     case "$1:$2" in
-        apt-get:tex) echo texlive-latex-base texlive-latex-recommended texlive-fonts-recommended ;;
-        dnf:tex) echo texlive-collection-{latex,latexrecommended,fontsrecommended} ;;
-        pacman:tex) echo texlive-{latex,latexrecommended,fontsrecommended} ;;
+        apt-get:tex) echo texlive-{latex-base,latex-recommended,latex-extra,fonts-recommended} ;;
+        dnf:tex) echo texlive-collection-{latex,latexrecommended,latexextra,fontsrecommended} ;;
+        pacman:tex) echo texlive-{latex,latexrecommended,latexextra,fontsrecommended} ;;
         brew:tex) echo texlive ;;
         apt-get:poppler | dnf:poppler) echo poppler-utils ;;
         apt-get:venv) echo "python$("$python" -c 'import sys; print(*sys.version_info[:2], sep=".")')-venv" ;;
@@ -55,7 +56,13 @@ install_system() {
     $sudo$command $packages >&2
 }
 
-have_tex() { have pdflatex && kpsewhich amsmath.sty >/dev/null 2>&1; }
+have_tex() {
+    local package
+    have pdflatex || return 1
+    for package in $TEX_PACKAGES; do
+        kpsewhich "$package.sty" >/dev/null 2>&1 || return 1
+    done
+}
 
 set_up_programs() {
     local missing=()
@@ -65,7 +72,7 @@ set_up_programs() {
     if [ ${#missing[@]} -gt 0 ] && ! install_system "${missing[@]}"; then
         say "could not install: ${missing[*]}."
     fi
-    have_tex || fail "pdflatex with amsmath is needed. Install TeX Live, then try again."
+    have_tex || fail "pdflatex is needed, with: $TEX_PACKAGES. Install TeX Live, then try again."
     have gs || fail "Ghostscript (gs) is needed. Install it, then try again."
 }
 

@@ -67,6 +67,16 @@ def test_without_tex_or_an_installer_it_stops_with_the_fix(machine):
     assert "Install TeX Live" in result.stderr
 
 
+def test_a_tex_that_lacks_one_package_is_completed(machine):
+    for name in ("pdflatex", "gs", "bwrap"):
+        program(machine, f"bin/{name}", "")
+    program(machine, "bin/kpsewhich", '[ "$1" != upgreek.sty ] || [ -e installed ]')
+    program(machine, "bin/apt-get", 'echo "apt-get $*" >>calls; : >installed')
+    result, calls = set_up(machine, "demo")
+    assert result.returncode == 0
+    assert "texlive-latex-extra" in calls
+
+
 def test_the_environment_is_redone_after_a_change_or_a_failure(machine):
     set_up(machine, "python")
     (machine / "pyproject.toml").write_text("two")

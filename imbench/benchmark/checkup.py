@@ -8,6 +8,8 @@ from functools import partial
 
 from imbench import __version__
 from imbench.errors import SetupError
+from imbench.metrics.cdm.documents import document
+from imbench.metrics.cdm.scorer import NO_CHINESE, open_cdm
 from imbench.protocols.protocol import load_protocol
 from imbench.renderers.cache import Cache
 from imbench.renderers.rasterizers import find_rasterizer
@@ -38,6 +40,12 @@ def check_machine() -> Iterator[Check]:
     if all(check.works for check in programs):
         template = load_protocol("icml2017").template
         yield _attempt("icml2017", partial(_render, template, "ghostscript"))
+        standard = load_protocol("standard").template
+        yield _attempt("standard", partial(_render, standard, "ghostscript"))
+        # This document has every package that CDM needs, but for Chinese.
+        yield (cdm := _attempt("cdm", partial(_render, document(table=True), "ghostscript")))
+        if cdm.works:
+            yield _attempt("cdm, Chinese", _chinese, required=False)
         for name in ("imagemagick", "poppler"):
             yield _attempt(name, partial(_render, template, name), required=False)
     yield _attempt("torch", _torch, required=False)
@@ -67,6 +75,13 @@ def _sandbox() -> str:
 def _render(template: Template, rasterizer: str) -> str:
     with open_renderer(template, rasterizer, jobs=1) as renderer:
         return f"The probe formula renders with {renderer.toolchain.rasterizer.version}"
+
+
+def _chinese() -> str:
+    with open_cdm(jobs=1) as cdm:
+        if not cdm.has_chinese:
+            raise SetupError(NO_CHINESE)
+    return _render(document(chinese=True), "ghostscript")
 
 
 def _torch() -> str:

@@ -1,18 +1,22 @@
 """Rendering many formulas for little more than the cost of one, each as it would come out alone."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
+from typing import TypeVar
 
 from imbench.renderers.allow_list import is_allowed, is_balanced
 from imbench.renderers.launcher import Launcher
-from imbench.renderers.picture import Page, Picture, Render, crop
+from imbench.renderers.picture import Page, Render, develop, has_ink
 from imbench.renderers.rasterizers import RasterError, Rasterizer, rasterize
 from imbench.renderers.template import MARKER, Template
 from imbench.renderers.tex import Tex, TexRun, first_error, typeset
+from imbench.renderers.trimming import blank_margins, trim
+
+T = TypeVar("T")
 
 _MARK = re.compile(rf"^{MARKER} (\d+)$", re.MULTILINE)
 _LONE_PDFS_AT_ONCE = 50
@@ -64,32 +68,40 @@ class Press:
         return renders
 
     def _shared_renders(self, formulas: Sequence[str], pdf: Path) -> dict[str, Render]:
-        def develop(page: Page) -> Picture | None:
-            cut_short = len(page) < self.template.rows and page[-1].min() < 255
-            return None if cut_short else crop(page)
+        def develop_whole(page: Page) -> Render | None:
+            cut_short = len(page) < self.template.rows and has_ink(page[-1])
+            cut_narrow = page.shape[1] < self.template.columns and has_ink(page[:, -1])
+            return None if cut_short or cut_narrow else develop(page)
 
         try:
-            pictures = rasterize(self.launcher, self.rasterizer, [pdf], len(formulas), develop)
+            renders = self._rasterize([pdf], len(formulas), develop_whole)
         except RasterError:
             return {}
-        return {
-            f: Render(picture) for f, picture in zip(formulas, pictures, strict=True) if picture
-        }
+        return {f: render for f, render in zip(formulas, renders, strict=True) if render}
 
     def _lone_renders(self, runs: dict[str, tuple[Path, str]]) -> dict[str, Render]:
         if not runs:
             return {}
         try:
             pdfs = [pdf for pdf, _ in runs.values()]
-            pictures = rasterize(self.launcher, self.rasterizer, pdfs, 1, crop)
+            if self.template.colour:
+                # Ink may be anywhere after an error. A pass in grey finds it at little cost.
+                margins = rasterize(self.launcher, self.rasterizer, pdfs, 1, blank_margins)
+                for pdf, blank in zip(pdfs, margins, strict=True):
+                    trim(pdf, blank)
+            renders = self._rasterize(pdfs, 1, develop)
         except RasterError as error:
             if len(runs) == 1:
                 return {formula: Render(None, str(error)) for formula in runs}
             return {f: self._lone_renders({f: run})[f] for f, run in runs.items()}
         return {
-            formula: Render(picture, error)
-            for (formula, (_, error)), picture in zip(runs.items(), pictures, strict=True)
+            formula: replace(render, error=error)
+            for (formula, (_, error)), render in zip(runs.items(), renders, strict=True)
         }
+
+    def _rasterize(self, pdfs: list[Path], pages_each: int, keep: Callable[[Page], T]) -> list[T]:
+        colour = self.template.colour
+        return rasterize(self.launcher, self.rasterizer, pdfs, pages_each, keep, colour=colour)
 
 
 def _suspects(run: TexRun, count: int) -> set[int]:

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from imbench.renderers.boxes import Boxes, find_boxes
+
 Page = NDArray[np.uint8]
-"""Rows by columns of grey, 255 for paper."""
+"""Rows by columns of grey, 255 for paper. A page in colour has a third axis, RGBA."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,10 +34,21 @@ class Render:
     """None unless TeX made exactly one page."""
     error: str = ""
     """TeX's first error. TeX recovers from most, so there may be a picture all the same."""
+    boxes: Boxes | None = None
+    """What a template in colour keeps in place of the picture."""
 
     @property
     def visible(self) -> Picture | None:
         return None if self.picture is None or self.picture.blank else self.picture
+
+
+def develop(page: Page) -> Render:
+    return Render(crop(page)) if page.ndim == 2 else Render(None, boxes=find_boxes(page))
+
+
+def has_ink(line: Page) -> bool:
+    """For one row or column of a page."""
+    return bool((line if line.ndim == 1 else line[:, :3]).min() < 255)
 
 
 def crop(page: Page) -> Picture:

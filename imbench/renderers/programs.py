@@ -9,7 +9,7 @@ from imbench.renderers.launcher import environment
 
 INSTALL_TEX = (
     "On Debian or Ubuntu: apt install texlive-latex-base texlive-latex-recommended "
-    "texlive-fonts-recommended. On macOS: brew install texlive."
+    "texlive-fonts-recommended texlive-latex-extra. On macOS: brew install texlive."
 )
 _TEXT_ONLY = "Text metrics need no renderer: --metrics exact_match,bleu,token_edit."
 

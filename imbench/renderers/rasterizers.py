@@ -1,7 +1,9 @@
 """From PDF pages to pixels: Ghostscript, ImageMagick or poppler."""
 
 import importlib.util
+import io
 import re
+import struct
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,12 +22,15 @@ from imbench.renderers.template import DPI
 T = TypeVar("T")
 
 MAX_PAGE_PIXELS = 20_000_000
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
 # What ImageMagick passes to Ghostscript, but for the device.
 _GHOSTSCRIPT = (
     "-sstdout=%stderr -dQUIET -dSAFER -dBATCH -dNOPAUSE -dNOPROMPT -dMaxBitmap=500000000 "
     f"-dAlignToPixels=0 -dGridFitTT=2 -dTextAlphaBits=4 -dGraphicsAlphaBits=4 -r{DPI}x{DPI}"
 )
+# An opaque device would blend the edges of glyphs with the paper, into other colours.
+_COLOUR_DEVICE = ["-sDEVICE=png16malpha", "-dPrinted=false"]
 _POPPLER = f"""
 import sys, pdf2image
 last = int(sys.argv[2]) or None
@@ -78,25 +83,28 @@ def rasterize(
     pdfs: Sequence[Path],
     pages_each: int,
     develop: Callable[[Page], T],
+    *,
+    colour: bool = False,
 ) -> list[T]:
-    """`develop` of every page. Only a rasteriser that streams takes more than one file."""
+    """`develop` of every page. Only Ghostscript takes more than one file, or gives colour."""
     count = len(pdfs) * pages_each
     with launcher.folder() as folder:
 
         def run(arguments: list[str], read: Callable[[IO[bytes]], list[T]]) -> Outcome[list[T]]:
             readable = [*rasterizer.files, *pdfs]
-            seconds = 10 + count // (10 if rasterizer.streams else 1)
+            seconds = 10 + count // (10 if rasterizer.streams and not colour else 1)
             variables = {"MAGICK_THREAD_LIMIT": "1", "OPENBLAS_NUM_THREADS": "1"}
             command = Command(arguments, folder, seconds, readable, [folder], variables)
             return launcher.run(command, read)
 
         def read_stream(stream: IO[bytes]) -> list[T]:
-            return _read_netpbm(stream, develop)
+            return (_read_pngs if colour else _read_netpbm)(stream, develop)
 
         # Each file is held to its own page count, so that none can push pages onto the next.
         program = str(rasterizer.program)
         if rasterizer.name == "ghostscript":
-            arguments = [program, *_GHOSTSCRIPT.split(), "-sDEVICE=pgmraw", "-sOutputFile=-"]
+            device = _COLOUR_DEVICE if colour else ["-sDEVICE=pgmraw"]
+            arguments = [program, *_GHOSTSCRIPT.split(), *device, "-sOutputFile=-"]
             outcome = run([*arguments, f"-sPageList=1-{pages_each}", *map(str, pdfs)], read_stream)
             pages = outcome.output
         elif rasterizer.name == "poppler":
@@ -125,6 +133,24 @@ def _read_netpbm(stream: IO[bytes], develop: Callable[[Page], T]) -> list[T]:
         if len(pixels) < width * height:
             break
         pages.append(develop(np.frombuffer(pixels, np.uint8).reshape(height, width)))
+    return pages
+
+
+def _read_pngs(stream: IO[bytes], develop: Callable[[Page], T]) -> list[T]:
+    pages: list[T] = []
+    while stream.read(8) == _PNG_SIGNATURE:
+        parts, kind = [_PNG_SIGNATURE], b""
+        while kind != b"IEND":
+            if len(header := stream.read(8)) < 8:
+                return pages
+            length, kind = struct.unpack(">I4s", header)
+            parts += [header, body := stream.read(length + 4)]
+            if len(body) < length + 4:
+                return pages
+            if kind == b"IHDR":
+                _check_size(*struct.unpack_from(">II", body))
+        with Image.open(io.BytesIO(b"".join(parts)), formats=["PNG"]) as image:
+            pages.append(develop(np.asarray(image)))
     return pages
 
 

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import cached_property
+from itertools import accumulate
 
 from imbench.renderers.allow_list import is_allowed
 from imbench.renderers.batch import Press
+from imbench.renderers.boxes import Boxes
 from imbench.renderers.cache import Cache
 from imbench.renderers.launcher import Launcher
 from imbench.renderers.picture import Picture, Render
@@ -17,12 +19,12 @@ from imbench.renderers.template import Template
 from imbench.renderers.tex import preloaded
 from imbench.renderers.toolchain import probe
 
-MAX_FORMULA_CHARACTERS = 20_000
-TOO_LONG = Render(None, f"Not rendered: longer than {MAX_FORMULA_CHARACTERS:,} characters")
 NOT_SAFE = Render(None, "Not rendered: outside the allow-list, and this machine has no sandbox")
 
 _BATCH, _BATCH_HELD_IN_MEMORY = 600, 8
-_HEADER = struct.Struct("<I?16sI")
+_BATCH_CHARACTERS = 1_200_000
+"""Keeps a shared document well inside the time limit of one formula."""
+_HEADER = struct.Struct("<I?16sI?")
 
 
 class Renderer:
@@ -42,10 +44,10 @@ class Renderer:
         self._known: dict[str, Render | Future[dict[str, Render]]] = {}
 
     def submit(self, formulas: Iterable[str]) -> None:
-        wanted = []
+        wanted, longest = [], self._template.max_characters
         for formula in dict.fromkeys(formulas):
-            if len(formula) > MAX_FORMULA_CHARACTERS:
-                self._known[formula] = TOO_LONG
+            if len(formula) > longest:
+                self._known[formula] = too_long(longest)
             elif self.toolchain.sandbox == "none" and not is_allowed(formula):
                 self._known[formula] = NOT_SAFE
             elif formula not in self._known:
@@ -57,6 +59,8 @@ class Renderer:
         while start < len(wanted):
             # Batches shrink towards the end, so that the cores finish together.
             size = min(largest, max(40, (len(wanted) - start) // self._jobs))
+            lengths = accumulate(map(len, wanted[start : start + size]))
+            size = max(1, sum(length <= _BATCH_CHARACTERS for length in lengths))
             batch = wanted[start : start + size]
             future = self._pool.submit(self._render, self.press, batch)
             self._known.update(dict.fromkeys(batch, future))
@@ -97,6 +101,10 @@ def open_renderer(
             launcher.stop()
 
 
+def too_long(limit: int) -> Render:
+    return Render(None, f"Not rendered: longer than {limit:,} characters")
+
+
 def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
@@ -105,12 +113,17 @@ def usable_cores() -> int:
 
 def _pack(render: Render) -> bytes:
     picture = render.picture or Picture(b"", 0, False, b"")
-    header = _HEADER.pack(picture.width, picture.blank, picture.digest, len(picture.png))
-    return header + picture.png + render.error.encode()
+    content = render.boxes.packed if render.boxes else picture.png
+    header = _HEADER.pack(
+        picture.width, picture.blank, picture.digest, len(content), bool(render.boxes)
+    )
+    return header + content + render.error.encode()
 
 
 def _unpack(value: bytes) -> Render:
-    width, blank, digest, size = _HEADER.unpack_from(value)
+    width, blank, digest, size, has_boxes = _HEADER.unpack_from(value)
     end = _HEADER.size + size
-    picture = Picture(value[_HEADER.size : end], width, blank, digest) if size else None
-    return Render(picture, value[end:].decode())
+    content, error = value[_HEADER.size : end], value[end:].decode()
+    if has_boxes:
+        return Render(None, error, Boxes(content))
+    return Render(Picture(content, width, blank, digest) if size else None, error)

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -60,6 +61,11 @@ def find_tex() -> Tex:
     # Distributions link fonts out of the TeX trees.
     files = [*own_files(program), *filter(Path.is_absolute, paths), Path("/usr/share/fonts")]
     return Tex(program, kpsewhich, ask(program, "--version").partition("\n")[0], tuple(files))
+
+
+def has_files(tex: Tex, names: Sequence[str]) -> bool:
+    found = ask(tex.kpsewhich, *names).splitlines()
+    return {Path(line).name for line in found} >= set(names)
 
 
 def typeset(launcher: Launcher, tex: Tex, source: str, folder: Path, cpu_seconds: int) -> TexRun:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from imbench.errors import SetupError
 from imbench.renderers.launcher import Launcher
-from imbench.renderers.picture import crop
+from imbench.renderers.picture import develop
 from imbench.renderers.programs import INSTALL_TEX
 from imbench.renderers.rasterizers import RasterError, Rasterizer, find_rasterizer, rasterize
 from imbench.renderers.sandbox import Sandbox
@@ -55,21 +55,16 @@ def probe(launcher: Launcher, template: Template, rasterizer_name: str) -> Toolc
         if run.error or run.pages != 1:
             raise SetupError(_tex_fault(tex, run.error or f"it made {run.pages} pages, not 1"))
         try:
-            [picture] = rasterize(launcher, rasterizer, [run.pdf], 1, crop)
+            colour = template.colour
+            [render] = rasterize(launcher, rasterizer, [run.pdf], 1, develop, colour=colour)
         except RasterError as error:
             raise SetupError(_raster_fault(rasterizer, str(error))) from None
-    if picture.blank:
+    ink = render.boxes.packed if render.boxes else render.visible and render.visible.digest
+    if not ink:
         raise SetupError(_raster_fault(rasterizer, "the page came out blank"))
     packages = run.log.partition("*File List*")[2].partition("*****")[0]
     latex = re.search(r"LaTeX2e <([\d/-]+)>", run.log)
-    facts = [
-        _RENDERING_VERSION,
-        tex.version,
-        rasterizer.version,
-        template,
-        packages,
-        picture.digest,
-    ]
+    facts = [_RENDERING_VERSION, tex.version, rasterizer.version, template, packages, ink]
     fingerprint = hashlib.sha256(repr(facts).encode()).hexdigest()
     release = latex[1] if latex else "unknown"
     return Toolchain(tex, rasterizer, launcher.sandbox, release, fingerprint)
@@ -78,7 +73,7 @@ def probe(launcher: Launcher, template: Template, rasterizer_name: str) -> Toolc
 def _tex_fault(tex: Tex, cause: str) -> str:
     if missing := re.search(r"File `(.+?)' not found", cause):
         return (
-            f"The protocol's preamble needs {missing[1]}, which TeX does not have. "
+            f"Rendering needs {missing[1]}, which TeX does not have. "
             f"Install the package that holds it. {INSTALL_TEX}"
         )
     return f"{tex.program} fails on a known-good formula: {cause}\nRepair TeX. {INSTALL_TEX}"

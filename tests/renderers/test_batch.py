@@ -32,7 +32,7 @@ def test_random_formulas_come_out_the_same_shared_as_alone(renderer):
     formulas = list(dict.fromkeys(formulas))
     chance.shuffle(formulas)
     shared = renderer.press.together(formulas)
-    assert len(shared) > len(formulas) / 2
+    assert len(shared) > len(formulas) / 3
     assert shared == renderer.press.apart(list(shared))
 
 

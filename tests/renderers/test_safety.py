@@ -13,7 +13,7 @@ import pytest
 from imbench.errors import SetupError
 from imbench.protocols.protocol import load_protocol
 from imbench.renderers import tex
-from imbench.renderers.renderer import NOT_SAFE, TOO_LONG, open_renderer
+from imbench.renderers.renderer import NOT_SAFE, open_renderer, too_long
 from imbench.renderers.sandbox import find_sandbox
 
 TEMPLATE = load_protocol("icml2017").template
@@ -67,7 +67,7 @@ def test_limits_cost_only_the_guilty_formula(sandboxed):
 
 
 def test_a_huge_formula_is_refused(renderer):
-    assert renderer.render(["x" * 20_001]) == [TOO_LONG]
+    assert renderer.render(["x" * 20_001]) == [too_long(20_000)]
 
 
 def test_without_a_sandbox_only_the_allow_list_renders(score_pairs, monkeypatch):

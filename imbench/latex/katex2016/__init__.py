@@ -3,9 +3,7 @@
 Both give an empty string where the original fails, and past the limits on length and nesting.
 """
 
-import re
-
-from imbench.latex.katex2016.cleanup import clean, drop_label
+from imbench.latex.katex2016.cleanup import clean, drop_label, skips_to_spaces
 from imbench.latex.katex2016.parser import MAX_CHARACTERS, MAX_DEPTH, parse
 from imbench.latex.katex2016.tree import ParseError
 from imbench.latex.katex2016.writer import rewrite
@@ -13,9 +11,6 @@ from imbench.latex.text import readable
 from imbench.latex.tokens import BLANKS, words
 
 __all__ = ["MAX_CHARACTERS", "MAX_DEPTH", "normalize", "tokenize"]
-
-# Matching to the end where no unit follows keeps the search linear.
-_SKIP = re.compile(r"hskip(.*?(?:(cm|in|pt|mm|em)|$))")
 
 
 def normalize(text: str) -> str:
@@ -35,8 +30,7 @@ def tokenize(text: str) -> str:
 
 def _line(text: str) -> str:
     line = text.replace("\r", " ").replace("\n", " ")
-    line = _SKIP.sub(lambda skip: f"hspace{{{skip[1]}}}" if skip[2] else skip[0], line)
-    return readable(line.strip(BLANKS))
+    return readable(skips_to_spaces(line).strip(BLANKS))
 
 
 def _ascii_words(text: str) -> str:

@@ -1,0 +1,1 @@
+"""Character Detection Matching, as UniMERNet's tool computes it. Start at `scorer.open_cdm`."""

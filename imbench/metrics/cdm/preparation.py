@@ -1,0 +1,97 @@
+"""From a formula to spaced words, by the official tool's descendant of the 2016 normaliser."""
+
+import re
+from collections.abc import Sequence
+
+from imbench.latex.katex2016.cleanup import clean, drop_label, skips_to_spaces
+from imbench.latex.katex2016.parser import parse
+from imbench.latex.katex2016.tree import Command, Group, Node, ParseError, Table
+from imbench.latex.katex2016.writer import Piece, rewrite, rule_sizes
+from imbench.latex.text import readable
+
+_PERCENT = "<PERCENTAGETOKEN>"
+_RENAMED = {
+    "aligned": re.compile(
+        r"\\begin\{(split|align|alignat|alignedat|eqnarray)\*?\}(.+?)\\end\{\1\*?\}"
+    ),
+    "matrix": re.compile(r"\\begin\{(smallmatrix)\*?\}(.+?)\\end\{\1\*?\}"),
+}
+_OPERATORS = (
+    "arcsin arctan arg cos cosh cot coth csc deg det dim exp gcd hom inf injlim ker lg lim liminf "
+    "limsup ln log max min Pr projlim sec sin sinh sup tan"
+)
+_OPERATOR = re.compile(rf"\\operatorname \{{ ({'|'.join(map(' '.join, _OPERATORS.split()))}) \}}")
+_CHINESE = re.compile("[\u4e00-\u9fff]")
+_IDEOGRAPHS = re.compile(
+    "(\\\\text\\{[\u3400-\u4dbf\u4e00-\u9fff]+\\})|[\u3400-\u4dbf\u4e00-\u9fff]+"
+)
+_FULL_WIDTH = str.maketrans({"\uff0c": ", ", "\uff1a": ": ", "\uff1b": "; "})
+
+
+def is_table(formula: str) -> bool:
+    return "tabular" in formula
+
+
+def is_chinese(formula: str) -> bool:
+    return not is_table(formula) and _CHINESE.search(formula) is not None
+
+
+def prepare(formula: str) -> str:
+    text = re.sub(r"\r\n?|\n", " ", readable(formula)).replace(r"\%", _PERCENT)
+    if chinese := is_chinese(text):
+        text = text.translate(_FULL_WIDTH)
+        text = _IDEOGRAPHS.sub(lambda run: run[1] or rf"\text{{{run[0]}}}", text)
+    try:
+        spaced = _table(text) if is_table(text) else _formula(text)
+    except ParseError:
+        spaced = ""
+    # The official tool's quirk: what does not parse goes on as it is, placeholder and all.
+    spaced = spaced or text
+    if chinese:
+        spaced = spaced.replace(r"\mathrm", r"\text")
+    return spaced.replace(" ".join(_PERCENT), r"\%")
+
+
+def _formula(text: str) -> str:
+    for name, pattern in _RENAMED.items():
+        text = pattern.sub(rf"\\begin{{{name}}}\2\\end{{{name}}}", text)
+    spaced = " ".join(rewrite(text, _dialect).split())
+    spaced = _OPERATOR.sub(lambda found: "\\" + found[1].replace(" ", ""), spaced)
+    return spaced.replace(r"\\ \end{array}", r"\end{array}")
+
+
+def _table(text: str) -> str:
+    text = text.partition("%")[0]
+    if r"\end{tabular}" not in text:
+        text += r"\end{tabular}"
+    _, tokens = parse(clean(skips_to_spaces(text), keep_dollars=True))
+    return " ".join(drop_label(" ".join(tokens)).split())
+
+
+def _dialect(node: Node) -> Sequence[Piece] | None:
+    match node:
+        case Command(r"\sqrt", (Group(index), body)):
+            return [r"\sqrt", "[", *index, "]", body]
+        case Command(r"\rule"):
+            return [r"\rule", *rule_sizes(node)]
+        case Table():
+            return _array(node)
+    return None
+
+
+def _array(table: Table) -> list[Piece]:
+    pieces: list[Piece] = [r"\begin{array}", "{", *_columns(table), "}"]
+    for row in table.rows:
+        if any(cell.items for cell in row):
+            for cell in row:
+                pieces += [cell, "&"] if cell.items else ["&"]
+            pieces[-1] = "\\\\"
+    return [*pieces, r"\end{array}"]
+
+
+def _columns(table: Table) -> Sequence[str]:
+    if table.columns is not None:
+        return [column for column in table.columns if column != "|"]
+    if table.name == "aligned":
+        return ["rl"[i % 2] for i in range(max(map(len, table.rows)))]
+    return "l" * (len(table.rows[0]) if table.name == "matrix" else 2)

@@ -1,0 +1,96 @@
+"""Pairs of formulas in, CDM scores out."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from imbench.metrics.cdm.colouring import Coloured, colour
+from imbench.metrics.cdm.documents import CHINESE_FILES, INSTALL_CHINESE, document
+from imbench.metrics.cdm.layout import Layout, locate
+from imbench.metrics.cdm.preparation import is_chinese, is_table
+from imbench.metrics.cdm.score import CdmScore
+from imbench.metrics.cdm.words import NoBoxesError
+from imbench.progress import Progress
+from imbench.renderers.picture import Render
+from imbench.renderers.renderer import Renderer, open_renderer
+from imbench.renderers.template import Template
+from imbench.renderers.tex import has_files
+
+NO_CHINESE = f"Chinese text needs TeX's CJK package and its gkai font. {INSTALL_CHINESE}"
+
+
+class CdmScorer:
+    """Get one from `open_cdm`."""
+
+    def __init__(self, renderer: Renderer, jobs: int | None) -> None:
+        self.toolchain = renderer.toolchain
+        self.has_chinese = has_files(self.toolchain.tex, CHINESE_FILES)
+        self._renderer, self._jobs = renderer, jobs
+
+    def signature(self, formulas: Iterable[str]) -> str:
+        """The lack of Chinese fonts is named only where it changes a score."""
+        lacking = not self.has_chinese and any(map(is_chinese, formulas))
+        return self.toolchain.signature + ("|cjk:none" if lacking else "")
+
+    def score(self, pairs: Sequence[tuple[str, str]], progress: Progress) -> list[CdmScore]:
+        """Each pair is a reference and a prediction, without `$` or fences around them."""
+        # SciPy and scikit-image take most of a second to import.
+        from imbench.metrics.cdm.matching import compare
+
+        progress("cdm", 0, len(pairs))
+        layouts = _Layouts(self._renderer, self._jobs, chinese=self.has_chinese)
+        layouts.submit(formula for pair in pairs for formula in pair)
+        scores = []
+        for pair in pairs:
+            reference, prediction = map(layouts.get, pair)
+            if isinstance(reference, Layout) and isinstance(prediction, Layout):
+                scores.append(compare(reference, prediction))
+            else:
+                first, second = (x if isinstance(x, str) else "" for x in (reference, prediction))
+                scores.append(CdmScore(reference_fault=first, prediction_fault=second))
+            progress("cdm", len(scores), len(pairs))
+        return scores
+
+
+@contextmanager
+def open_cdm(jobs: int | None = None) -> Iterator[CdmScorer]:
+    """Raises SetupError at once if TeX, one of its packages or Ghostscript is missing or broken."""
+    with open_renderer(document(), jobs=jobs) as renderer:
+        yield CdmScorer(renderer, jobs)
+
+
+class _Layouts:
+    def __init__(self, renderer: Renderer, jobs: int | None, *, chinese: bool) -> None:
+        self._renderer, self._jobs, self._chinese = renderer, jobs, chinese
+        self._coloured: dict[str, Coloured] = {}
+        self._faults: dict[str, str] = {}
+        self._rare: dict[str, Render] = {}
+
+    def submit(self, formulas: Iterable[str]) -> None:
+        """Tables, Chinese and larger paper are rendered now; all else in the background."""
+        by_document: dict[Template, dict[str, str]] = defaultdict(dict)
+        for formula in dict.fromkeys(formulas):
+            try:
+                if (chinese := is_chinese(formula)) and not self._chinese:
+                    raise NoBoxesError(NO_CHINESE)
+                coloured = self._coloured[formula] = colour(formula)
+            except NoBoxesError as error:
+                self._faults[formula] = str(error)
+                continue
+            template = document(len(coloured.tokens), table=is_table(formula), chinese=chinese)
+            by_document[template][formula] = coloured.source
+        usual = by_document.pop(document(), {})
+        for template, sources in by_document.items():
+            with open_renderer(template, jobs=self._jobs) as renderer:
+                self._rare.update(zip(sources, renderer.render(sources.values()), strict=True))
+        self._renderer.submit(usual.values())
+
+    def get(self, formula: str) -> Layout | str:
+        """The layout, or why there is none."""
+        if not (coloured := self._coloured.get(formula)):
+            return self._faults[formula]
+        render = self._rare.get(formula) or self._renderer.get(coloured.source)
+        try:
+            return locate(coloured.tokens, render)
+        except NoBoxesError as error:
+            return str(error)

@@ -1,0 +1,106 @@
+import subprocess
+import sys
+
+import pytest
+
+from imbench.errors import SetupError
+from imbench.metrics.cdm import documents, scorer
+from imbench.metrics.cdm.metrics import CDM, CDM_EXACT
+from imbench.metrics.cdm.scorer import NO_CHINESE, open_cdm
+from imbench.metrics.pair import Pair
+from imbench.renderers import batch
+
+
+@pytest.fixture(scope="module")
+def cdm(session_cache):
+    with open_cdm() as opened:
+        yield opened
+
+
+def score(cdm, *pairs):
+    return cdm.score(pairs, lambda *_: None)
+
+
+def test_scores_are_the_official_tools(cdm, expected):
+    rows = expected("cdm")
+    scores = score(cdm, *((row["reference"], row["prediction"]) for row in rows))
+    got = [(None,) * 3 if s.reference_fault else (s.f1, s.recall, s.precision) for s in scores]
+    recorded = [(row["f1"], row["recall"], row["precision"]) for row in rows]
+    assert sum(a == b for a, b in zip(got, recorded, strict=True)) >= 0.99 * len(rows)
+
+
+@pytest.mark.filterwarnings("error")
+def test_what_it_forgives_and_what_it_does_not(cdm):
+    cases = {
+        (r"\left(a+b\right)", "(a+b)"): 1,
+        ("3^{5}", "3_{5}"): 1,
+        ("a+b", r"a+\nosuchmacro b"): 1,
+        ("a+b+c", "a+b\r\n+c\r\n"): 1,
+        ("E=mc^{2}", "E=mc^{3}"): 0.8,
+        (r"\frac{a}{b}", r"\frac{b}{a}"): 0.333,
+        (r"\frac{a}{b}", r"\frac{a}{b"): 0,
+        ("a", ""): 0,
+    }
+    assert [s.f1 for s in score(cdm, *cases)] == list(cases.values())
+
+
+def test_a_reference_without_boxes_scores_nothing_and_says_why(cdm):
+    tall = r"\begin{array}{c}" + r"x\\" * 60 + r"\end{array}"
+    references = ["", r"\frac{a}{b", r"\;", tall, "x" * 20_001, "x" * 5801]
+    for result in score(cdm, *((text, text) for text in references)):
+        pair = Pair([], [], cdm=result)
+        assert result.reference_fault
+        assert (CDM.statistics(pair), CDM_EXACT.statistics(pair)) == ((0, 1), (False, 1))
+        assert not CDM_EXACT.reachable(pair)
+
+
+def test_long_formulas_and_tables_get_their_own_documents(cdm):
+    def grid(rows, last):
+        return r"\begin{matrix}" + ("x" * 50 + r"\\") * rows + last + r"\end{matrix}"
+
+    table = r"\begin{tabular}{cc}\multirow{2}{*}{$a$} & $b$ \\ \cline{2-2} & $%s$ \end{tabular}"
+    long, longer, tabular = score(
+        cdm,
+        (grid(13, "y" * 50), grid(13, "z" * 50)),
+        (grid(27, "y" * 50), grid(27, "z" * 50)),
+        (table % "c", table % "d"),
+    )
+    assert (long.f1, longer.f1) == (round(13 / 14, 3), round(27 / 28, 3))
+    assert tabular.f1 == 0.667
+
+
+def test_chinese_is_scored_where_tex_can(cdm):
+    if not cdm.has_chinese:
+        pytest.skip("needs TeX's CJK package and the gkai font")
+    same, other = score(cdm, (r"\text{面积}=ab", "面积=ab"), ("面积=ab", "体积=ab"))
+    assert (same.f1, other.f1) == (1, 0.8)
+
+
+def test_without_the_cjk_package_only_chinese_rows_fail(monkeypatch):
+    monkeypatch.setattr(scorer, "CHINESE_FILES", ("amsmath.sty", "nosuchpackage.sty"))
+    with open_cdm() as cdm:
+        reference, prediction, latin = score(cdm, ("面=a", "面=a"), ("a", "面a"), ("a", "a"))
+        assert cdm.signature(["面"]) == cdm.signature(["a"]) + "|cjk:none"
+    assert (reference.f1, reference.reference_fault) == (0, NO_CHINESE)
+    assert (prediction.f1, prediction.prediction_fault) == (0, NO_CHINESE)
+    assert latin.f1 == 1
+
+
+def test_a_missing_package_stops_the_run_with_the_fix(monkeypatch):
+    monkeypatch.setattr(documents, "_PACKAGES", documents._PACKAGES.replace("upgreek", "nogreek"))
+    with pytest.raises(SetupError, match=r"nogreek\.sty.*texlive-latex-extra"), open_cdm():
+        pass
+
+
+def test_boxes_come_back_from_the_cache(cdm, monkeypatch):
+    pairs = [("p+q+r", "p+q-r"), ("p", r"\nosuchmacro")]
+    first = score(cdm, *pairs)
+    monkeypatch.delattr(batch.Press, "render")
+    with open_cdm() as again:
+        assert score(again, *pairs) == first
+
+
+def test_scipy_is_not_imported_until_cdm_is_scored():
+    code = "import sys, imbench.metrics.catalog, imbench.metrics.cdm.scorer\n"
+    code += "sys.exit('scipy' in sys.modules or 'skimage' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
