@@ -39,3 +39,11 @@ class Dataset:
     version: str = ""
     notes: tuple[str, ...] = ()
     """What a reader of the scores should know about the data."""
+    licence: str = ""
+    citation: str = ""
+    builtin: str = ""
+    """The name that `--data` knows it by, if it ships with imbench."""
+    unused_labels: tuple[str, ...] = ()
+    """Where each label is that no row uses, as `FILE, line N`."""
+    names_only: bool = False
+    """Whether the files hold no formulas, so that every reference is empty."""

@@ -24,31 +24,27 @@ def describe_folder(folder: Path) -> Manifest:
         spellings = (prefix + name for name in names for prefix in ("", "im2latex_", "formula_"))
         return next((present[name] for name in spellings if name in present), None)
 
+    normalised, raw = first("formulas.norm.lst"), first("formulas.lst")
+    references = normalised or raw
+    endings = ("_filter.lst", ".lst") if references else (".lst", "_filter.lst")
     splits = {
         split: Split(file)
         for split in ("train", "validate", "test")
-        if (file := first(f"{split}_filter.lst", f"{split}.lst"))
+        if (file := first(*(split + ending for ending in endings)))
     }
     if not splits:
         raise InputError(
             f"{folder} is not an im2markup folder: it has no list such as test_filter.lst or "
             "im2latex_test.lst. For a table or a manifest, give the file itself."
         )
-    normalised, raw = first("formulas.norm.lst"), first("formulas.lst")
-    references = normalised or raw
-    if not references:
-        raise InputError(
-            f"{folder} has no list of formulas. Add formulas.norm.lst or formulas.lst (or the "
-            "official im2latex_formulas.norm.lst or im2latex_formulas.lst), or give a table."
-        )
     processed = first("images_processed")
     images = processed or first("images")
     treatment: Treatment = "im2markup" if images and not processed else "none"
 
     notes = []
-    if not normalised:
+    if raw and not normalised:
         notes.append(f"There is no normalised list, so text metrics use the raw {raw}.")
-    if not raw:
+    if normalised and not raw:
         notes.append(f"There is no raw list, so render metrics use the normalised {normalised}.")
     if treatment == "im2markup":
         notes.append(f"The images in {images} are taken as raw pages: cropped, padded and halved.")
@@ -66,7 +62,9 @@ def describe_folder(folder: Path) -> Manifest:
     )
 
 
-def read_split(split_list: Path, references: Path, render_references: Path) -> list[Sample]:
+def read_split(
+    split_list: Path, references: Path | None, render_references: Path | None
+) -> list[Sample]:
     """The samples of a raw or processed list, each with its image's file name."""
     texts, sources = _formulas(references), _formulas(render_references)
     count = min(len(texts), len(sources))
@@ -84,14 +82,15 @@ def read_split(split_list: Path, references: Path, render_references: Path) -> l
             continue
         where = f"{split_list}, line {number}"
         name, index = _entry(words, where)
-        if index >= count:
+        if references and index >= count:
             raise InputError(
                 f"{where}: there is no formula {index}, since {references.name} has {count:,}, "
                 "counted from 0. Use the list of formulas that belongs to this split."
             )
         seen[name] += 1
         row_id = name if seen[name] == 1 else f"{name}#{seen[name]}"
-        samples.append(Sample(row_id, name, texts[index], sources[index], Path(name), bare=True))
+        text, source = (texts[index], sources[index]) if references else ("", "")
+        samples.append(Sample(row_id, name, text, source, Path(name), bare=True))
     if not samples:
         raise InputError(f"{split_list} has no rows.")
     if len({sample.id for sample in samples}) < len(samples):
@@ -99,9 +98,9 @@ def read_split(split_list: Path, references: Path, render_references: Path) -> l
     return samples
 
 
-def _formulas(path: Path) -> list[str]:
+def _formulas(path: Path | None) -> list[str]:
     # Every scorer trims a final CR, so a copy saved with CRLF is the same data.
-    return [record.rstrip("\r") for record in read_records(path)]
+    return [record.rstrip("\r") for record in read_records(path)] if path else []
 
 
 def _entry(words: list[str], where: str) -> tuple[str, int]:

@@ -34,6 +34,8 @@ def load_dataset(
         )
     if path.is_dir():
         manifest = describe_folder(path)
+        if not manifest.references:
+            raise InputError(f"{path} has no list of formulas, so there is nothing to score.")
     elif path.suffix.lower() == ".toml":
         manifest = read_manifest(path)
     elif path.suffix.lower() in (*TABLE_SUFFIXES, CAPTION_SUFFIX):
@@ -46,6 +48,23 @@ def load_dataset(
         )
     samples = _read_samples(manifest, split, progress)
     return _assemble(manifest, split, samples, need_images, progress)
+
+
+def load_splits(
+    data: str, *, need_images: bool, progress: Progress | None = None
+) -> dict[str, Dataset]:
+    """Every split of a dataset, by name. Lists with no formulas give `names_only` datasets."""
+    path = builtin_manifests().get(data) or Path(data)
+    if path.is_dir() or (path.is_file() and path.suffix.lower() == ".toml"):
+        manifest = describe_folder(path) if path.is_dir() else read_manifest(path)
+        return {
+            name: _assemble(
+                manifest, name, _read_samples(manifest, name, progress), need_images, progress
+            )
+            for name in manifest.splits
+        }
+    names = read_table(path, unlabelled=DEFAULT_SPLIT) if path.is_file() else [DEFAULT_SPLIT]
+    return {name: load_dataset(data, name, need_images=need_images) for name in names}
 
 
 def first_rows(dataset: Dataset, n: int) -> Dataset:
@@ -86,9 +105,8 @@ def _read_samples(manifest: Manifest, split: str, progress: Progress | None) -> 
         _require_split(split, splits, Path(entry.file))
         samples = splits[split]
     else:
-        assert manifest.references
-        raw = manifest.render_references or manifest.references
-        samples = read_split(file(entry.file), file(manifest.references), file(raw))
+        lists = manifest.references, manifest.render_references or manifest.references
+        samples = read_split(file(entry.file), *(file(name) if name else None for name in lists))
     if entry.rows not in (None, len(samples)):
         raise InputError(
             f"{manifest.origin} expects {entry.rows:,} rows in split {split!r}, and {entry.file} "
@@ -129,7 +147,10 @@ def _assemble(
             f"images here give {digest}. Restore the data, or make the change a new version."
         )
     notes = (*manifest.notes, *_notes(samples, absent))
-    return Dataset(manifest.name, split, samples, digest, manifest.version, notes)
+    names_only = manifest.layout == "im2markup" and not manifest.references
+    return Dataset(
+        manifest.name, split, samples, digest, manifest.version, notes, names_only=names_only
+    )
 
 
 def _find_images(
