@@ -10,7 +10,7 @@ from imbench.adapters.host import Host
 from imbench.adapters.model import Model
 from imbench.adapters.prediction import Prediction
 from imbench.benchmark import run_folder
-from imbench.benchmark.demo import DEMO, load_demo
+from imbench.benchmark.demo import DEMO, load_data
 from imbench.benchmark.evaluation import evaluate
 from imbench.benchmark.instruments import Instruments, Scoring, open_instruments
 from imbench.benchmark.matching import match
@@ -19,7 +19,7 @@ from imbench.benchmark.stored_run import load_run
 from imbench.errors import InputError
 from imbench.manifests.dataset import Dataset, Sample
 from imbench.manifests.digests import file_checksum
-from imbench.manifests.loading import first_rows, load_dataset
+from imbench.manifests.loading import first_rows
 from imbench.manifests.manifest import builtin_manifests
 from imbench.progress import Progress
 
@@ -126,9 +126,7 @@ def _load(job: Job, *, need_images: bool) -> Dataset:
     data = protocol.dataset if job.data is None else job.data
     if not data:
         raise InputError(f"The protocol {protocol.name} has no dataset of its own. Give --data.")
-    if data == DEMO:
-        return load_demo(job.split, job.scoring.jobs)
-    return load_dataset(data, job.split, need_images=need_images, progress=job.progress)
+    return load_data(data, job.split, need_images=need_images, progress=job.progress)
 
 
 def _inputs(job: Job, dataset: Dataset) -> dict[str, str]:

@@ -39,6 +39,8 @@ def sample_columns(
     if evidence - {"tokens", "boxes"}:
         texts["reference_tex_error"] = [pair.reference_render.error for pair in pairs]
         texts["prediction_tex_error"] = [pair.prediction_render.error for pair in pairs]
+    if boxed := [pair.cdm for pair in pairs if pair.cdm]:
+        texts["cdm_fault"] = [score.reference_fault or score.prediction_fault for score in boxed]
     columns: Columns = {name: list(map(readable, values)) for name, values in texts.items()}
     columns["seconds"] = [prediction.seconds for prediction in predictions]
     if "columns" in evidence:

@@ -14,6 +14,7 @@ from imbench.metrics.tree_comparison import TreeComparison, compare_trees
 from imbench.metrics.tree_match import TREE_MATCH
 from imbench.progress import Progress
 from imbench.protocols.reading import Decision
+from imbench.renderers.picture import Render
 from imbench.renderers.renderer import Renderer
 
 Both = tuple[str, str]
@@ -60,9 +61,9 @@ def _add_pictures(
     columns = Memo(f"columns {IMAGE_MATCH.version} {tools}", sources * ("columns" in evidence))
     trees = Memo(f"trees {TREE_MATCH.version} {tools}", shown * ("trees" in evidence))
     for i, pair in enumerate(pairs):
-        pair.reference_render, pair.prediction_render = (
-            renderer.get(formula) if formula else NO_RENDER for formula in sources[i]
-        )
+        reference, prediction = sources[i]
+        pair.reference_render = renderer.get(reference) if reference else Render(None)
+        pair.prediction_render = renderer.get(prediction) if prediction else NO_RENDER
         if "columns" in evidence:
             by_columns = partial(compare_columns, *pair.pictures)
             pair.columns = ColumnComparison(*columns.get(sources[i], by_columns))

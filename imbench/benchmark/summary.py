@@ -120,7 +120,7 @@ def notes(
 ) -> list[str]:
     found = []
     if toolchain and toolchain.sandbox == "none":
-        held = sum(NOT_SAFE in (pair.reference_render, pair.prediction_render) for pair in pairs)
+        held = sum(map(_was_held_back, pairs))
         found.append(
             "This machine has no sandbox, so formulas outside the allow-list were not rendered. "
             f"Rows that count as misses for that reason: {held:,}."
@@ -139,6 +139,13 @@ def notes(
             "label graphs (LgEval)."
         )
     return found
+
+
+def _was_held_back(pair: Pair) -> bool:
+    faults = [pair.reference_render.error, pair.prediction_render.error]
+    if pair.cdm:
+        faults += [pair.cdm.reference_fault, pair.cdm.prediction_fault]
+    return any(NOT_SAFE.error in fault for fault in faults)
 
 
 def _listing(ids: Sequence[str]) -> dict[str, Any]:

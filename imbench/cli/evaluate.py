@@ -24,6 +24,12 @@ protocol_option = click.option(
     metavar="P",
     help="standard, icml2017, unimer, crohme, mathwriting, latex-ocr, or a .toml file.",
 )
+jobs_option = click.option(
+    "--jobs",
+    type=click.IntRange(1, 1024),
+    metavar="N",
+    help="TeX runs at once.  [default: one a core]",
+)
 _JOB_OPTIONS = (
     protocol_option,
     click.option(
@@ -52,12 +58,7 @@ _JOB_OPTIONS = (
         default="ghostscript",
         show_default=True,
     ),
-    click.option(
-        "--jobs",
-        type=click.IntRange(1, 1024),
-        metavar="N",
-        help="TeX runs at once.  [default: one a core]",
-    ),
+    jobs_option,
     json_option,
 )
 

@@ -1,0 +1,72 @@
+"""`imbench data synth`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from imbench.cli.evaluate import jobs_option, json_option
+from imbench.cli.terminal import progress_bars, show, show_json
+
+_SHOWN = 10
+
+
+def _amount(name: str, least: float, most: float, meaning: str) -> Callable[..., Any]:
+    def parse(_: click.Context, __: click.Parameter, text: str | None) -> tuple[float, ...] | None:
+        if text is None:
+            return None
+        try:
+            ends = sorted(map(float, text.split(":", 1)))
+        except ValueError:
+            raise click.BadParameter("write a number, or a range such as 1:2.") from None
+        if not all(least <= end <= most for end in ends):
+            raise click.BadParameter(f"must be from {least:g} to {most:g}.")
+        return ends[0], ends[-1]
+
+    return click.option(f"--{name}", callback=parse, metavar="A[:B]", help=meaning)
+
+
+@click.command()
+@click.argument("formulas", type=click.Path(path_type=Path))
+@click.option("--out", required=True, type=click.Path(path_type=Path), metavar="DIR")
+@click.option("--protocol", default="icml2017", show_default=True, help="Whose preamble to use.")
+@click.option("--split", default="test", show_default=True, help="The rows' split.")
+@_amount("scale", 0.1, 4, "A factor on the usual 100 dpi.")
+@_amount("rotate", -180, 180, "Degrees, anticlockwise.")
+@_amount("blur", 0, 20, "A Gaussian's deviation, in pixels.")
+@_amount("noise", 0, 255, "A Gaussian's deviation, in grey levels.")
+@_amount("jpeg", 1, 100, "The quality of a JPEG round trip.")
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@jobs_option
+@json_option
+def synth(
+    formulas: Path,
+    out: Path,
+    protocol: str,
+    split: str,
+    seed: int,
+    jobs: int | None,
+    as_json: bool,
+    **amounts: tuple[float, float] | None,
+) -> None:
+    """Render a list of formulas, one a line, into a dataset.
+
+    Each image gets the amount A, or one drawn from the range A:B.
+    """
+    from imbench.benchmark.synthesis import TABLE, Recipe, synthesize
+    from imbench.manifests.degrading import Degradation
+    from imbench.manifests.records import read_records
+    from imbench.protocols.protocol import load_protocol
+
+    recipe = Recipe(load_protocol(protocol), Degradation(**amounts), seed, split, jobs)
+    with progress_bars() as progress:
+        made = synthesize(read_records(formulas), out, recipe, progress)
+    if as_json:
+        show_json({"data": str(out / TABLE), "n": made.rows, "skipped": made.skipped})
+        return
+    for line, cause in list(made.skipped.items())[:_SHOWN]:
+        show(f"Skipped {formulas}, line {line}: {cause}")
+    if len(made.skipped) > _SHOWN:
+        show(f"Skipped {len(made.skipped) - _SHOWN:,} more, which --json lists.")
+    show(f"{made.rows:,} rows. Use them with --data {out / TABLE}")
