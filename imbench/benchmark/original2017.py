@@ -28,7 +28,9 @@ def im2markup_figures(
 ) -> Original:
     """`pairs` only saves work: its evidence is used where the scripts would see the same input."""
     lines = [entry for entry in entries if entry.well_formed and entry.prediction.answered]
-    texts = {line.prediction.id: line.prediction.text for line in lines}
+    # The scripts know a row by its name alone, and keep the last prediction under each.
+    named = {sample.id: sample.name for sample in samples}
+    texts = {named.get(row.id, row.id): row.text for row in (line.prediction for line in lines)}
     original = Original()
     if "bleu" in names:
         _bleu(original, samples, pairs, texts)

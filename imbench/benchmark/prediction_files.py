@@ -1,16 +1,17 @@
 """Reading the files that models and other tools leave their predictions in."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast, get_args
 
 from imbench.adapters.prediction import Prediction, Status
 from imbench.errors import InputError
-from imbench.latex.tokens import BLANKS
-from imbench.manifests.records import read_records
-from imbench.manifests.tables import TABLE_SUFFIXES, Row, read_captions, read_rows
+from imbench.manifests.dataset import Dataset
+from imbench.manifests.table_rows import Row, row_unit
+from imbench.manifests.tables import read_rows
+from imbench.manifests.text_tables import RESULT_FIELDS
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,68 +25,65 @@ class Entry:
     well_formed: bool = True
     """False for a results line that the original scripts would skip."""
 
+    def named(self, name: str) -> "Entry":
+        if name == self.prediction.id:
+            return self
+        return replace(self, prediction=replace(self.prediction, id=name))
 
-def read_predictions(path: Path) -> list[Entry]:
-    if path.suffix.lower() in TABLE_SUFFIXES:
-        entries = [table_entry(row) for row in read_rows(path)]
-    elif any(line.count("\t") > 1 for line in read_records(path)):
-        entries = list(_results(path))
-    else:
-        entries = [table_entry(row) for row in read_captions(path)]
+
+def read_predictions(path: Path, dataset: Dataset) -> list[Entry]:
+    """The file's rows. Where it gives no names, they take the dataset's ids in order."""
+    ids = {key for sample in dataset.samples for key in (sample.id, sample.name)}
+    ids |= {name.rpartition(".")[0] for name in ids}
+    entries = [table_entry(row) for row in read_rows(path, ids=ids)]
     if not entries:
         raise InputError(f"{path} holds no predictions.")
+    unnamed = [entry for entry in entries if not entry.prediction.id]
+    if len(unnamed) == len(entries):
+        return _in_order(path, entries, dataset)
+    if unnamed:
+        place = f"{path}, {row_unit(path)} {unnamed[0].line}"
+        raise InputError(f"{place}: some rows have an `id` and some have none. Give every row one.")
     return entries
 
 
 def table_entry(row: Row) -> Entry:
-    name = row.text("id").strip()
+    # Beside an unknown column, which may be the model's, `formula` is as likely the reference.
+    plain = row.has("formula") and not (row.has("prediction") or row.has_unknown_columns())
+    column = "formula" if plain else "prediction"
     # A null prediction is a model that gave none; a row without the column is a wrong file.
-    text = row.optional_text("prediction") if row.has("prediction") else row.text("prediction")
-    status = (row.optional_text("status") or ("missing" if text is None else "ok")).strip().lower()
+    text = row.optional_text(column) if row.has(column) else row.text(column)
+    given = (row.optional_text("status") or "").strip().lower()
+    status = given or ("missing" if text is None else "ok")
     if status not in get_args(Status):
         raise row.error(f"the status {status!r} is not one of {', '.join(get_args(Status))}.")
-    error = row.optional_text("error") or ""
-    return Entry(Prediction(name, text or "", cast(Status, status), _seconds(row), error), row.line)
+    name, error = row.name() or "", row.optional_text("error") or ""
+    prediction = Prediction(name, text or "", cast(Status, status), _seconds(row), error)
+    if fields := row.value(RESULT_FIELDS):
+        return Entry(prediction, row.line, row.text("reference"), well_formed=fields == 5)
+    return Entry(prediction, row.line)
+
+
+def _in_order(path: Path, entries: Sequence[Entry], dataset: Dataset) -> list[Entry]:
+    rows = len(dataset.samples)
+    # Blank lines after the last row's are an editor's.
+    count = max((n for n, entry in enumerate(entries, 1) if entry.prediction.text), default=0)
+    if count > rows or len(entries) < rows:
+        raise InputError(
+            f"{path} has {count if count > rows else len(entries):,} predictions and no ids, and "
+            f"split {dataset.split!r} of {dataset.name} has {rows:,} rows. Give one prediction "
+            "for each row, in the dataset's order, or put its id and a tab before each."
+        )
+    return [entry.named(sample.id) for entry, sample in zip(entries, dataset.samples, strict=False)]
 
 
 def _seconds(row: Row) -> float | None:
-    text = row.optional_text("seconds")
+    text = (row.optional_text("seconds") or "").strip()
     if not text:
         return None
     try:
-        if 0 <= float(text) < math.inf:
-            return float(text)
+        if 0 <= (seconds := float(text.replace(",", "."))) < math.inf:
+            return seconds
     except ValueError:
         pass
     raise row.error(f"`seconds` is {text[:40]!r}, not a number of seconds.")
-
-
-def _results(path: Path) -> Iterator[Entry]:
-    """im2markup's results file: name, reference, prediction and two scores, between tabs."""
-    for number, line in enumerate(read_records(path), 1):
-        filled = line.strip(BLANKS).split("\t")
-        if filled == [""]:
-            continue
-        fields = filled if len(filled) >= 3 else line.split("\t")[:3]
-        if not 3 <= len(fields) <= 5 or not all(map(_is_score, fields[3:])):
-            raise InputError(
-                f"{path}, line {number}: expected a name, a reference, a prediction and two "
-                f"scores between tabs, and found {_describe(fields)}. A formula that holds a tab "
-                "needs a table instead: JSONL with `id` and `prediction`."
-            )
-        prediction = Prediction(fields[0].strip(BLANKS), fields[2])
-        yield Entry(prediction, number, fields[1], well_formed=len(filled) == 5)
-
-
-def _is_score(field: str) -> bool:
-    try:
-        float(field.replace(",", ".") or 0)
-    except ValueError:
-        return False
-    return True
-
-
-def _describe(fields: list[str]) -> str:
-    if 3 <= len(fields) <= 5:
-        return f"{next(f for f in fields[3:] if not _is_score(f))[:40]!r} for a score"
-    return "no tab" if len(fields) == 1 else f"{len(fields)} fields"
