@@ -28,15 +28,17 @@ class Model:
     """SHA-256 of the adapter (for a bundled model, all of it) and of files that options name."""
     options: Mapping[str, str] = field(repr=False)
     device: str | None
-    """`None` leaves the choice to the worker."""
+    """Several, between commas, get a worker each. `None` leaves the choice to the worker."""
     batch_size: int
     timeout: float
     """Seconds for one call of the model."""
     python: str
+    seed: int = 0
 
     def describe(self) -> dict[str, object]:
         """Provenance, as JSON values that are safe to publish."""
-        return {"name": self.name, "digest": self.digest, "options": redact_options(self.options)}
+        options = redact_options(self.options)
+        return {"name": self.name, "digest": self.digest, "options": options, "seed": self.seed}
 
 
 def resolve_model(
@@ -47,12 +49,15 @@ def resolve_model(
     batch_size: int | None,
     timeout: float | None,
     python: str | None,
+    seed: int = 0,
 ) -> Model:
     """Check what can be checked without running the model. `None` stands for a default."""
     if batch_size is not None and batch_size < 1:
         raise InputError(f"--batch-size must be at least 1, not {batch_size}.")
     if timeout is not None and (timeout <= 0 or math.isnan(timeout)):
         raise InputError(f"--timeout must be a positive number of seconds, not {timeout:g}.")
+    if device is not None and not all(device.replace(" ", "").split(",")):
+        raise InputError(f"--device {device!r}: write one device, or several as in cuda:0,cuda:1.")
     if "device" in options:
         raise InputError("-o device=... is not an option for the model: use --device.")
     if model == "small":
@@ -70,10 +75,11 @@ def resolve_model(
         adapter=files[0],
         digest=_digest([*files, *named]),
         options=dict(options),
-        device=device,
+        device=device and device.replace(" ", ""),
         batch_size=batch_size or DEFAULT_BATCH_SIZE,
         timeout=timeout or DEFAULT_TIMEOUT,
         python=sys.executable if python is None else _interpreter(python),
+        seed=seed,
     )
 
 

@@ -1,5 +1,6 @@
 """What a model made of one row."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +15,8 @@ class Prediction:
     status: Status = "ok"
     seconds: float | None = None
     error: str = ""
+    usage: Mapping[str, float] | None = None
+    """What the row cost, such as tokens, in whatever units the adapter names."""
 
     @property
     def answered(self) -> bool:

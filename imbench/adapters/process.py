@@ -12,11 +12,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from PIL import Image
-
 from imbench.adapters import worker
+from imbench.adapters.feeding import Row
+from imbench.adapters.output import Output
 
-FailureKind = Literal["exception", "memory", "disk", "crash", "timeout"]
+FailureKind = Literal["exception", "memory", "disk", "fatal", "crash", "timeout"]
 
 _POLL_SECONDS = 0.1
 _EXIT_SECONDS = 3.0
@@ -33,9 +33,7 @@ class CallError(Exception):
 class WorkerProcess:
     """Only JSON is read from the worker, so nothing that it sends can run in this process."""
 
-    def __init__(self, python: str, log: Path) -> None:
-        self.calls = 0
-        self._log = log
+    def __init__(self, python: str, log: Path, secrets: Sequence[str]) -> None:
         with ExitStack() as stack:
             # The guard leads the worker's process group and kills it when its own input closes.
             # The kernel closes that when we die, even by SIGKILL, and the guard needs no help
@@ -52,8 +50,9 @@ class WorkerProcess:
             self._channel, theirs = socket.socketpair()
             stack.enter_context(self._channel)
             self._channel.settimeout(_POLL_SECONDS)
-            with theirs, log.open("ab") as output:
-                self._log_start = output.tell()
+            self._output = Output(log, secrets)
+            stack.callback(self._output.drain)
+            with theirs, os.fdopen(self._output.descriptor, "wb") as output:
                 self._process = subprocess.Popen(
                     [python, "-u", worker.__file__, str(theirs.fileno())],
                     stdin=subprocess.DEVNULL,
@@ -63,21 +62,20 @@ class WorkerProcess:
                     process_group=guard.pid,
                     env={**os.environ, "PYTHONIOENCODING": "utf-8:backslashreplace"},
                 )
-            stack.callback(self._kill, guard.pid)
+            self._group = guard.pid
+            stack.callback(self._process.wait)
+            stack.callback(self.kill)
             self._resources = stack.pop_all()
 
-    def load(self, adapter: Path, device: str | None, options: dict[str, str]) -> dict[str, Any]:
-        request = {"adapter": str(adapter), "device": device, "options": options}
+    def load(self, request: dict[str, Any]) -> dict[str, Any]:
         self._send(json.dumps(request).encode() + b"\n", math.inf)
         return self._receive(math.inf)
 
-    def predict(self, images: Sequence[Image.Image], timeout: float) -> dict[str, Any]:
-        self.calls += 1
-        with suppress(OSError):
-            self._log_start = self._log.stat().st_size
-        self._send(json.dumps([image.size for image in images]).encode() + b"\n", timeout)
-        for image in images:
-            self._send(image.tobytes(), timeout)
+    def predict(self, rows: Sequence[Row], timeout: float) -> dict[str, Any]:
+        self._output.tail = b""
+        self._send(json.dumps([row.size for row in rows]).encode() + b"\n", timeout)
+        for row in rows:
+            self._send(row.pixels, timeout)
         return self._receive(timeout)
 
     def close(self, *, gently: bool = False) -> None:
@@ -88,12 +86,11 @@ class WorkerProcess:
                 with suppress(subprocess.TimeoutExpired):
                     self._process.wait(_EXIT_SECONDS)
 
-    def _kill(self, group: int) -> None:
+    def kill(self) -> None:
         # macOS answers EPERM for a group whose members are all dead.
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(group, signal.SIGKILL)
+            os.killpg(self._group, signal.SIGKILL)
         self._process.kill()  # It may have left the group.
-        self._process.wait()
 
     def _send(self, data: bytes, timeout: float) -> None:
         start = time.monotonic()
@@ -144,11 +141,6 @@ class WorkerProcess:
             how = f"exited with status {code}"
             if code < 0:
                 how = f"died of signal {-code} ({signal.strsignal(-code)})"
-        return CallError("crash", f"{self._last_output()}\nThe model's process {how}.".lstrip())
-
-    def _last_output(self) -> str:
-        """The end of what the worker printed during this request."""
-        with suppress(OSError), self._log.open("rb") as log:
-            log.seek(max(self._log_start, log.seek(0, os.SEEK_END) - worker.MAX_ERROR_CHARACTERS))
-            return log.read(worker.MAX_ERROR_CHARACTERS).decode(errors="replace").rstrip()
-        return ""
+        self._output.drain()
+        printed = self._output.tail.decode(errors="replace").rstrip()
+        return CallError("crash", f"{printed}\nThe model's process {how}.".lstrip())

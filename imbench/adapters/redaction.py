@@ -1,5 +1,6 @@
 """Keeping the keys that users pass as options out of run folders and reports."""
 
+import os
 import re
 from collections.abc import Mapping
 
@@ -23,9 +24,20 @@ def redact_options(options: Mapping[str, str]) -> dict[str, str]:
 
 
 def redact_text(text: str, options: Mapping[str, str]) -> str:
-    """`text` without the secrets among `options`, which a model's errors may quote."""
-    secrets = [secret for name, value in options.items() for secret in _secrets(name, value)]
-    return _blot(text, [secret for secret in secrets if len(secret) >= _SHORTEST_IN_TEXT])
+    """`text` without the secrets that a model's errors may quote."""
+    return _blot(text, secrets_of(options)) if text else text
+
+
+def secrets_of(options: Mapping[str, str]) -> list[str]:
+    """Those among the options and in the environment, longest first."""
+    given = [secret for name, value in options.items() for secret in _secrets(name, value)]
+    found = [value for name, value in os.environ.items() if _is_key(name, value)]
+    return sorted((s for s in given + found if len(s) >= _SHORTEST_IN_TEXT), key=len, reverse=True)
+
+
+def _is_key(variable: str, value: str) -> bool:
+    # Variables such as PWD have the name of a secret and hold a path.
+    return bool(_SECRET_NAME.search(variable)) and not value.startswith("/")
 
 
 def _secrets(name: str, value: str) -> list[str]:

@@ -11,9 +11,12 @@ from __future__ import annotations
 
 import errno
 import faulthandler
+import hashlib
 import importlib.util
 import json
+import os
 import platform
+import random
 import re
 import socket
 import sys
@@ -27,6 +30,7 @@ MAX_RESULT_CHARACTERS = 20_000
 MAX_ERROR_CHARACTERS = 8_000
 
 LIBRARIES = ("PIL", "numpy", "torch", "transformers", "onnxruntime", "tensorflow", "jax", "paddle")
+WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".onnx", ".bin", ".h5", ".npz", ".pkl", ".gguf")
 OUT_OF_MEMORY = re.compile(
     r"out ?of ?memory|resource_?exhausted|(can't|cannot|failed to) allocate|alloc_failed|bad_alloc",
     re.IGNORECASE,
@@ -55,32 +59,98 @@ def best_device() -> str:
         return "cpu"
     import torch
 
-    if torch.cuda.is_available():
+    if has_cuda():
         return "cuda"
     return "mps" if hasattr(torch.backends, "mps") and torch.backends.mps.is_available() else "cpu"
 
 
-def load(adapter: ModuleType, device: str | None, options: dict[str, str]) -> dict[str, Any]:
+def seed_libraries(seed: int) -> None:
+    random.seed(seed)
+    if "numpy" in sys.modules:
+        sys.modules["numpy"].random.seed(seed)
+    if "torch" in sys.modules:
+        sys.modules["torch"].manual_seed(seed)
+
+
+def load(adapter: Any, request: dict[str, Any]) -> dict[str, Any]:
+    device, options = request["device"], request["options"]
     batched = callable(getattr(adapter, "predict_batch", None))
     if not batched and not callable(getattr(adapter, "predict", None)):
         raise ContractError("The file defines neither predict(image) nor predict_batch(images).")
     if hasattr(adapter, "load"):
         device = device or best_device()
+        if device.startswith("cuda:") and has_cuda():
+            sys.modules["torch"].cuda.set_device(device)  # So that a bare .cuda() goes there too.
+        seed_libraries(request["seed"])
         adapter.load(device, **options)
     elif options or device not in (None, "cpu"):
         raise ContractError("The file has no load(device, **options) to take --device or -o.")
     else:
         device = None
+    seed_libraries(request["seed"])
     libraries = {
         "Pillow" if name == "PIL" else name: str(sys.modules[name].__version__)
         for name in LIBRARIES
         if hasattr(sys.modules.get(name), "__version__")
     }
     info = {"device": device, "python": platform.python_version(), "libraries": libraries}
-    return {"batched": batched, "info": info}
+    cuda = cuda_in_use()
+    if cuda is not None:
+        info["device_name"] = cuda.get_device_name()
+    gpus = cuda.device_count() if cuda is not None and device == "cuda" else 0
+    return {"batched": batched, "info": info, "gpus": gpus, "details": details_of(adapter)}
 
 
-def predict(adapter: ModuleType, images: list[Any], batched: bool) -> dict[str, Any]:
+def details_of(adapter: Any) -> Any:
+    return json.loads(
+        json.dumps(getattr(adapter, "run_details", dict)(), default=str, allow_nan=False)
+    )
+
+
+def has_cuda() -> bool:
+    return "torch" in sys.modules and bool(sys.modules["torch"].cuda.is_available())
+
+
+def cuda_in_use() -> Any:
+    cuda = sys.modules.get("torch.cuda")
+    return cuda if cuda is not None and cuda.is_initialized() else None
+
+
+def watch_weights() -> set[str]:
+    """A set that gathers the files of weights that Python opens from now on."""
+    opened: set[str] = set()
+
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and str(arguments[0]).endswith(WEIGHTS):
+            opened.add(str(arguments[0]))
+
+    sys.addaudithook(note)
+    return opened
+
+
+def hash_files(request: dict[str, Any], opened: set[str]) -> dict[str, str]:
+    """The adapter's own modules, and its weights. Native loaders open theirs unseen."""
+    home = Path(request["adapter"]).parent
+    installed = tuple(os.path.join(prefix, "") for prefix in (sys.prefix, sys.base_prefix))  # noqa: PTH118
+    sources = [
+        str(vars(m).get("__file__")) for m in list(sys.modules.values()) if type(m) is ModuleType
+    ]
+    paths = {Path(name) for name in sources if not name.startswith(installed)}
+    paths = {path for path in paths if home in path.parents}
+    paths.update(Path(name).absolute() for name in opened.copy())
+    for folder in [home, *map(Path, filter(os.path.isdir, request["options"].values()))]:
+        paths.update(path.absolute() for path in folder.iterdir() if path.suffix in WEIGHTS)
+    digests = {}
+    for path in filter(Path.is_file, sorted(paths)):
+        digest = hashlib.sha256()
+        with path.open("rb") as file:
+            for block in iter(lambda: file.read(1 << 20), b""):
+                digest.update(block)
+        digests[os.path.relpath(path, home)] = digest.hexdigest()
+    return digests
+
+
+def predict(adapter: Any, images: list[Any], batched: bool) -> dict[str, Any]:
     count = len(images)  # The model may empty the list.
     start = time.perf_counter()
     results = adapter.predict_batch(images) if batched else [adapter.predict(images[0])]
@@ -89,35 +159,52 @@ def predict(adapter: ModuleType, images: list[Any], batched: bool) -> dict[str, 
         raise ContractError(f"predict_batch returned {type(results).__name__}, not a list.")
     if len(results) != count:
         raise ContractError(f"predict_batch returned {len(results)} results for {count} images.")
-    return {"rows": [row_of(result) for result in results], "seconds": seconds}
-
-
-def row_of(result: object) -> dict[str, str]:
-    """The `text`, `status` and `error` of one image."""
-    try:
-        text, truncated = read_result(result)
-    except (ContractError, UnicodeError) as error:
-        return {"text": "", "status": "error", "error": describe(error)}
-    too_long = len(text) > MAX_RESULT_CHARACTERS
+    cuda = cuda_in_use()
     return {
-        "text": text[:MAX_RESULT_CHARACTERS],
-        "status": "truncated" if truncated or too_long else "ok",
-        "error": f"Cut from {len(text):,} to {MAX_RESULT_CHARACTERS:,} characters." * too_long,
+        "rows": [row_of(result) for result in results],
+        "seconds": seconds,
+        "device_bytes": cuda.max_memory_allocated() if cuda is not None else 0,
+        "details": details_of(adapter),
     }
 
 
-def read_result(result: object) -> tuple[str, bool]:
+def row_of(result: object) -> dict[str, Any]:
+    """The `text`, `status`, `error` and `usage` of one image."""
+    try:
+        fields = read_result(result)
+    except (ContractError, UnicodeError) as error:
+        return {"text": "", "status": "error", "error": describe(error), "usage": None}
+    text, usage = fields["text"], fields.get("usage")
+    if fields.get("error"):
+        note = describe(ContractError(fields["error"]))
+        return {"text": "", "status": "error", "error": note, "usage": usage}
+    too_long = len(text) > MAX_RESULT_CHARACTERS
+    return {
+        "text": text[:MAX_RESULT_CHARACTERS],
+        "status": "truncated" if fields.get("truncated") or too_long else "ok",
+        "error": f"Cut from {len(text):,} to {MAX_RESULT_CHARACTERS:,} characters." * too_long,
+        "usage": usage,
+    }
+
+
+def read_result(result: object) -> dict[str, Any]:
     fields = result if isinstance(result, dict) else {"text": result}
-    if "text" not in fields or fields.keys() - {"text", "truncated", "attention"}:
+    optional = ("truncated", "error", "usage", "attention")
+    if "text" not in fields or fields.keys() - {"text", *optional}:
         raise ContractError(
             f"The model returned a dict with the keys {list(fields)}. "
-            "It must have text, and may have truncated and attention."
+            f"It must have text, and may have {', '.join(optional)}."
         )
-    text = fields["text"]
+    text, usage = fields["text"], fields.get("usage") or {}
     if not isinstance(text, str):
         raise ContractError(f"The model returned {type(text).__name__} where text was expected.")
+    if not isinstance(usage, dict) or not all(
+        isinstance(unit, str) and type(amount) in (int, float) and 0 <= amount < 1e18
+        for unit, amount in usage.items()
+    ):
+        raise ContractError("The model returned a usage that is not a dict of names and numbers.")
     text.encode("utf-8", "surrogateescape")  # Half a surrogate pair could be stored nowhere.
-    return text, bool(fields.get("truncated"))
+    return fields
 
 
 def describe(error: BaseException) -> str:
@@ -137,7 +224,9 @@ def describe(error: BaseException) -> str:
 
 def failure(error: BaseException) -> dict[str, str]:
     text = describe(error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if getattr(error, "stops_run", False) is True:
+        kind, text = "fatal", describe(ContractError(error))
+    elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         kind = "disk"
     elif isinstance(error, MemoryError) or OUT_OF_MEMORY.search(repr(error)):
         kind = "memory"
@@ -148,9 +237,9 @@ def failure(error: BaseException) -> dict[str, str]:
 
 def device_works() -> bool:
     """After an error in a CUDA kernel, every later call in the process fails too."""
-    cuda = sys.modules.get("torch.cuda")
+    cuda = cuda_in_use()
     try:
-        if cuda is not None and cuda.is_initialized():
+        if cuda is not None:
             cuda.synchronize()
     except RuntimeError:
         return False
@@ -169,8 +258,11 @@ def serve(channel: socket.socket) -> None:
             raise ContractError(f"{sys.executable} lacks Pillow. Install it in that environment.")
         from PIL import Image
 
+        opened = watch_weights()
+        seed_libraries(start["seed"])
         adapter = import_adapter(Path(start["adapter"]))
-        ready = load(adapter, start["device"], start["options"])
+        ready = load(adapter, start)
+        ready["files"] = hash_files(start, opened) if start["hash_files"] else {}
     except BaseException as error:
         send(failure(error))
         return

@@ -19,6 +19,7 @@ from imbench.benchmark.pictures import picture_columns
 from imbench.benchmark.samples_table import sample_columns, write_table
 from imbench.benchmark.scoring import gather_pairs
 from imbench.benchmark.subsets import subset_scores
+from imbench.benchmark.unseen import Exposure, training_record
 from imbench.manifests.dataset import Dataset
 from imbench.progress import Progress
 
@@ -31,7 +32,9 @@ def evaluate(
     instruments: Instruments,
     provenance: Mapping[str, Any],
     progress: Progress,
-) -> None:
+    exposure: Exposure | None = None,
+) -> dict[str, Any]:
+    """Writes the run's tables, and returns its summary."""
     samples, protocol, metrics = dataset.samples, scoring.protocol, scoring.metrics
     renderer = instruments.renderer
     rows = unwrap_rows(samples, matched.predictions)
@@ -53,18 +56,21 @@ def evaluate(
     judge = next((metric.name for metric in metrics if metric.reachable), None)
     hits = columns[judge] if judge else [pair.reference == pair.prediction for pair in pairs]
     columns["missed"] = [not hit for hit in hits]
+    if exposure:
+        columns["seen"] = exposure.seen
     write_table(folder / run_folder.SAMPLES, columns)
     write_table(folder / run_folder.PICTURES, picture_columns(samples, pairs, columns["missed"]))
 
     tools = instruments.toolchain
     signatures = summary.signatures(dataset, scoring, decision, instruments)
-    content = {
+    return {
         "format": run_folder.FORMAT,
         "n": len(samples),
         **summary.accounting(matched),
         "headline": names[0],
         "metrics": summary.metric_entries(statistics, samples, pairs, signatures),
         "subsets": subset_scores(statistics, samples),
+        "training": exposure and training_record(exposure, statistics, samples),
         "original": original.values,
         "original_rows": original.rows,
         "missed_by": judge or "exact_match",
@@ -72,7 +78,10 @@ def evaluate(
         "text": summary.text_record(protocol.reading, decision, rows, matched.predictions),
         "references": summary.reference_faults(samples, pairs, rendered=bool(renderer)),
         "notes": [*dataset.notes, *summary.notes(statistics, pairs, tools)],
-        "dataset": {key: getattr(dataset, key) for key in ("name", "version", "split", "digest")},
+        "dataset": {
+            key: getattr(dataset, key)
+            for key in ("name", "version", "split", "digest", "builtin", "licence", "citation")
+        },
         "protocol": {
             key: getattr(protocol, key) for key in ("name", "version", "description", "digest")
         },
@@ -83,4 +92,3 @@ def evaluate(
         "system": f"{platform.system()} {platform.machine()}",
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
     }
-    run_folder.write_json(folder / run_folder.SUMMARY, content)

@@ -1,26 +1,28 @@
 """The jobs: run a model and score it, or score a file of predictions or a stored run."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from imbench.adapters.host import Host
-from imbench.adapters.model import Model
-from imbench.adapters.prediction import Prediction
-from imbench.benchmark import run_folder
+from imbench.benchmark import journal, run_folder
 from imbench.benchmark.demo import DEMO, load_data
 from imbench.benchmark.evaluation import evaluate
+from imbench.benchmark.inference_record import cost_record, inference_record, model_record
 from imbench.benchmark.instruments import Instruments, Scoring, open_instruments
-from imbench.benchmark.matching import match
+from imbench.benchmark.matching import Matched, match
+from imbench.benchmark.predicting import Predicting, predict_all, require_an_image
 from imbench.benchmark.prediction_files import Entry, read_predictions
-from imbench.benchmark.stored_run import load_run
+from imbench.benchmark.scoring import render_ahead
+from imbench.benchmark.stored_run import StoredRun, load_run
+from imbench.benchmark.unseen import Exposure, find_exposure, load_training
 from imbench.errors import InputError
-from imbench.manifests.dataset import Dataset, Sample
+from imbench.manifests.dataset import Dataset
+from imbench.manifests.describing import is_remote
 from imbench.manifests.digests import file_checksum
 from imbench.manifests.loading import first_rows
-from imbench.manifests.manifest import builtin_manifests
 from imbench.progress import Progress
 
 
@@ -28,45 +30,53 @@ from imbench.progress import Progress
 class Job:
     scoring: Scoring
     progress: Progress
+    write_report: Callable[[StoredRun], object]
+    """Called before the summary is written, so that no finished run lacks its page."""
     data: str | None = None
     """None for the protocol's own dataset."""
     split: str | None = None
     out: Path | None = None
     command: str = ""
+    train_data: str | None = None
+    train_split: str | None = None
 
 
-def run_model(job: Job, model: Model, limit: int | None = None) -> Path:
+def run_model(job: Job, how: Predicting) -> Path:
     """Returns the run's folder. The same job continues where an earlier one stopped."""
+    model = how.model
     with open_instruments(job.scoring) as instruments:
         whole = _load(job, need_images=True)
-        dataset = first_rows(whole, limit) if limit else whole
-        identity = {"model": model.digest, "options": json.dumps(model.describe()["options"])}
-        identity |= {"data": dataset.digest}
-        folder = _folder(job, model.name, identity)
-        with run_folder.claim(folder, identity, _inputs(job, dataset)):
-            done = {entry.prediction.id for entry in run_folder.read_journal(folder)}
-            if waiting := [sample for sample in dataset.samples if sample.id not in done]:
-                with Host(model, folder / run_folder.MODEL_LOG) as host:
-                    run_folder.write_json(folder / run_folder.WORKER, {"format": 1, **host.info})
-                    run_folder.append_predictions(folder, _predict(job, host, waiting, len(done)))
-            entries = run_folder.read_journal(folder)
-            matched = match(dataset, entries, folder / run_folder.PREDICTIONS)
-            worker = run_folder.read_json(folder / run_folder.WORKER)
-            del worker["format"]
+        dataset = first_rows(whole, how.limit) if how.limit else whole
+        identity = {
+            "model": model.digest,
+            "options": json.dumps(model.describe()["options"], sort_keys=True),
+        }
+        identity |= {"seed": str(model.seed), "data": dataset.digest}
+        folder = _folder(job, model.name, identity, finished_too=how.retry_failed)
+        inputs, exposure = _inputs(job, dataset), _exposure(job, dataset)
+        with run_folder.claim(folder, identity, inputs, finished_too=how.retry_failed):
+            ahead = partial(
+                render_ahead, instruments, job.scoring, {s.id: s for s in dataset.samples}
+            )
+            record = predict_all(folder, dataset.samples, how, job.progress, ahead)
+            if (folder / run_folder.SUMMARY).exists():  # There was no failed row to retry.
+                return folder
+            matched = match(dataset, _entries(folder), folder / run_folder.PREDICTIONS)
+            require_an_image(matched.predictions)
             provenance = {
-                "model": {**model.describe(), **worker},
+                "model": model_record(model, record),
+                "inference": inference_record(record),
                 "partial": dataset is not whole,
-                "command": job.command,
             }
-            evaluate(folder, dataset, matched, job.scoring, instruments, provenance, job.progress)
+            _finish(job, instruments, folder, dataset, matched, provenance, exposure)
     return folder
 
 
 def score_file(job: Job, path: Path) -> Path:
     """Returns the run's folder."""
-    entries = read_predictions(path)
     with open_instruments(job.scoring) as instruments:
         dataset = _load(job, need_images=False)
+        entries = read_predictions(path, dataset)
         model = {"name": path.stem, "digest": file_checksum(path)}
         return _score(job, instruments, dataset, path, entries, {"model": model, "partial": False})
 
@@ -75,7 +85,7 @@ def score_run(job: Job, folder: Path) -> Path:
     """Scores a finished run's predictions again, into a new folder, which it returns."""
     stored = load_run(folder)
     before, path = stored.summary, folder / run_folder.PREDICTIONS
-    entries = read_predictions(path)
+    entries = _entries(folder)
     data = job.data or stored.data()
     if not job.data and not _is_builtin(data) and not Path(data).exists():
         raise InputError(f"The data of {folder} was {data}, which is not there. Give --data.")
@@ -90,7 +100,9 @@ def score_run(job: Job, folder: Path) -> Path:
                 f"{data} has changed since the run in {folder}. "
                 "Restore it, or name it with --data to score against it as it is now."
             )
-        provenance = {key: before[key] for key in ("model", "partial")}
+        provenance: dict[str, Any] = {
+            key: before[key] for key in ("model", "inference", "partial") if key in before
+        }
         provenance["predicted_by"] = before.get("predicted_by", before["command"])
         return _score(placed, instruments, dataset, path, entries, provenance)
 
@@ -106,19 +118,32 @@ def _score(
     matched = match(dataset, entries, path)
     identity = {"predictions": file_checksum(path) or "", "data": dataset.digest}
     folder = _folder(job, provenance["model"]["name"], identity)
+    exposure = _exposure(job, dataset)
     with run_folder.claim(folder, identity, _inputs(job, dataset)):
-        run_folder.write_predictions(folder, matched.predictions)
-        provenance = {**provenance, "command": job.command}
-        evaluate(folder, dataset, matched, job.scoring, instruments, provenance, job.progress)
+        journal.write_predictions(folder, matched.predictions)
+        _finish(job, instruments, folder, dataset, matched, provenance, exposure)
     return folder
 
 
-def _predict(job: Job, host: Host, samples: Sequence[Sample], done: int) -> Iterator[Prediction]:
-    total = done + len(samples)
-    job.progress("predict", done, total)
-    for count, prediction in enumerate(host.predict(samples), done + 1):
-        yield prediction
-        job.progress("predict", count, total)
+def _finish(
+    job: Job,
+    instruments: Instruments,
+    folder: Path,
+    dataset: Dataset,
+    matched: Matched,
+    provenance: dict[str, Any],
+    exposure: Exposure | None,
+) -> None:
+    provenance = {**provenance, **cost_record(matched.predictions), "command": job.command}
+    summary = evaluate(
+        folder, dataset, matched, job.scoring, instruments, provenance, job.progress, exposure
+    )
+    job.write_report(StoredRun(folder, summary))
+    run_folder.write_json(folder / run_folder.SUMMARY, summary)
+
+
+def _entries(folder: Path) -> list[Entry]:
+    return [Entry(row, line) for line, row in enumerate(journal.read_journal(folder), 1)]
 
 
 def _load(job: Job, *, need_images: bool) -> Dataset:
@@ -129,6 +154,15 @@ def _load(job: Job, *, need_images: bool) -> Dataset:
     return load_data(data, job.split, need_images=need_images, progress=job.progress)
 
 
+def _exposure(job: Job, dataset: Dataset) -> Exposure | None:
+    if job.train_data is None:
+        if job.train_split is not None:
+            raise InputError("--train-split names a split of the training data. Give --train-data.")
+        return None
+    training = load_training(job.train_data, job.train_split, job.progress)
+    return find_exposure(training, job.data or job.scoring.protocol.dataset, dataset, job.progress)
+
+
 def _inputs(job: Job, dataset: Dataset) -> dict[str, str]:
     data = job.data or job.scoring.protocol.dataset
     place = data if _is_builtin(data) else str(Path(data).absolute())
@@ -136,8 +170,9 @@ def _inputs(job: Job, dataset: Dataset) -> dict[str, str]:
 
 
 def _is_builtin(data: str) -> bool:
-    return data == DEMO or data in builtin_manifests()
+    return data == DEMO or is_remote(data)
 
 
-def _folder(job: Job, name: str, identity: dict[str, str]) -> Path:
-    return job.out or run_folder.default_folder(f"{name}-{job.scoring.protocol.name}", identity)
+def _folder(job: Job, name: str, identity: dict[str, str], *, finished_too: bool = False) -> Path:
+    label = f"{name}-{job.scoring.protocol.name}"
+    return job.out or run_folder.default_folder(label, identity, finished_too=finished_too)

@@ -3,19 +3,15 @@
 import hashlib
 import itertools
 import json
-import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from imbench.adapters.prediction import Prediction
-from imbench.benchmark.prediction_files import Entry, table_entry
 from imbench.errors import InputError
 from imbench.latex.text import readable
-from imbench.manifests.tables import read_rows
 from imbench.storage import replacing
 
 FORMAT = 1
@@ -31,31 +27,49 @@ MODEL_LOG = "model.log"
 _LOCK = ".lock"
 
 
-def default_folder(label: str, identity: Mapping[str, str]) -> Path:
-    """Under `runs`: the same command's unfinished folder if there is one, else a new one."""
+def default_folder(label: str, identity: Mapping[str, str], *, finished_too: bool = False) -> Path:
+    """Under `runs`: the same command's latest folder if it can go on, else a new one."""
     stem = "".join(c if c.isalnum() or c in "._" else "-" for c in readable(label))[:60]
     stem += "-" + hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:6]
-    names = (f"{stem}-{n}" if n > 1 else stem for n in itertools.count(1))
-    return next(Path("runs", name) for name in names if not Path("runs", name, SUMMARY).exists())
+    folders = (Path("runs", f"{stem}-{n}" if n > 1 else stem) for n in itertools.count(1))
+    latest = None
+    while ((folder := next(folders)) / SUMMARY).exists():
+        latest = folder
+    return latest if latest and finished_too and not folder.exists() else folder
 
 
 @contextmanager
-def claim(folder: Path, identity: Mapping[str, str], inputs: Mapping[str, str]) -> Iterator[None]:
+def claim(
+    folder: Path,
+    identity: Mapping[str, str],
+    inputs: Mapping[str, str],
+    *,
+    finished_too: bool = False,
+) -> Iterator[None]:
     """Hold a new or unfinished run. `identity` is what must stay the same for it to continue."""
-    _require_usable(folder, identity)
+    _require_usable(folder, identity, finished_too)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / _LOCK).acquire(blocking=False)
     except Timeout:
         raise InputError(f"Another run is writing to {folder}. Choose another --out.") from None
     with lock:
-        _require_usable(folder, identity)
+        _require_usable(folder, identity, finished_too)
+        for torn in folder.glob(".*.part"):
+            torn.unlink()
         write_json(folder / RECORD, {"format": FORMAT, "identity": identity, "inputs": inputs})
         yield
 
 
-def _require_usable(folder: Path, identity: Mapping[str, str]) -> None:
+def reopen(folder: Path) -> None:
+    """Make a finished run an unfinished one. Its summary is kept under a number."""
     if (folder / SUMMARY).exists():
+        names = (folder / f"summary-{n}.json" for n in itertools.count(1))
+        (folder / SUMMARY).rename(next(name for name in names if not name.exists()))
+
+
+def _require_usable(folder: Path, identity: Mapping[str, str], finished_too: bool) -> None:
+    if (folder / SUMMARY).exists() and not finished_too:
         raise InputError(f"{folder} holds a finished run, which is kept. Choose another --out.")
     if (folder / RECORD).exists():
         before = read_json(folder / RECORD).get("identity", {})
@@ -63,7 +77,7 @@ def _require_usable(folder: Path, identity: Mapping[str, str]) -> None:
             key for key in {**identity, **before} if before.get(key) != identity.get(key)
         ]:
             raise InputError(
-                f"{folder} holds an unfinished run that cannot continue, because these changed: "
+                f"{folder} holds a run that cannot continue, because these changed: "
                 f"{', '.join(changed)}. Restore them, or choose another --out."
             )
     elif folder.exists() and not (folder.is_dir() and all(map(_is_ours, folder.iterdir()))):
@@ -95,28 +109,3 @@ def read_json(path: Path) -> dict[str, Any]:
             "Upgrade imbench."
         )
     return content
-
-
-def read_journal(folder: Path) -> list[Entry]:
-    """The predictions so far. A last line that a crash tore is cut off, to be predicted again."""
-    path = folder / PREDICTIONS
-    if not path.exists():
-        return []
-    os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
-    return [table_entry(row) for row in read_rows(path)]
-
-
-def append_predictions(folder: Path, predictions: Iterable[Prediction]) -> None:
-    """Each line reaches the operating system before the next prediction is asked for."""
-    with (folder / PREDICTIONS).open("a", encoding="ascii", buffering=1) as journal:
-        journal.writelines(map(_line, predictions))
-
-
-def write_predictions(folder: Path, predictions: Iterable[Prediction]) -> None:
-    with replacing(folder / PREDICTIONS) as scratch:
-        scratch.write_text("".join(map(_line, predictions)), encoding="ascii")
-
-
-def _line(row: Prediction) -> str:
-    line = {"id": row.id, "prediction": row.text, "status": row.status, "seconds": row.seconds}
-    return json.dumps({**line, "error": row.error} if row.error else line) + "\n"

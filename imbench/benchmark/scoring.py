@@ -1,11 +1,13 @@
 """Scoring walks the manifest, never the predictions: every row gets a `Pair`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
-from imbench.benchmark.formulas import Formulas
+from imbench.adapters.prediction import Prediction
+from imbench.benchmark.formulas import Formulas, unwrap_rows
 from imbench.benchmark.instruments import Instruments, Scoring
 from imbench.benchmark.memo import Memo
+from imbench.manifests.dataset import Sample
 from imbench.metrics.columns import ColumnComparison, compare_columns
 from imbench.metrics.image_match import IMAGE_MATCH
 from imbench.metrics.metric import Evidence
@@ -18,6 +20,19 @@ from imbench.renderers.picture import Render
 from imbench.renderers.renderer import Renderer
 
 Both = tuple[str, str]
+
+
+def render_ahead(
+    instruments: Instruments,
+    scoring: Scoring,
+    samples: Mapping[str, Sample],
+    predictions: Sequence[Prediction],
+) -> None:
+    """Start on these rows' pictures while the model works on the others."""
+    if instruments.renderer:
+        rows = unwrap_rows([samples[row.id] for row in predictions], predictions)
+        texts = (text for row in rows for text in (row.render_reference, row.prediction) if text)
+        instruments.renderer.submit(map(scoring.protocol.tex, texts))
 
 
 def gather_pairs(

@@ -10,7 +10,7 @@ from imbench.errors import InputError
 
 _REQUIRED = (
     *("n", "statuses", "ids", "headline", "metrics", "subsets", "original", "text"),
-    *("dataset", "protocol", "model", "partial", "command"),
+    *("dataset", "protocol", "model", "partial", "command", "latency", "usage", "training"),
 )
 
 

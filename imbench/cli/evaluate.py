@@ -46,6 +46,10 @@ _JOB_OPTIONS = (
     ),
     click.option("--metrics", metavar="A,B", help="[default: the protocol's]"),
     click.option(
+        "--train-data", metavar="D", help="The model's training data: also score the unseen rows."
+    ),
+    click.option("--train-split", metavar="A,B", help="[default: its only split, or train]"),
+    click.option(
         "--normalize",
         type=click.Choice(["auto", "always", "never"], case_sensitive=False),
         default="auto",
@@ -69,7 +73,7 @@ def _job_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _parse_options(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+def parse_pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     options: dict[str, str] = {}
     for item in given:
         key, equals, value = item.partition("=")
@@ -84,7 +88,24 @@ def _parse_options(_: click.Context, __: click.Parameter, given: tuple[str, ...]
 @click.option("--model", required=True, metavar="M", help="An adapter's .py file, or `small`.")
 @_job_options
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Use only the first N rows.")
-@click.option("--device", metavar="DEV", help="[default: cuda or mps if there is one, else cpu]")
+@click.option(
+    "--device", metavar="DEV", help="Or several: cuda:0,cuda:1.  [default: every GPU, else cpu]"
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    metavar="N",
+    help="For the model's random numbers.  [default: 0]",
+)
+@click.option("--retry-failed", is_flag=True, help="Predict this run's failed rows again.")
+@click.option(
+    "--repeat-check",
+    type=click.IntRange(0),
+    default=0,
+    metavar="N",
+    help="Predict N rows again, to see whether the model is deterministic.",
+)
 @click.option("--batch-size", type=int, metavar="N", help="Images a call.  [default: 16]")
 @click.option("--timeout", type=float, metavar="SECONDS", help="For one call.  [default: 600]")
 @click.option("--python", metavar="EXE", help="The interpreter of the adapter's environment.")
@@ -93,19 +114,21 @@ def _parse_options(_: click.Context, __: click.Parameter, given: tuple[str, ...]
     "--option",
     "options",
     multiple=True,
-    callback=_parse_options,
+    callback=parse_pairs,
     metavar="KEY=VALUE",
     help="Passed to the adapter's load().",
 )
-def run(model: str, limit: int | None, as_json: bool, **given: Any) -> None:
+def run(model: str, as_json: bool, **given: Any) -> None:
     """Run a model on a dataset, and score it."""
     from imbench.adapters.model import resolve_model
     from imbench.benchmark.jobs import run_model
+    from imbench.benchmark.predicting import Predicting
 
-    names = ("options", "device", "batch_size", "timeout", "python")
+    names = ("options", "device", "batch_size", "timeout", "python", "seed")
     resolved = resolve_model(model, **{name: given.pop(name) for name in names})
+    how = Predicting(resolved, *map(given.pop, ("limit", "retry_failed", "repeat_check")))
     with _job(_command_line(dict(resolved.options)), **given) as job:
-        folder = run_model(job, resolved, limit)
+        folder = run_model(job, how)
     _present(folder, as_json)
 
 
@@ -115,7 +138,7 @@ def run(model: str, limit: int | None, as_json: bool, **given: Any) -> None:
     required=True,
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="A table with `id` and `prediction`, captions, an im2markup results file, or a run.",
+    help="A table, captions, one formula a line, an im2markup results file, or a run.",
 )
 @_job_options
 def score(predictions: Path, as_json: bool, **given: Any) -> None:
@@ -132,6 +155,10 @@ def score(predictions: Path, as_json: bool, **given: Any) -> None:
 @json_option
 def report(folder: Path, as_json: bool) -> None:
     """Print a stored run's scores, and write its report again."""
+    from imbench.benchmark.stored_run import load_run
+    from imbench.reports.run_report import write_report
+
+    write_report(load_run(folder))
     _present(folder, as_json)
 
 
@@ -149,12 +176,13 @@ def _job(
     from imbench.benchmark.jobs import Job
     from imbench.metrics.catalog import find_metrics
     from imbench.protocols.protocol import load_protocol
+    from imbench.reports.run_report import write_report
 
     recipe = load_protocol(protocol)
     chosen = recipe.metrics if metrics is None else find_metrics(metrics.split(","))
     scoring = Scoring(recipe, chosen, rasterizer, jobs, normalize)
     with progress_bars() as progress:
-        yield Job(scoring, progress, command=command, **place)
+        yield Job(scoring, progress, write_report, command=command, **place)
 
 
 def _command_line(options: dict[str, str]) -> str:
@@ -164,12 +192,11 @@ def _command_line(options: dict[str, str]) -> str:
 
 
 def _present(folder: Path, as_json: bool) -> None:
+    from imbench.benchmark.run_folder import REPORT
     from imbench.benchmark.stored_run import load_run
     from imbench.cli.scores import describe_scores
-    from imbench.reports.run_report import write_report
 
-    stored = load_run(folder)
-    page = write_report(stored)
+    stored, page = load_run(folder), folder / REPORT
     if as_json:
         show_json(stored.summary)
         say(f"Report: {page}")

@@ -4,7 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from imbench.cli.terminal import table
-from imbench.reports.wording import reading_sentence, row_findings, score_rows, subset_rows
+from imbench.reports.unseen import training_sentences, unseen_rows
+from imbench.reports.wording import (
+    inference_sentences,
+    reading_sentence,
+    row_findings,
+    score_rows,
+    subset_rows,
+)
 
 SUBSET_METRICS_A_TABLE = 5
 
@@ -23,8 +30,12 @@ def describe_scores(summary: Mapping[str, Any]) -> str:
         for start in range(2, len(subsets[0]), SUBSET_METRICS_A_TABLE):
             part = [row[:2] + row[start : start + SUBSET_METRICS_A_TABLE] for row in subsets]
             lines += [table(part), ""]
+    if training := training_sentences(summary):
+        lines += [*training, ""]
+    if unseen := unseen_rows(summary):
+        lines += [table(unseen), ""]
     lines += [f"Rows: {statuses}.", reading_sentence(summary)]
     for finding in row_findings(summary):
         more = ", ..." if finding.count > 3 else ""
         lines.append(f"{finding.label}: {finding.count:,} ({', '.join(finding.ids[:3])}{more})")
-    return "\n".join([*lines, *summary["notes"]])
+    return "\n".join([*lines, *inference_sentences(summary), *summary["notes"]])

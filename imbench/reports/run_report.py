@@ -11,7 +11,14 @@ from imbench.benchmark.run_folder import REPORT
 from imbench.benchmark.stored_run import StoredRun
 from imbench.latex.tokens import words
 from imbench.reports.page import write_page
-from imbench.reports.wording import reading_sentence, row_findings, score_rows, subset_rows
+from imbench.reports.unseen import training_sentences, unseen_rows
+from imbench.reports.wording import (
+    inference_sentences,
+    reading_sentence,
+    row_findings,
+    score_rows,
+    subset_rows,
+)
 
 PICTURE_BYTES = 15_000_000
 """Rows past this budget are listed without their pictures."""
@@ -28,7 +35,10 @@ def write_report(run: StoredRun) -> Path:
         summary=summary,
         scores=score_rows(summary),
         subsets=subset_rows(summary),
+        training=training_sentences(summary),
+        unseen=unseen_rows(summary),
         reading=reading_sentence(summary),
+        inference=inference_sentences(summary),
         findings=row_findings(summary),
         provenance=list(_provenance(summary)),
         rows=list(_missed_rows(run)),

@@ -87,3 +87,31 @@ def row_findings(summary: Mapping[str, Any]) -> list[Finding]:
         for kind, label in _FINDINGS.items()
         if kind in listings and listings[kind]["count"]
     ]
+
+
+def inference_sentences(summary: Mapping[str, Any]) -> list[str]:
+    """Speed, cost and whatever was unusual in how the predictions were made."""
+    inference, latency = summary.get("inference") or {}, summary["latency"]
+    facts, sentences = [], []
+    if speed := inference.get("rows_per_second"):
+        facts.append(f"{speed:,.1f} rows a second")
+    if latency:
+        facts.append(
+            f"{1000 * latency['p50']:,.0f} ms a row (95%: {1000 * latency['p95']:,.0f} ms)"
+        )
+    if peak := inference.get("peak_device_bytes"):
+        facts.append(f"{peak / 1e6:,.0f} MB of device memory at most")
+    facts += [f"{amount:,} {unit}" for unit, amount in summary["usage"].items()]
+    if facts:
+        sentences.append(f"Model: {', '.join(facts)}.")
+    if retries := inference.get("retries"):
+        counts = ", then ".join(f"{retry['rows']:,}" for retry in retries)
+        sentences.append(f"Failed rows were retried: {counts}.")
+    if check := inference.get("repeat_check"):
+        unstable, by_batch = len(check["unstable"]), len(check["batch_dependent"])
+        verdict = "unstable" if unstable else "dependent on its batch" if by_batch else "stable"
+        sentences.append(
+            f"Repeat check: the model is {verdict}. Of {check['rows']:,} rows, {unstable:,} "
+            f"changed between two calls, and {by_batch:,} more when predicted alone."
+        )
+    return sentences

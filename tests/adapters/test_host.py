@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from imbench.adapters.host import DATA_FAULT, SUSPECT_STREAK
+from imbench.adapters.feeding import DATA_FAULT
+from imbench.adapters.host import SUSPECT_STREAK
 from imbench.errors import SetupError
 
 
@@ -58,10 +59,12 @@ def test_only_the_guilty_row_is_lost(run, batch_size, fault, status, error):
 
 
 def test_rows_come_as_batches_finish(host, samples, log):
-    with host(batched("pass"), batch_size=4) as loaded:
+    go = log.parent.with_name("go")
+    wait = f"while calls > 1 and not os.path.exists({str(go)!r}): pass"
+    with host(batched(wait), batch_size=4, timeout=60) as loaded:
         predictions = loaded.predict(samples(10))
-        next(predictions)
-        assert batch_sizes(log) == [4]
+        assert next(predictions).status == "ok"
+        go.touch()
         assert len(list(predictions)) == 9
         assert list(loaded.predict([])) == []
     assert batch_sizes(log) == [4, 4, 2]
@@ -74,7 +77,8 @@ def test_running_out_of_memory_halves_the_batch_for_good(run, log):
 
 
 def test_one_image_too_large_for_memory_leaves_the_batch_size(run, log):
-    assert lost(run(batched("if 1 in widths: raise MemoryError"), batch_size=4)) == {1: "error"}
+    source = batched("if 12 in widths: raise MemoryError")
+    assert lost(run(source, n=12, batch_size=4)) == {12: "error"}
     assert batch_sizes(log)[-1] == 4
 
 
@@ -90,6 +94,7 @@ def test_an_error_that_breaks_the_device_restarts_the_worker(run):
         if broken:
             raise RuntimeError("CUDA error: device-side assert triggered")
     cuda = types.SimpleNamespace(is_initialized=lambda: True, synchronize=synchronize)
+    cuda.get_device_name, cuda.max_memory_allocated = str, int
     sys.modules["torch.cuda"] = cuda
     def predict(image):
         global broken

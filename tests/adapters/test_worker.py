@@ -43,7 +43,7 @@ def test_the_model_gets_rgb_pixels_on_white_and_nothing_else(host, samples, tmp_
 def test_load_gets_the_device_and_options(host, samples):
     with host(ECHO_LOAD, device="cuda:1", options={"beams": "4"}) as loaded:
         assert [p.text for p in loaded.predict(samples(1))] == ["cuda:1 {'beams': '4'}"]
-    assert loaded.info == {
+    assert {key: loaded.info[key] for key in ("device", "python", "libraries")} == {
         "device": "cuda:1",
         "python": platform.python_version(),
         "libraries": {"Pillow": PIL.__version__},
@@ -56,6 +56,7 @@ def test_load_gets_the_device_and_options(host, samples):
 def test_the_default_device_is_the_best_that_torch_reports(run, adapter, cuda, mps, device):
     adapter("").with_name("torch.py").write_text(
         "from types import SimpleNamespace as N\n"
+        "manual_seed = int\n"
         f"cuda = N(is_available=lambda: {cuda})\n"
         f"backends = N(mps=N(is_available=lambda: {mps}))\n"
     )
@@ -129,7 +130,9 @@ def test_prints_go_to_the_log_and_input_is_empty(run, log, capfd):
     ids=lambda value: value[:20],
 )
 def test_each_result_is_checked_alone(run, result, status, text, error):
-    rows = run(f"def predict_batch(images): return ['x', {result}]", n=2)
+    rows = run(
+        f"def predict_batch(images): return [['x', {result}][i.width - 1] for i in images]", n=2
+    )
     assert (rows[1].status, rows[1].text) == ("ok", "x")
     assert (rows[2].status, rows[2].text) == (status, text)
     assert error in rows[2].error
@@ -160,3 +163,18 @@ def test_the_worker_runs_on_python_3_8(host, samples):
     assert (loaded.info["python"][:4], loaded.info["device"]) == ("3.8.", "cpu")
     assert [rows[i].text for i in "123"] == ["", "6", "3"]
     assert "ZeroDivisionError" in rows["1"].error
+
+
+def test_each_gpu_gets_a_worker(host, adapter, samples):
+    """With a stand-in for torch."""
+    adapter("").with_name("torch.py").write_text(
+        "import sys, types\n"
+        "manual_seed = int\n"
+        "cuda = sys.modules['torch.cuda'] = types.SimpleNamespace(\n"
+        "    is_available=lambda: True, is_initialized=lambda: True, device_count=lambda: 3,\n"
+        "    set_device=print, get_device_name=lambda: 'G', max_memory_allocated=lambda: 5)\n"
+    )
+    with host("import torch\ndef load(device): pass\ndef predict(image): return 'x'") as loaded:
+        assert len(list(loaded.predict(samples(9)))) == 9
+    assert loaded.info["workers"] == ["cuda", "cuda:1", "cuda:2"]
+    assert loaded.info["peak_device_bytes"] == 5

@@ -1,0 +1,151 @@
+"""One copy of a model, kept alive so that whatever goes wrong costs only the row that caused it."""
+
+import math
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from pathlib import Path
+from typing import Any, Protocol
+
+from imbench.adapters.feeding import Row
+from imbench.adapters.model import Model
+from imbench.adapters.prediction import Prediction, Status
+from imbench.adapters.process import CallError
+from imbench.adapters.redaction import redact_text
+from imbench.errors import SetupError
+
+
+class Worker(Protocol):
+    """One life of a model. Its messages are those of `worker.py`, and a failure is CallError."""
+
+    def load(self, request: dict[str, Any]) -> dict[str, Any]: ...
+    def predict(self, rows: Sequence[Row], timeout: float) -> dict[str, Any]: ...
+    def close(self, *, gently: bool = False) -> None: ...
+    def kill(self) -> None:
+        """From any thread: make a call that is under way fail."""
+
+
+class LaneLostError(SetupError):
+    """The place where a worker ran is gone. That is no row's fault, and other lanes can go on."""
+
+
+class Lane:
+    def __init__(
+        self, model: Model, device: str | None, start_worker: Callable[[], Worker], log: Path
+    ) -> None:
+        self.ready: dict[str, Any] = {}
+        """The first worker's reply to `load`."""
+        self.batch_size = model.batch_size
+        self.peak_device_bytes = 0
+        self.details: dict[str, Any] = {}
+        """The latest from the adapter's `run_details`."""
+        self._model, self._device, self._log = model, device, log
+        self._start_worker = start_worker
+        self._worker: Worker | None = None
+        self._calls = 0
+        self._lock = threading.Lock()
+        self._aborted = False
+
+    def start(self) -> Worker:
+        model = self._model
+        with self._lock:
+            if self._aborted:
+                raise CancelledError
+            try:
+                worker = self._worker = self._start_worker()
+            except OSError as error:
+                raise SetupError(f"Cannot start {model.python} for {model.name}: {error}") from None
+        self._calls = 0
+        request = {
+            "adapter": str(model.adapter),
+            "device": self._device,
+            "seed": model.seed,
+            "options": dict(model.options),
+            "hash_files": not self.ready,
+        }
+        try:
+            ready = worker.load(request)
+        except BaseException as error:
+            self.stop()
+            if isinstance(error, CallError):
+                raise self.broken(f"failed to load from {model.adapter}", str(error)) from None
+            raise
+        if not self.ready:
+            self.ready, self.details = ready, ready["details"]
+        # A restart must not move the model to another device.
+        self._device = ready["info"]["device"]
+        if not ready["batched"]:
+            self.batch_size = 1
+        return worker
+
+    def answer(self, rows: list[Row]) -> Iterator[Prediction]:
+        worker = self._worker or self.start()
+        self._calls += 1
+        try:
+            reply = worker.predict(rows, self._model.timeout)
+        except CallError as error:
+            yield from self._recover(rows, error, fresh=self._calls == 1)
+            return
+        self.peak_device_bytes = max(self.peak_device_bytes, reply["device_bytes"])
+        self.details = reply["details"]
+        seconds = reply["seconds"] / len(rows)
+        for row, result in zip(rows, reply["rows"], strict=True):
+            note = redact_text(result["error"], self._model.options)
+            yield Prediction(
+                row.id, result["text"], result["status"], seconds, note, result["usage"]
+            )
+
+    def stop(self, *, gently: bool = False) -> None:
+        with self._lock:
+            worker, self._worker = self._worker, None
+        if worker is not None:
+            worker.close(gently=gently)
+
+    def abort(self) -> None:
+        """From any thread: end the call that is under way, and allow no restart."""
+        with self._lock:
+            self._aborted = True
+            if self._worker is not None:
+                self._worker.kill()
+
+    def broken(self, what: str, detail: str) -> SetupError:
+        detail = redact_text(detail, self._model.options)
+        return SetupError(
+            f"The model {self._model.name} {what}:\n{detail}\nIts output is in {self._log}."
+        )
+
+    def _recover(self, rows: list[Row], error: CallError, *, fresh: bool) -> Iterator[Prediction]:
+        if self._aborted:
+            raise CancelledError
+        if error.kind == "disk":
+            raise self.broken("found the disk full. Free some space", str(error))
+        if error.kind == "fatal":
+            raise self.broken("stopped the run, which the same command continues", str(error))
+        # Memory that leaked over earlier calls is not this image's doing.
+        retry = len(rows) == 1 and error.kind in ("crash", "memory") and not fresh
+        if retry or error.kind in ("crash", "timeout"):
+            self.stop()
+        if retry:
+            yield from self.answer(rows)
+        elif len(rows) == 1:
+            status: Status = "timeout" if error.kind == "timeout" else "error"
+            message = redact_text(str(error), self._model.options)
+            yield Prediction(rows[0].id, "", status, error=message)
+        else:
+            yield from self._narrow(rows, halves=error.kind == "memory")
+
+    def _narrow(self, rows: list[Row], *, halves: bool) -> Iterator[Prediction]:
+        """Answer a failed batch in parts.
+
+        One image at a time finds a guilty one with the fewest restarts and waits.
+        """
+        half = math.ceil(len(rows) / 2)
+        all_answered = True
+        while rows:
+            size = min(half, self.batch_size) if halves else 1
+            part, rows = rows[:size], rows[size:]
+            for prediction in self.answer(part):
+                all_answered &= prediction.answered
+                yield prediction
+        if all_answered:  # No image was to blame, so the size of the batch was.
+            self.batch_size = min(self.batch_size, half)
