@@ -1,0 +1,88 @@
+"""`imbench data overlap`."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from imbench.cli.evaluate import json_option
+from imbench.cli.terminal import progress_bars, say, show, show_json
+
+if TYPE_CHECKING:
+    from imbench.manifests.overlap.groups import Group, Overlap
+
+_SHOWN = 20
+
+
+@click.command()
+@click.argument("first", metavar="D")
+@click.argument("second", metavar="[D2]", required=False)
+@click.option("--split", metavar="A,B", help="The splits of D to compare.  [default: all]")
+@click.option("--split2", metavar="A,B", help="The splits of D2.  [default: all]")
+@click.option("--no-images", is_flag=True, help="Neither fetch nor compare the images.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="PAGE",
+    help="A new .html file or a folder for it.  [default: overlap.html, or the next free name]",
+)
+@json_option
+def overlap(
+    first: str,
+    second: str | None,
+    split: str | None,
+    split2: str | None,
+    no_images: bool,
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    """Find rows shared within and between splits, or between two datasets. Exits 1 on a leak."""
+    from imbench.manifests.overlap.groups import find_overlap
+    from imbench.manifests.overlap.parts import Part, choose_parts, load_parts
+    from imbench.manifests.overlap.tally import gaps
+    from imbench.reports.overlap_report import page_path, write_overlap_report
+
+    if split2 is not None and second is None:
+        raise click.UsageError("--split2 needs a second dataset.")
+    page = page_path(out)
+    parts: list[Part] = []
+    with progress_bars() as progress:
+        for data, splits, option in (first, split, "--split"), (second, split2, "--split2"):
+            if data is not None:
+                loaded = load_parts(data, progress, fetch_images=not no_images)
+                parts += loaded if splits is None else choose_parts(loaded, splits, option)
+        if no_images:
+            parts = [
+                replace(part, samples=tuple(replace(row, image=None) for row in part.samples))
+                for part in parts
+            ]
+        found = find_overlap(parts, progress)
+    write_overlap_report(found, page)
+    if as_json:
+        show_json([_record(group) for group in found.groups])
+    else:
+        _describe(found)
+    (say if as_json else show)("\n".join([*gaps(found), f"Page: {page}"]))
+    sys.exit(int(found.has_leak))
+
+
+def _record(group: "Group") -> dict[str, Any]:
+    rows = [{"data": r.part.data, "split": r.part.split, "id": r.sample.id} for r in group.rows]
+    return {"kind": group.kind, "leak": group.is_leak, "rows": rows}
+
+
+def _describe(found: "Overlap") -> None:
+    from imbench.manifests.overlap.tally import tallies
+    from imbench.reports.overlap_report import heading, scope, verdict
+
+    show(f"{scope(found)}\n")
+    for tally in tallies(found):
+        show(f"{'LEAK  ' if tally.is_leak else ''}{heading(found, tally)}")
+        for earlier, later in tally.pairs[:_SHOWN]:
+            show(f"  {earlier.sample.id}  {later.sample.id}")
+        if len(tally.pairs) > _SHOWN:
+            show(f"  and {len(tally.pairs) - _SHOWN:,} more, which --json lists")
+        show()
+    show(verdict(found))

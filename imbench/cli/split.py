@@ -1,0 +1,69 @@
+"""`imbench data split`."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from imbench.cli.evaluate import json_option
+from imbench.cli.terminal import progress_bars, say, show, show_json, table
+
+_SHARE = re.compile(r"\s*([\w-]+)\s*=\s*([0-9]{0,9}\.?[0-9]{1,9})\s*%?\s*")
+_SHOWN = 20
+
+
+def _parse_shares(_: click.Context, __: click.Parameter, given: str) -> dict[str, float]:
+    shares: dict[str, float] = {}
+    for item in given.split(","):
+        found = _SHARE.fullmatch(item.lower())
+        if not (found and float(found[2])):
+            raise click.BadParameter(f"{item!r} is not NAME=SHARE with a share above 0.")
+        if found[1] in shares:
+            raise click.BadParameter(f"{found[1]} is given twice.")
+        shares[found[1]] = float(found[2])
+    return shares
+
+
+@click.command()
+@click.argument("data", metavar="D")
+@click.option(
+    "--out", required=True, type=click.Path(path_type=Path), metavar="DIR", help="A new folder."
+)
+@click.option(
+    "--shares",
+    default="train=80,validate=10,test=10",
+    show_default=True,
+    callback=_parse_shares,
+    metavar="NAME=SHARE,...",
+)
+@click.option("--seed", type=int, default=0, show_default=True)
+@json_option
+def split(data: str, out: Path, shares: dict[str, float], seed: int, as_json: bool) -> None:
+    """Deal all of a dataset's rows into new splits, keeping duplicates together."""
+    from imbench.manifests import splitting
+    from imbench.manifests.overlap.groups import find_overlap
+    from imbench.manifests.overlap.parts import load_parts
+    from imbench.manifests.overlap.tally import gaps
+
+    splitting.require_new(out)
+    with progress_bars() as progress:
+        found = find_overlap(load_parts(data, progress), progress)
+        plan = splitting.plan_splits(found, shares, seed)
+        splitting.write_splits(plan, out, progress)
+
+    if as_json:
+        kept = {name: [row.id for row in plan.kept if row.split == name] for name in shares}
+        dropped = list(splitting.dropped_records(plan))
+        show_json({"data": str(out / splitting.TABLE), "kept": kept, "dropped": dropped})
+    else:
+        sizes = Counter(row.split for row in plan.kept)
+        groups = Counter(name for name, _ in {(row.split, row.group) for row in plan.kept})
+        rows = [(name, f"{sizes[name]:,}", f"{groups[name]:,}") for name in shares]
+        show(table([("split", "rows", "groups"), *rows]))
+        show(f"\nKept {len(plan.kept):,} rows: {out / splitting.TABLE}")
+        show(f"Dropped {len(plan.dropped):,} exact repeats: {out / splitting.DROPPED}")
+        for row, original in plan.dropped[:_SHOWN]:
+            show(f"  {row.sample.id} ({row.part.split}) repeats {original.id}")
+    for gap in gaps(found):
+        say(gap)

@@ -1,0 +1,131 @@
+"""Groups of rows that share a name, an image or a formula. A group stands for all its pairs."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from imbench.latex.tokens import words
+from imbench.latex.tree import read_tree
+from imbench.latex.unwrap import unwrap
+from imbench.manifests.dataset import Sample
+from imbench.manifests.overlap.parts import Part
+from imbench.manifests.overlap.pictures import PictureKeys, picture_keys
+from imbench.progress import Progress
+
+NAME_ONLY = "name_only"
+KINDS = {
+    "name": "Same name",
+    "bytes": "Same image file",
+    "pixels": "Same pixels in another file",
+    "near": "Near-duplicate image",
+    "text": "Same formula text",
+    "spelling": "Same formula, spelt differently",
+    NAME_ONLY: "Same name on different content",
+}
+
+_IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|bmp|gif|tiff?|webp|ppm|inkml)\Z", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    part: Part
+    sample: Sample
+    picture: PictureKeys | None
+    text: str
+    """Empty where the row has no formula."""
+    tree: bytes
+    """A digest of what the formula shows, or of its text if it shows nothing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    kind: str
+    rows: tuple[Row, ...]
+    variants: tuple[Hashable, ...]
+    """One for each row. Rows that agree here are a pair of a stricter kind, not of this one."""
+
+    @property
+    def binds(self) -> bool:
+        """Whether a model that has seen one of the rows has seen something of the others."""
+        return self.kind != NAME_ONLY
+
+    @property
+    def is_leak(self) -> bool:
+        return self.binds and any(row.part is not self.rows[0].part for row in self.rows)
+
+    def by_part(self) -> dict[Part, list[tuple[Row, Hashable]]]:
+        parts = defaultdict(list)
+        for row, variant in zip(self.rows, self.variants, strict=True):
+            parts[row.part].append((row, variant))
+        return parts
+
+
+@dataclass(frozen=True)
+class Overlap:
+    parts: tuple[Part, ...]
+    rows: tuple[Row, ...]
+    groups: tuple[Group, ...]
+    """In the order of `KINDS`."""
+
+    @property
+    def has_leak(self) -> bool:
+        return any(group.is_leak for group in self.groups)
+
+
+def find_overlap(parts: Sequence[Part], progress: Progress) -> Overlap:
+    placed = [(part, sample) for part in parts for sample in part.samples]
+    pictures = picture_keys([sample for _, sample in placed], progress)
+    rows = []
+    for (part, sample), picture in zip(placed, pictures, strict=True):
+        rows.append(Row(part, sample, picture, *_formula_keys(sample)))
+        progress("read formulas", len(rows), len(placed))
+    drawn = [(row, row.picture) for row in rows if row.picture]
+    written = [row for row in rows if row.text]
+    named = list(_name_keys(rows))
+    groups = (
+        *_groups("name", ((row, (name, content), id(row)) for row, name, content in named)),
+        *_groups("bytes", ((row, keys.file, id(row)) for row, keys in drawn)),
+        *_groups("pixels", ((row, keys.pixels, keys.file) for row, keys in drawn)),
+        *_groups("near", ((row, keys.copy, keys.pixels) for row, keys in drawn)),
+        *_groups("text", ((row, row.text, id(row)) for row in written)),
+        *_groups("spelling", ((row, row.tree, row.text) for row in written)),
+        *_groups(NAME_ONLY, named),
+    )
+    return Overlap(tuple(parts), tuple(rows), groups)
+
+
+def _groups(kind: str, keyed: Iterable[tuple[Row, Hashable, Hashable]]) -> Iterator[Group]:
+    """From each row's key and variant."""
+    members = defaultdict(list)
+    for row, key, variant in keyed:
+        members[key].append((row, variant))
+    for pairs in members.values():
+        if any(variant != pairs[0][1] for _, variant in pairs):
+            yield Group(kind, *zip(*pairs, strict=True))
+
+
+def _formula_keys(sample: Sample) -> tuple[str, bytes]:
+    # Where the normaliser left a reference empty, the raw formula is still there.
+    source = unwrap(sample.reference if words(sample.reference) else sample.render_reference)
+    text = " ".join(words(source))
+    return text, hashlib.sha256(ascii(read_tree(source) or text).encode()).digest()
+
+
+def _name_keys(rows: Iterable[Row]) -> Iterator[tuple[Row, str, Hashable]]:
+    """Each row that shares its name, with that name and what tells it from its namesakes."""
+    namesakes = defaultdict(list)
+    for row in rows:
+        namesakes[_IMAGE_SUFFIX.sub("", row.sample.name)].append(row)
+    for name, same in namesakes.items():
+        if len(same) == 1:
+            continue
+        by_image = all(row.picture for row in same)
+        # Within one dataset a name with two formulas may be one image with two labels, unless the
+        # name is only a row number.
+        unrelated = name.isdigit() or len({row.part.data for row in same}) > 1
+        by_formula = unrelated and all(row.text for row in same)
+        for row in same:
+            image = row.picture.copy if by_image and row.picture else None
+            yield row, name, row.tree if by_formula and not by_image else image

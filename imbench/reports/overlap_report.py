@@ -1,0 +1,96 @@
+"""The page of overlapping rows, in pairs side by side, and its wording for the terminal."""
+
+import base64
+import io
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from imbench.errors import InputError
+from imbench.manifests.images import load_image
+from imbench.manifests.overlap.groups import KINDS, Overlap, Row
+from imbench.manifests.overlap.tally import Tally, gaps, labels, tallies
+from imbench.reports.page import write_page
+
+SHOWN_PAIRS = 1500
+"""On the whole page, shared evenly between its sections."""
+PICTURE_BYTES = 15_000_000
+SHOWN_CHARACTERS = 600
+_THUMBNAIL = (800, 240)
+
+
+def page_path(out: Path | None) -> Path:
+    """`out` is a new file, or a folder in which the first free name is taken."""
+    if out and out.suffix.lower() in (".html", ".htm"):
+        if out.exists():
+            raise InputError(f"{out} exists, and is kept. Choose another --out.")
+        return out
+    if out and out.is_file():
+        raise InputError(f"{out} is a file, and is kept. Give --out a folder or a new .html file.")
+    names = (f"overlap-{n}.html" if n > 1 else "overlap.html" for n in itertools.count(1))
+    return next(path for name in names if not (path := Path(out or ".", name)).exists())
+
+
+def write_overlap_report(overlap: Overlap, path: Path) -> Path:
+    return write_page(
+        path,
+        "overlap.html",
+        title=" and ".join(dict.fromkeys(part.data for part in overlap.parts)),
+        scope=scope(overlap),
+        verdict=verdict(overlap),
+        gaps=gaps(overlap),
+        sections=list(_sections(overlap)),
+    )
+
+
+def scope(overlap: Overlap) -> str:
+    sizes = (f"{len(part.samples):,} in {name}" for part, name in labels(overlap).items())
+    return f"Rows compared: {', '.join(sizes)}."
+
+
+def heading(overlap: Overlap, tally: Tally) -> str:
+    names, count = labels(overlap), len(tally.pairs)
+    where = "repeated" if tally.first is tally.second else f"shared with {names[tally.first]}"
+    rows = "1 row" if count == 1 else f"{count:,} rows"
+    return f"{KINDS[tally.kind]}: {rows} of {names[tally.second]} {where}"
+
+
+def verdict(overlap: Overlap) -> str:
+    leaked = {id(row) for group in overlap.groups if group.is_leak for row in group.rows}
+    if leaked:
+        return f"{len(leaked):,} rows take part in a leak across splits."
+    if len(overlap.parts) == 1:
+        return "There is one split, so nothing can leak."
+    return "No leak across splits was found."
+
+
+def _sections(overlap: Overlap) -> Iterator[dict[str, Any]]:
+    found, names = tallies(overlap), labels(overlap)
+    spent = 0
+    for tally in found:
+        pairs = []
+        for pair in tally.pairs[: max(1, SHOWN_PAIRS // len(found))]:
+            sides = [_side(row, names[row.part], spent < PICTURE_BYTES) for row in pair]
+            spent += sum(len(side["picture"]) for side in sides)
+            pairs.append(sides)
+        yield {
+            "heading": heading(overlap, tally),
+            "leak": tally.is_leak,
+            "pairs": pairs,
+            "more": len(tally.pairs) - len(pairs),
+        }
+
+
+def _side(row: Row, part: str, with_picture: bool) -> dict[str, str]:
+    file = io.BytesIO()
+    if row.picture and with_picture:
+        image = load_image(row.sample)
+        image.thumbnail(_THUMBNAIL)
+        image.save(file, "WEBP", quality=80, method=0)
+    return {
+        "id": row.sample.id,
+        "part": part,
+        "text": row.text[:SHOWN_CHARACTERS] + "…" * (len(row.text) > SHOWN_CHARACTERS),
+        "picture": base64.b64encode(file.getvalue()).decode(),
+    }
