@@ -18,7 +18,9 @@ _BUFFER_BYTES = 1 << 20
 def parquet_rows(path: Path, columns: Columns) -> Iterator[Row]:
     chosen = set(map(spelling, columns.values()))
     try:
-        with pq.ParquetFile(path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file:
+        # Given a path that is not there, Arrow would try it as an address.
+        with path.open("rb") as stream:
+            file = pq.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
             names = [name for name in file.schema_arrow.names if not name.startswith("__index_")]
             used = [name for name in names if meaning(name) or spelling(name) in chosen]
             batches = file.iter_batches(_BATCH_ROWS, columns=used or names, use_threads=False)

@@ -17,7 +17,7 @@ _NAME = re.compile(r"(?:\w|\.{0,2}/)[\w./\\:#-]*")
 # A word that starts many a formula: 12, 2x, x2, x_1, 0.5, 1/2, n-1, 2\pi.
 _TERM = re.compile(r"\d{0,2}[a-zA-Z]{0,2}|[a-zA-Z](?:\d|_\w{1,2})|[\d./-]*[./]\d+|\w{1,2}[-/\\].*")
 _OPERATOR = re.compile(r"[=+^_<>/,)]|\\(?:times|cdot|div|[lgn]eq?|in|to|pm)\b")
-_WORDS = re.compile(r"[(#]* ?[^\W\d_]{3}[^\\{}^=+]*")
+_WORDS = re.compile(r"[(#]* ?(?:[^\W\d_]{3}|[A-Z][a-z] )[^\\{}^=+]*")
 _REMARK = re.compile(r"-?\d+[.,]\d+(e-?\d+)?|[^\W\d_]{3,}( [^\W\d_]+)*\.?|ok|OK|no")
 
 Line = tuple[int, str]
@@ -141,7 +141,9 @@ def _below_headings(text: _Text, gap: str) -> Sequence[Line]:
     if FOOTER.fullmatch(name := _first(last, gap)) and not (text.is_id(name) or "\\" in last):
         cause = f"{name!r} looks like a summary below the rows. Delete that line."
         raise row_error(text.path, number, cause)
-    numbered = text.mostly(lambda line: re.search(r"\d|\.\w", _first(line, gap)))
+    # Where names have digits or extensions, a plain word above them is no name.
+    later = _Text(text.path, text.lines[len(text.lines) // 2 :], text.ids)
+    numbered = later.mostly(lambda line: re.search(r"\d|\.\w", _first(line, gap)))
     for place, (number, line) in enumerate(text.lines[:HEADER_WITHIN_LINES]):
         name, *cells = (_unquoted(cell.strip(BLANKS)) for cell in line.strip(BLANKS).split(gap))
         rest = " ".join(cells).strip()

@@ -1,9 +1,12 @@
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from imbench.errors import InputError
 from imbench.manifests.loading import first_rows, load_dataset
+from imbench.manifests.table_layout import read_table
 
 A = {"id": "a", "reference": "x"}
 B = {"id": "b", "reference": "y"}
@@ -92,3 +95,56 @@ def test_the_first_rows_are_another_dataset(load):
     assert first_rows(dataset, 2) == dataset
     with pytest.raises(InputError, match="at least 1"):
         first_rows(dataset, 0)
+
+
+def test_the_csv_export_loads(shared):
+    dataset = load_dataset(str(shared / "data/im2latex-100k/im2latex_test.csv"), need_images=False)
+    assert (len(dataset.samples), dataset.samples[0].id) == (9850, "4dcbb65dc2.png")
+
+
+@pytest.mark.parametrize(
+    ("images", "ids"),
+    [
+        (["img\\a.png", "img/b.png", "img/a.png"], ["a.png", "b.png", "a.png#2"]),
+        (["x/a.png", "y/a.png"], ["x/a.png", "y/a.png"]),
+        (["a", "a", "a#2"], ["a", "a#3", "a#2"]),
+    ],
+)
+def test_the_image_name_serves_as_the_id(tmp_path, images, ids):
+    lines = ["image_path,latex_code", *(f"{image},x" for image in images)]
+    (tmp_path / "t.csv").write_text("\n".join(lines))
+    assert [sample.id for sample in read_table(tmp_path / "t.csv", "test")["test"]] == ids
+
+
+def test_a_list_of_formulas_keeps_its_empty_lines_but_not_those_at_its_end(tmp_path):
+    (tmp_path / "ref.txt").write_text("\\alpha\n\n1 + 2\n\n\n")
+    rows = [(row.id, row.reference) for row in read_table(tmp_path / "ref.txt", "test")["test"]]
+    assert rows == [("row-1", "\\alpha"), ("row-2", ""), ("row-3", "1 + 2")]
+
+
+def test_two_columns_that_could_be_the_reference_are_refused(load):
+    with pytest.raises(InputError, match="line 1: `formula` is given twice"):
+        load({"id": "a", "latex": "x", "formula": "y"})
+
+
+def test_embedded_images_become_files_named_by_content(tmp_path, cold_cache):
+    images = [{"bytes": content, "path": None} for content in (b"1", b"2", b"1")]
+    table = {"formula": ["x", "y", "z"], "filename": ["a.png", "a.png", "b.png"], "image": images}
+    pq.write_table(pa.table(table), tmp_path / "t.parquet")
+    samples = load_dataset(str(tmp_path / "t.parquet"), need_images=True).samples
+    assert [sample.id for sample in samples] == ["a.png", "a.png#2", "b.png"]
+    assert samples[0].image == samples[2].image and samples[0].image.is_relative_to(cold_cache)
+    samples[1].image.write_bytes(b"damaged")
+    again = read_table(tmp_path / "t.parquet", "test")["test"]
+    assert [sample.image.read_bytes() for sample in again] == [b"1", b"2", b"1"]
+
+
+def test_columns_can_be_named(tmp_path):
+    table = {"id": [1, 2], "Key": [7, 7], "answer": ["x", "y"], "scan": [b"1", None]}
+    pq.write_table(pa.table(table), tmp_path / "t.parquet")
+    columns = {"id": "Key", "reference": "answer", "image": "scan"}
+    first, second = read_table(tmp_path / "t.parquet", "val", columns)["val"]
+    assert (first.id, first.reference, first.image.read_bytes()) == ("7", "x", b"1")
+    assert (second.id, second.name, second.image) == ("7#2", "7", None)
+    with pytest.raises(InputError, match=r"row 1: there is no `absent` column.*'answer'"):
+        read_table(tmp_path / "t.parquet", "val", {"reference": "absent"})
