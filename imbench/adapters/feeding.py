@@ -34,7 +34,7 @@ class Feed:
     """One thread calls `fill`, and each worker's thread calls `take` and then `settle`."""
 
     def __init__(self, samples: Sequence[Sample], batch_size: int) -> None:
-        self._samples, self._batch_size = _spread_first(samples), batch_size
+        self._samples, self._batch_size = spread_first(samples), batch_size
         self._ready: deque[Row] = deque()
         self._out = 0
         self._filled = self._closed = False
@@ -97,7 +97,7 @@ class Feed:
             self._changed.notify_all()
 
 
-def _spread_first(samples: Sequence[Sample]) -> list[Sample]:
+def spread_first(samples: Sequence[Sample]) -> list[Sample]:
     """Begin with rows from all over the data, lest a hard first stretch pass for a broken model."""
     spread = {step * (len(samples) - 1) // (SPREAD_ROWS - 1) for step in range(SPREAD_ROWS)}
     return [samples[i] for i in sorted(range(len(samples)), key=lambda i: i not in spread)]

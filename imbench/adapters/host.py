@@ -16,6 +16,7 @@ from imbench.adapters.model import Model
 from imbench.adapters.prediction import Prediction
 from imbench.adapters.process import WorkerProcess
 from imbench.adapters.redaction import redact_text, secrets_of
+from imbench.errors import SetupError
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images import ImageError
 
@@ -70,8 +71,9 @@ class Host:
 
     @property
     def files(self) -> dict[str, str]:
-        """The SHA-256 of the modules and weights that the adapter uses."""
-        return dict(self._lanes[0].ready["files"])
+        """The SHA-256 of the modules and weights that the adapter uses, and any commit."""
+        ready = self._lanes[0].ready
+        return {**ready["files"], **({"commit": ready["commit"]} if ready["commit"] else {})}
 
     def predict(
         self, samples: Sequence[Sample], answered: Sample | None = None
@@ -172,7 +174,14 @@ class Host:
                 for lane in lanes:
                     lane.abort()
                 raise
-        return self._lanes[0]
+        first = self._lanes[0]
+        for lane in lanes:
+            files = lane.ready["files"]
+            if other := [n for n, d in first.ready["files"].items() if files.get(n, d) != d]:
+                raise SetupError(
+                    f"The workers of {model.name} have different copies of {other[0]}."
+                )
+        return first
 
     def _close(self, *, gently: bool) -> None:
         for lane in self._lanes:

@@ -51,7 +51,7 @@ def audit(dataset: Dataset, scoring: Scoring, progress: Progress, *, images: boo
         pairs = gather_pairs(rows, scoring, decision, instruments, progress)
     ceiling = {}
     for metric in scoring.metrics:
-        totals = np.sum([metric.statistics(pair) for pair in pairs], axis=0, dtype=np.float64)
+        totals = np.array([metric.statistics(pair) for pair in pairs], dtype=np.float64).sum(axis=0)
         ceiling[metric.name] = 100 * float(metric.value(totals))
 
     found = [

@@ -21,7 +21,7 @@ from imbench.benchmark.unseen import Exposure, find_exposure, load_training
 from imbench.errors import InputError
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import is_remote
-from imbench.manifests.digests import file_checksum
+from imbench.manifests.digests import content_digest, file_checksum
 from imbench.manifests.loading import first_rows
 from imbench.progress import Progress
 
@@ -45,7 +45,7 @@ def run_model(job: Job, how: Predicting) -> Path:
     """Returns the run's folder. The same job continues where an earlier one stopped."""
     model = how.model
     with open_instruments(job.scoring) as instruments:
-        whole = _load(job, need_images=True)
+        whole = load_job_data(job, need_images=True)
         dataset = first_rows(whole, how.limit) if how.limit else whole
         identity = {
             "model": model.digest,
@@ -58,6 +58,8 @@ def run_model(job: Job, how: Predicting) -> Path:
             ahead = partial(
                 render_ahead, instruments, job.scoring, {s.id: s for s in dataset.samples}
             )
+            if instruments.cluster:
+                how = replace(how, places=instruments.cluster.places())
             record = predict_all(folder, dataset.samples, how, job.progress, ahead)
             if (folder / run_folder.SUMMARY).exists():  # There was no failed row to retry.
                 return folder
@@ -75,10 +77,12 @@ def run_model(job: Job, how: Predicting) -> Path:
 def score_file(job: Job, path: Path) -> Path:
     """Returns the run's folder."""
     with open_instruments(job.scoring) as instruments:
-        dataset = _load(job, need_images=False)
+        dataset = load_job_data(job, need_images=False)
         entries = read_predictions(path, dataset)
         model = {"name": path.stem, "digest": file_checksum(path)}
-        return _score(job, instruments, dataset, path, entries, {"model": model, "partial": False})
+        return score_entries(
+            job, instruments, dataset, path, entries, {"model": model, "partial": False}
+        )
 
 
 def score_run(job: Job, folder: Path) -> Path:
@@ -91,7 +95,7 @@ def score_run(job: Job, folder: Path) -> Path:
         raise InputError(f"The data of {folder} was {data}, which is not there. Give --data.")
     placed = replace(job, data=data, split=job.split or before["dataset"]["split"])
     with open_instruments(job.scoring) as instruments:
-        dataset = _load(placed, need_images=False)
+        dataset = load_job_data(placed, need_images=False)
         first = first_rows(dataset, before["n"])
         if first.digest == before["dataset"]["digest"]:
             dataset = first
@@ -104,10 +108,10 @@ def score_run(job: Job, folder: Path) -> Path:
             key: before[key] for key in ("model", "inference", "partial") if key in before
         }
         provenance["predicted_by"] = before.get("predicted_by", before["command"])
-        return _score(placed, instruments, dataset, path, entries, provenance)
+        return score_entries(placed, instruments, dataset, path, entries, provenance)
 
 
-def _score(
+def score_entries(
     job: Job,
     instruments: Instruments,
     dataset: Dataset,
@@ -116,7 +120,8 @@ def _score(
     provenance: dict[str, Any],
 ) -> Path:
     matched = match(dataset, entries, path)
-    identity = {"predictions": file_checksum(path) or "", "data": dataset.digest}
+    given = content_digest((row.id, row.text, row.status) for row in matched.predictions)
+    identity = {"predictions": given, "data": dataset.digest}
     folder = _folder(job, provenance["model"]["name"], identity)
     exposure = _exposure(job, dataset)
     with run_folder.claim(folder, identity, _inputs(job, dataset)):
@@ -146,7 +151,7 @@ def _entries(folder: Path) -> list[Entry]:
     return [Entry(row, line) for line, row in enumerate(journal.read_journal(folder), 1)]
 
 
-def _load(job: Job, *, need_images: bool) -> Dataset:
+def load_job_data(job: Job, *, need_images: bool) -> Dataset:
     protocol = job.scoring.protocol
     data = protocol.dataset if job.data is None else job.data
     if not data:

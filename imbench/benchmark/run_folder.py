@@ -47,14 +47,14 @@ def claim(
     finished_too: bool = False,
 ) -> Iterator[None]:
     """Hold a new or unfinished run. `identity` is what must stay the same for it to continue."""
-    _require_usable(folder, identity, finished_too)
+    require_usable(folder, identity, finished_too)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / _LOCK).acquire(blocking=False)
     except Timeout:
         raise InputError(f"Another run is writing to {folder}. Choose another --out.") from None
     with lock:
-        _require_usable(folder, identity, finished_too)
+        require_usable(folder, identity, finished_too)
         for torn in folder.glob(".*.part"):
             torn.unlink()
         write_json(folder / RECORD, {"format": FORMAT, "identity": identity, "inputs": inputs})
@@ -68,7 +68,7 @@ def reopen(folder: Path) -> None:
         (folder / SUMMARY).rename(next(name for name in names if not name.exists()))
 
 
-def _require_usable(folder: Path, identity: Mapping[str, str], finished_too: bool) -> None:
+def require_usable(folder: Path, identity: Mapping[str, str], finished_too: bool = False) -> None:
     if (folder / SUMMARY).exists() and not finished_too:
         raise InputError(f"{folder} holds a finished run, which is kept. Choose another --out.")
     if (folder / RECORD).exists():

@@ -63,6 +63,9 @@ _JOB_OPTIONS = (
         show_default=True,
     ),
     jobs_option,
+    click.option(
+        "--scheduler", metavar="ADDRESS", help="A Dask scheduler to spread the work over."
+    ),
     json_option,
 )
 
@@ -85,7 +88,12 @@ def parse_pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -
 
 
 @click.command()
-@click.option("--model", required=True, metavar="M", help="An adapter's .py file, or `small`.")
+@click.option(
+    "--model",
+    required=True,
+    metavar="M",
+    help="An adapter's .py file, `small`, hf:REPO[@REVISION], a transformers folder, openai:MODEL.",
+)
 @_job_options
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Use only the first N rows.")
 @click.option(
@@ -170,6 +178,7 @@ def _job(
     rasterizer: str,
     jobs: int | None,
     normalize: "Choice",
+    scheduler: str | None,
     **place: Any,
 ) -> Iterator["Job"]:
     from imbench.benchmark.instruments import Scoring
@@ -180,7 +189,7 @@ def _job(
 
     recipe = load_protocol(protocol)
     chosen = recipe.metrics if metrics is None else find_metrics(metrics.split(","))
-    scoring = Scoring(recipe, chosen, rasterizer, jobs, normalize)
+    scoring = Scoring(recipe, chosen, rasterizer, jobs, normalize, scheduler)
     with progress_bars() as progress:
         yield Job(scoring, progress, write_report, command=command, **place)
 

@@ -65,7 +65,7 @@ class Launcher:
         self._scratch = Path(tempfile.mkdtemp(prefix="imbench-")).resolve()
         self._running: set[Process] = set()
         self._lock = threading.Lock()
-        self._stopped = False
+        self.stopped = False
 
     @contextmanager
     def folder(self) -> Iterator[Path]:
@@ -76,7 +76,7 @@ class Launcher:
         """Run the command, with `read` taking its standard output. Its death is retried once."""
         for _ in range(2):
             outcome = self._run_once(command, read)
-            if self._stopped:
+            if self.stopped:
                 raise CancelledError
             if outcome.status and shutil.disk_usage(command.folder).free < FILE_BYTES:
                 raise SetupError(
@@ -92,7 +92,7 @@ class Launcher:
 
     def stop(self) -> None:
         with self._lock:
-            self._stopped = True
+            self.stopped = True
             for process in self._running:
                 _kill(process)
 
@@ -145,7 +145,7 @@ class Launcher:
 
         readable = [*command.readable, command.folder]
         with self._lock:
-            if self._stopped:
+            if self.stopped:
                 raise CancelledError
             process = start_confined(self.sandbox, start, readable, command.writable)
             self._running.add(process)

@@ -2,11 +2,13 @@
 
 import os
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import accumulate
+from typing import Protocol
 
 from imbench.renderers.allow_list import is_allowed
 from imbench.renderers.batch import Press
@@ -19,12 +21,35 @@ from imbench.renderers.template import Template
 from imbench.renderers.tex import preloaded
 from imbench.renderers.toolchain import probe
 
+BatchRenderer = Callable[[list[str]], dict[str, Render]]
+
 NOT_SAFE = Render(None, "Not rendered: outside the allow-list, and this machine has no sandbox")
 
 _BATCH, _BATCH_HELD_IN_MEMORY = 600, 8
 _BATCH_CHARACTERS = 1_200_000
 """Keeps a shared document well inside the time limit of one formula."""
 _HEADER = struct.Struct("<I?16sI?")
+
+
+@dataclass(frozen=True)
+class Order:
+    """All that another machine must have in common with this one to render for it."""
+
+    template: Template
+    rasterizer: str
+    fingerprint: str
+    signature: str
+
+
+class Farm(Protocol):
+    """Other machines that render batches."""
+
+    slots: int
+
+    def check(self, order: Order) -> None: ...
+    def render(
+        self, order: Order, formulas: list[str], stopped: Callable[[], bool]
+    ) -> dict[str, Render]: ...
 
 
 class Renderer:
@@ -37,8 +62,13 @@ class Renderer:
         template: Template,
         rasterizer: str,
         jobs: int,
+        farm: Farm | None,
     ) -> None:
-        self.toolchain = probe(launcher, template, rasterizer)
+        tools = self.toolchain = probe(launcher, template, rasterizer)
+        self.order = Order(template, rasterizer, tools.fingerprint, tools.signature)
+        self._farm = farm
+        if farm:
+            farm.check(self.order)
         self._launcher, self._pool, self._template, self._jobs = launcher, pool, template, jobs
         self._cache = Cache(f"render {self.toolchain.fingerprint}")
         self._known: dict[str, Render | Future[dict[str, Render]]] = {}
@@ -62,7 +92,7 @@ class Renderer:
             lengths = accumulate(map(len, wanted[start : start + size]))
             size = max(1, sum(length <= _BATCH_CHARACTERS for length in lengths))
             batch = wanted[start : start + size]
-            future = self._pool.submit(self._render, self.press, batch)
+            future = self._pool.submit(self._render, self._batch_renderer(), batch)
             self._known.update(dict.fromkeys(batch, future))
             start += size
 
@@ -81,21 +111,29 @@ class Renderer:
         tex = preloaded(self._launcher, tools.tex, self._template.head(), tools.fingerprint)
         return Press(self._launcher, tex, tools.rasterizer, self._template)
 
-    def _render(self, press: Press, formulas: list[str]) -> dict[str, Render]:
-        renders = press.render(formulas)
+    def _batch_renderer(self) -> BatchRenderer:
+        if self._farm:
+            return partial(self._farm.render, self.order, stopped=lambda: self._launcher.stopped)
+        return self.press.render
+
+    def _render(self, render_batch: BatchRenderer, formulas: list[str]) -> dict[str, Render]:
+        renders = render_batch(formulas)
         self._cache.write({formula: _pack(render) for formula, render in renders.items()})
         return renders
 
 
 @contextmanager
 def open_renderer(
-    template: Template, rasterizer: str = "ghostscript", jobs: int | None = None
+    template: Template,
+    rasterizer: str = "ghostscript",
+    jobs: int | None = None,
+    farm: Farm | None = None,
 ) -> Iterator[Renderer]:
     """Raises SetupError at once if TeX or the rasteriser is missing or broken."""
-    jobs = jobs or usable_cores()
+    jobs = jobs or (farm.slots if farm else usable_cores())
     with closing(Launcher(find_sandbox())) as launcher, ThreadPoolExecutor(jobs) as pool:
         try:
-            yield Renderer(launcher, pool, template, rasterizer, jobs)
+            yield Renderer(launcher, pool, template, rasterizer, jobs, farm)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             launcher.stop()

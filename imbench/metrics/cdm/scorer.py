@@ -12,7 +12,7 @@ from imbench.metrics.cdm.score import CdmScore
 from imbench.metrics.cdm.words import NoBoxesError
 from imbench.progress import Progress
 from imbench.renderers.picture import Render
-from imbench.renderers.renderer import Renderer, open_renderer
+from imbench.renderers.renderer import Farm, Renderer, open_renderer
 from imbench.renderers.template import Template
 from imbench.renderers.tex import has_files
 
@@ -53,9 +53,9 @@ class CdmScorer:
 
 
 @contextmanager
-def open_cdm(jobs: int | None = None) -> Iterator[CdmScorer]:
+def open_cdm(jobs: int | None = None, farm: Farm | None = None) -> Iterator[CdmScorer]:
     """Raises SetupError at once if TeX, one of its packages or Ghostscript is missing or broken."""
-    with open_renderer(document(), jobs=jobs) as renderer:
+    with open_renderer(document(), jobs=jobs, farm=farm) as renderer:
         yield CdmScorer(renderer, jobs)
 
 

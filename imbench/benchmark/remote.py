@@ -1,0 +1,69 @@
+"""What a Dask worker runs: the same renderer and model process as a local job."""
+
+import sys
+import tempfile
+import weakref
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from imbench.adapters.process import CallError, WorkerProcess
+from imbench.adapters.redaction import secrets_of
+from imbench.errors import SetupError
+from imbench.manifests.digests import file_checksum
+from imbench.renderers.picture import Render
+from imbench.renderers.renderer import Order, open_renderer
+
+
+def render(order: Order, formulas: list[str]) -> dict[str, Render]:
+    """Each batch proves the toolchain anew, since a worker can join at any time."""
+    with open_renderer(order.template, order.rasterizer, jobs=1) as renderer:
+        if renderer.order != order:
+            raise SetupError(
+                f"Its toolchain is not the client's, so its pictures would differ. It has "
+                f"{renderer.order.signature}, and the client has {order.signature}. The packages, "
+                "fonts and sandbox must agree too."
+            )
+        return renderer.press.render(formulas) if formulas else {}
+
+
+def own_python() -> str:
+    return sys.executable
+
+
+@dataclass(frozen=True)
+class Call:
+    """Dask looks into lists and tuples for its own keys, and leaves an object alone."""
+
+    method: str
+    arguments: tuple[Any, ...]
+
+
+class Process:
+    """Stays in its Dask worker's memory, as a task's result, until the client lets it go."""
+
+    def __init__(
+        self, python: str | None, adapter: Path, checksum: str | None, options: dict[str, str]
+    ) -> None:
+        if file_checksum(adapter) != checksum:
+            raise SetupError(f"A Dask worker lacks {adapter}, or has another file at that path.")
+        self._folder = tempfile.TemporaryDirectory(prefix="imbench-")
+        self._log = Path(self._folder.name, "model.log")
+        self._sent = 0
+        try:
+            self._worker = WorkerProcess(python or own_python(), self._log, secrets_of(options))
+        except OSError as error:
+            raise SetupError(f"A Dask worker cannot start {python}: {error}") from None
+        weakref.finalize(self, self._worker.close)
+
+    def run(self, call: Call) -> tuple[dict[str, Any], bytes]:
+        """The reply, and what the model has printed since the last one."""
+        try:
+            reply = getattr(self._worker, call.method)(*call.arguments) or {}
+        except CallError as error:
+            reply = {"kind": error.kind, "error": str(error)}
+        with self._log.open("rb") as log:
+            log.seek(self._sent)
+            printed = log.read()
+        self._sent += len(printed)
+        return reply, printed
