@@ -25,15 +25,9 @@ class Estimate:
 
 def estimate(statistics: Mapping[Metric, Floats], units: Sequence[str]) -> dict[Metric, Estimate]:
     """`statistics` has a row a sample, and `units` names the unit of each row."""
-    # Units are sorted, so that the order of the rows changes nothing.
-    order = {unit: i for i, unit in enumerate(sorted(set(units)))}
-    index = np.array([order[unit] for unit in units])
-    sums: dict[Metric, Floats] = {
-        metric: np.column_stack([np.bincount(index, column) for column in rows.T])
-        for metric, rows in statistics.items()
-    }
+    sums = unit_sums(statistics, units)
     resampled: dict[Metric, list[Floats]] = {m: [] for m in sums if m.per_sample != "verdict"}
-    for weights in _resamples(len(order)) if resampled else ():
+    for weights in resamples(len(set(units))) if resampled else ():
         for metric, values in resampled.items():
             values.append(metric.value(weights @ sums[metric]))
 
@@ -48,7 +42,17 @@ def estimate(statistics: Mapping[Metric, Floats], units: Sequence[str]) -> dict[
     return estimates
 
 
-def _resamples(count: int) -> Iterator[Floats]:
+def unit_sums(statistics: Mapping[Metric, Floats], units: Sequence[str]) -> dict[Metric, Floats]:
+    # Units are sorted, so that the order of the rows changes nothing.
+    order = {unit: i for i, unit in enumerate(sorted(set(units)))}
+    index = np.array([order[unit] for unit in units])
+    return {
+        metric: np.column_stack([np.bincount(index, column) for column in rows.T])
+        for metric, rows in statistics.items()
+    }
+
+
+def resamples(count: int) -> Iterator[Floats]:
     """How often each unit is drawn, a row a resample, a few rows at a time."""
     random = np.random.default_rng(0)
     step = max(1, _DRAWS_AT_ONCE // count)
