@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import importlib.util
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,13 @@ from imbench.storage import replacing
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
-def write_page(path: Path, template: str, scripts: tuple[str, ...] = (), **context: Any) -> Path:
+def write_page(
+    path: Path, template: str, scripts: tuple[str, ...] = (), *, plots: bool = False, **context: Any
+) -> Path:
     """The page's policy lets only these scripts run, and lets nothing reach the network."""
-    script = "\n".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in scripts)
-    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    own = "\n".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in scripts)
+    sources = [plotly_script(), own] if plots else [own]
+    digests = (hashlib.sha256(source.encode()).digest() for source in sources)
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -28,9 +32,18 @@ def write_page(path: Path, template: str, scripts: tuple[str, ...] = (), **conte
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters["count"] = "{:,}".format
     pieces = environment.get_template(template).generate(
-        script=Markup(script), script_hash=script_hash, **context
+        scripts=list(map(Markup, sources)),
+        script_hashes=[base64.b64encode(digest).decode() for digest in digests],
+        **context,
     )
     with replacing(path) as scratch, scratch.open("wb") as file:
         for piece in pieces:
             file.write(piece.encode() if piece.isascii() else to_bytes(piece))
     return path
+
+
+def plotly_script() -> str:
+    # Importing the plotly package would take longer than writing the page.
+    package = importlib.util.find_spec("plotly")
+    assert package and package.origin
+    return (Path(package.origin).parent / "package_data/plotly.min.js").read_text(encoding="utf-8")
