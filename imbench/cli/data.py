@@ -3,12 +3,22 @@
 import click
 
 from imbench.cli.audit import audit
+from imbench.cli.manifests import fetch, import_, list_data, prepare, verify
+from imbench.cli.overlap import overlap
+from imbench.cli.split import split
 from imbench.cli.synth import synth
 
 
 @click.group(
     commands=[
+        list_data,
+        fetch,
+        verify,
+        import_,
+        prepare,
         audit,
+        overlap,
+        split,
         synth,
     ]
 )

@@ -1,12 +1,16 @@
 """The rows of one split of a dataset, as the rest of imbench sees them."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from imbench.errors import InputError
+
 DEFAULT_SPLIT = "test"
 
-Treatment = Literal["none", "im2markup"]
+Treatment = Literal["none", "im2markup", "dark-ink"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,9 +26,10 @@ class Sample:
     render_reference: str
     """For the render metrics. The same as `reference` unless the dataset has raw formulas too."""
     image: Path | None = None
+    """An image file, or InkML, which `load_image` draws."""
     subset: str = ""
     treatment: Treatment = "none"
-    """What `load_image` does to the file: nothing, or im2markup's crop, pad and halve."""
+    """What `load_image` does: nothing, im2markup's crop, pad and halve, or invert if on black."""
     bare: bool = False
     """Whether `render_reference` is the very text that was typeset, and is never unwrapped."""
 
@@ -47,3 +52,27 @@ class Dataset:
     """Where each label is that no row uses, as `FILE, line N`."""
     names_only: bool = False
     """Whether the files hold no formulas, so that every reference is empty."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What a layout's files say of one split."""
+
+    samples: list[Sample]
+    unused_labels: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def number_repeats(rows: Iterable[Sample], origin: object) -> list[Sample]:
+    """The rows, with ids that tell a repeated name's rows apart."""
+    samples = []
+    seen: Counter[str] = Counter()
+    for row in rows:
+        seen[row.name] += 1
+        count = seen[row.name]
+        samples.append(row if count == 1 else replace(row, id=f"{row.name}#{count}"))
+    if not samples:
+        raise InputError(f"{origin} has no rows.")
+    if len({sample.id for sample in samples}) < len(samples):
+        raise InputError(f"{origin} repeats a name and also has it as NAME#N. Rename that one.")
+    return samples

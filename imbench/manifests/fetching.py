@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from imbench import __version__
 from imbench.errors import SetupError
-from imbench.manifests.digests import file_checksum
+from imbench.manifests.digests import content_digest, file_checksum
 from imbench.manifests.manifest import Source
 from imbench.progress import Progress
 from imbench.storage import cache_dir
@@ -30,7 +30,19 @@ class _TransferError(Exception):
 
 def cached_path(source: Source) -> Path:
     """Where the source is kept. A copy that the user puts there is checked like a download."""
-    return cache_dir() / "data" / source.checksum / source.name
+    return cache_dir() / "data" / source_key(source) / source.name
+
+
+def source_key(source: Source) -> str:
+    """What stands for the file's content before it is fetched."""
+    return source.checksum or content_digest([[source.url, source.revision]])
+
+
+def is_intact(source: Source, path: Path) -> bool:
+    """A source with no checksum passes here. Its rows are checked against the first fetch's."""
+    if not source.checksum:
+        return path.is_file()
+    return file_checksum(path, source.algorithm) == source.checksum
 
 
 @contextmanager
@@ -50,18 +62,18 @@ def locked(path: Path) -> Iterator[None]:
 def fetch(source: Source, progress: Progress | None = None) -> Path:
     """The path of a verified copy, downloaded or resumed if the cache has none."""
     path = cached_path(source)
-    if file_checksum(path, source.algorithm) == source.checksum:
+    if is_intact(source, path):
         return path
     with locked(path):
         # Another process may have fetched it while this one waited.
-        if file_checksum(path, source.algorithm) == source.checksum:
+        if is_intact(source, path):
             return path
         part = path.with_name(f"{path.name}.part")
         # What an earlier run left may be the damaged half, so a resumed file gets a fresh try.
         for _ in range(2 if part.exists() else 1):
             _download(source, part, progress)
             found = file_checksum(part, source.algorithm)
-            if found == source.checksum:
+            if found == source.checksum or not source.checksum:
                 return part.replace(path)
             part.unlink()
     raise SetupError(

@@ -1,70 +1,56 @@
-"""From what the user gave as `--data` to the rows of one split."""
+"""From what the user gave as `--data` to the rows of its splits."""
 
-import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from imbench.errors import InputError
-from imbench.manifests.archives import unpack
-from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Sample
-from imbench.manifests.digests import content_digest, file_checksum
-from imbench.manifests.fetching import fetch
-from imbench.manifests.im2markup_layout import describe_folder, read_split
-from imbench.manifests.manifest import Manifest, Split, builtin_manifests, read_manifest
-from imbench.manifests.table_layout import read_table
-from imbench.manifests.tables import CAPTION_SUFFIX, TABLE_SUFFIXES
+from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Rows, Sample
+from imbench.manifests.describing import describe
+from imbench.manifests.digests import content_digest
+from imbench.manifests.images import has_image_file
+from imbench.manifests.manifest import Manifest
+from imbench.manifests.pins import check_pins
+from imbench.manifests.places import Places, builtin_name, instruction
+from imbench.manifests.split_reading import find_images, split_rows
 from imbench.progress import Progress
+
+_VALIDATION = ("validate", "validation", "valid", "val")
 
 
 def load_dataset(
     data: str, split: str | None = None, *, need_images: bool, progress: Progress | None = None
 ) -> Dataset:
-    """Load a built-in dataset, a manifest file, an im2markup folder or a table.
+    """One split, or one subset of the test split, of anything that `--data` takes.
 
-    Without `need_images` no image is fetched or required. The digest is the same either way.
+    Without `need_images` no image is required. The digest is the same either way.
     """
-    split = (split or DEFAULT_SPLIT).lower()
-    builtins = builtin_manifests()
-    path = builtins.get(data) or Path(data)
-    if not (data and os.access(path, os.F_OK)):
-        raise InputError(
-            f"There is no file or folder {data!r}, and no built-in dataset of that name. "
-            f"Built in: {', '.join(builtins)}."
+    manifest = describe(data, progress)
+    require_formulas(manifest)
+    name, subset = choose_split(manifest, split)
+    dataset, images = assemble(Places(manifest, progress), name, need_images)
+    if subset:
+        rows = zip(dataset.samples, images, strict=True)
+        samples, kept = zip(
+            *((row, image) for row, image in rows if row.subset == subset), strict=True
         )
-    if path.is_dir():
-        manifest = describe_folder(path)
-        if not manifest.references:
-            raise InputError(f"{path} has no list of formulas, so there is nothing to score.")
-    elif path.suffix.lower() == ".toml":
-        manifest = read_manifest(path)
-    elif path.suffix.lower() in (*TABLE_SUFFIXES, CAPTION_SUFFIX):
-        return _load_table(path, split, need_images)
-    else:
-        raise InputError(
-            f"{path} is not a kind of dataset that imbench reads. "
-            "Give a manifest (.toml), a table (.jsonl, .json), captions (.txt) "
-            "or an im2markup folder."
-        )
-    samples = _read_samples(manifest, split, progress)
-    return _assemble(manifest, split, samples, need_images, progress)
+        return replace(dataset, split=subset, samples=samples, digest=_digest(samples, kept))
+    # With no row count to check, this is where a mistyped split name shows.
+    others = [
+        f"{len(other.samples):,} in {key!r}"
+        for key, other in manifest.splits.items()
+        if other.samples and key != name and other.file == manifest.splits[name].file
+    ]
+    notes = (f"Rows of other splits are left out: {', '.join(others[:20])}.",) if others else ()
+    return replace(dataset, notes=(*notes, *dataset.notes))
 
 
 def load_splits(
     data: str, *, need_images: bool, progress: Progress | None = None
 ) -> dict[str, Dataset]:
     """Every split of a dataset, by name. Lists with no formulas give `names_only` datasets."""
-    path = builtin_manifests().get(data) or Path(data)
-    if path.is_dir() or (path.is_file() and path.suffix.lower() == ".toml"):
-        manifest = describe_folder(path) if path.is_dir() else read_manifest(path)
-        return {
-            name: _assemble(
-                manifest, name, _read_samples(manifest, name, progress), need_images, progress
-            )
-            for name in manifest.splits
-        }
-    names = read_table(path, unlabelled=DEFAULT_SPLIT) if path.is_file() else [DEFAULT_SPLIT]
-    return {name: load_dataset(data, name, need_images=need_images) for name in names}
+    places = Places(describe(data, progress, names_only=True), progress)
+    return {name: assemble(places, name, need_images)[0] for name in places.manifest.splits}
 
 
 def first_rows(dataset: Dataset, n: int) -> Dataset:
@@ -82,129 +68,108 @@ def first_rows(dataset: Dataset, n: int) -> Dataset:
     )
 
 
-def _load_table(path: Path, split: str, need_images: bool) -> Dataset:
-    splits = read_table(path, unlabelled=DEFAULT_SPLIT)
-    _require_split(split, splits, path)
-    # With no row count to check, this is where a mistyped split name shows.
-    others = [f"{len(rows):,} in {name!r}" for name, rows in splits.items() if name != split]
-    notes = (f"Rows of other splits are left out: {', '.join(others[:20])}.",) if others else ()
-    files = {split: Split(path.name)}
-    manifest = Manifest(path, path.parent, path.name, "table", files, notes=notes)
-    return _assemble(manifest, split, splits[split], need_images, None)
-
-
-def _read_samples(manifest: Manifest, split: str, progress: Progress | None) -> list[Sample]:
-    def file(name: str) -> Path:
-        source = manifest.sources.get(name)
-        return fetch(source, progress) if source else manifest.folder / name
-
-    _require_split(split, manifest.splits, manifest.origin)
-    entry = manifest.splits[split]
-    if manifest.layout == "table":
-        splits = read_table(file(entry.file), unlabelled=split)
-        _require_split(split, splits, Path(entry.file))
-        samples = splits[split]
-    else:
-        lists = manifest.references, manifest.render_references or manifest.references
-        samples = read_split(file(entry.file), *(file(name) if name else None for name in lists))
-    if entry.rows not in (None, len(samples)):
+def require_formulas(manifest: Manifest) -> None:
+    if manifest.names_only:
         raise InputError(
-            f"{manifest.origin} expects {entry.rows:,} rows in split {split!r}, and {entry.file} "
-            f"has {len(samples):,}. Restore the data, or make the change a new version."
+            f"{manifest.origin} has no list of formulas, so there is nothing to score against. "
+            "Add formulas.norm.lst or formulas.lst (or the official im2latex_formulas.norm.lst "
+            "or im2latex_formulas.lst), or give a table."
         )
-    return samples
 
 
-def _require_split(split: str, splits: Collection[str], origin: Path) -> None:
-    if split not in splits:
-        names = ", ".join(map(repr, list(splits)[:20]))
-        raise InputError(f"{origin} has no split {split!r}. Choose with --split from: {names}.")
+def choose_split(manifest: Manifest, asked: str | None) -> tuple[str, str | None]:
+    """The split that `--split` means, and the subset of it, if that is what it names."""
+    splits, origin = manifest.splits, Path(manifest.origin)
+    # Whoever gives a file of one split means that split.
+    if (
+        not asked
+        and len(splits) == 1
+        and manifest.layout != "table"
+        and not manifest.version
+        and origin.is_file()
+    ):
+        return next(iter(splits)), None
+    wanted = (asked or DEFAULT_SPLIT).lower()
+    for name in wanted, *(_VALIDATION if wanted in _VALIDATION else ()):
+        if name in splits:
+            return name, None
+    subsets = {name.lower(): (key, name) for key in splits for name in splits[key].subsets}
+    if wanted in subsets:
+        return subsets[wanted]
+    names = ", ".join(map(repr, [*splits, *subsets][:20]))
+    raise InputError(
+        f"{manifest.origin} has no split {wanted!r}. Choose with --split from: {names}."
+    )
 
 
-def _assemble(
-    manifest: Manifest,
-    split: str,
-    rows: Sequence[Sample],
-    need_images: bool,
-    progress: Progress | None,
-) -> Dataset:
-    images = _find_images(manifest, split, rows, need_images, progress)
+def assemble(places: Places, split: str, need_images: bool) -> tuple[Dataset, list[str | None]]:
+    """The split, checked against its pins, and what stands for each image in its digest."""
+    manifest = places.manifest
+    rows = split_rows(places, split)
+    found = find_images(places, split, rows.samples, need_images)
     samples = tuple(
         replace(row, image=path, treatment=manifest.image_treatment)
-        for row, (path, _) in zip(rows, images, strict=True)
+        for row, (path, _) in zip(rows.samples, found, strict=True)
     )
-    absent = [sample for sample in samples if need_images and not _has_image_file(sample)]
+    images = [image for _, image in found]
+    absent = [sample for sample in samples if need_images and not has_image_file(sample)]
     if len(absent) == len(samples):
         raise _no_images(manifest, absent[0])
-    digest = content_digest(
-        (row.id, row.reference, row.render_reference, row.subset, row.treatment, image)
-        for row, (_, image) in zip(samples, images, strict=True)
+    dataset = Dataset(
+        name=manifest.name,
+        split=split,
+        samples=samples,
+        digest=_digest(samples, images),
+        version=manifest.version,
+        notes=(*manifest.notes, *rows.notes, *_notes(manifest, rows, absent)),
+        licence=manifest.licence,
+        citation=manifest.citation,
+        builtin=builtin_name(manifest),
+        unused_labels=rows.unused_labels,
+        names_only=manifest.names_only,
     )
-    pinned = manifest.splits[split].digest
-    if pinned and pinned.lower() != digest:
-        raise InputError(
-            f"{manifest.origin} pins the digest {pinned} for split {split!r}, and the rows and "
-            f"images here give {digest}. Restore the data, or make the change a new version."
+    check_pins(manifest, dataset, images)
+    return dataset, images
+
+
+def _digest(samples: Sequence[Sample], images: Sequence[str | None]) -> str:
+    return content_digest(
+        (
+            row.id,
+            row.reference,
+            row.render_reference,
+            row.subset,
+            row.treatment if image else "none",
+            image,
         )
-    notes = (*manifest.notes, *_notes(samples, absent))
-    names_only = manifest.layout == "im2markup" and not manifest.references
-    return Dataset(
-        manifest.name, split, samples, digest, manifest.version, notes, names_only=names_only
+        for row, image in zip(samples, images, strict=True)
     )
-
-
-def _find_images(
-    manifest: Manifest,
-    split: str,
-    rows: Sequence[Sample],
-    need_images: bool,
-    progress: Progress | None,
-) -> list[tuple[Path | None, str | None]]:
-    """For each row, where its image is and what stands for the image in the digest."""
-    archive = manifest.sources.get(manifest.images or "")
-    if archive:
-        names = [row.image.name if row.image else "" for row in rows]
-        folder = unpack(archive, set(names) - {""}, progress) if need_images else None
-        return [
-            (folder and folder / name, f"{archive.checksum}/{name}") if name else (None, None)
-            for name in names
-        ]
-    if manifest.images:
-        folder = manifest.folder / manifest.images
-    elif manifest.layout == "table":
-        folder = (manifest.folder / manifest.splits[split].file).parent
-    else:
-        return [(None, None)] * len(rows)
-    folder = folder.absolute()
-    paths = (row.image and folder / row.image for row in rows)
-    return [(path, file_checksum(path) if path else None) for path in paths]
-
-
-def _has_image_file(sample: Sample) -> bool:
-    try:
-        return sample.image is not None and sample.image.is_file()
-    except OSError:
-        return False
 
 
 def _no_images(manifest: Manifest, example: Sample) -> InputError:
-    if example.image:
+    if manifest.bring:
+        cause = instruction(manifest)
+    elif example.image:
         cause = f"None of its image files is there: the first would be {str(example.image)!r}."
     elif manifest.layout == "table":
         cause = "Add an `image` column, with paths relative to the table."
-    elif manifest.origin.is_dir():
+    elif manifest.layout == "im2markup" and manifest.references and not manifest.version:
         cause = "Put them in a folder there called images_processed or, for raw pages, images."
     else:
-        cause = "Name their folder or archive as `images`."
+        cause = "Name their folder or archive: `imbench data import --images`."
     return InputError(f"{manifest.origin} has no images to give a model. {cause}")
 
 
-def _notes(samples: Sequence[Sample], absent: Sequence[Sample]) -> Iterator[str]:
+def _notes(manifest: Manifest, rows: Rows, absent: Sequence[Sample]) -> Iterator[str]:
+    samples = rows.samples
+    empty = [] if manifest.names_only else [row for row in samples if not row.reference.strip()]
     kinds = {
-        "an empty reference": [sample for sample in samples if not sample.reference.strip()],
+        "an empty reference": empty,
         "the name of an earlier row": [sample for sample in samples if sample.id != sample.name],
         "no image file": absent,
     }
-    for kind, rows in kinds.items():
-        if rows:
-            yield f"Rows with {kind}: {len(rows):,} of {len(samples):,}, first {rows[0].id}."
+    for kind, found in kinds.items():
+        if found:
+            yield f"Rows with {kind}: {len(found):,} of {len(samples):,}, first {found[0].id}."
+    if unused := rows.unused_labels:
+        yield f"Labels that no image uses: {len(unused):,}, first {unused[0]}."

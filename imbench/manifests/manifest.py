@@ -7,31 +7,63 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from imbench.errors import InputError
-from imbench.manifests.dataset import Treatment
+from imbench.manifests.dataset import Sample, Treatment
 from imbench.manifests.toml_files import check_keys, read_toml
 
 FORMAT = 1
+SUBSET = "{subset}"
 
-Layout = Literal["im2markup", "table"]
+Layout = Literal["im2markup", "table", "captions", "opennmt", "numbered", "inkml", "hub"]
 
-_KEYS: dict[str, type] = {
+KEYS: dict[str, type] = {
     "format": int,
     "name": str,
     "version": str,
-    "layout": str,
+    "target": str,
     "licence": str,
     "citation": str,
     "notes": list,
+    "layout": str,
+    "root": str,
+    "bring": str,
     "references": str,
     "render_references": str,
+    "normalize_references": bool,
+    "encoding": str,
     "images": str,
     "image_treatment": str,
+    "columns": dict,
+    "hub": dict,
     "splits": dict,
     "sources": dict,
 }
-_SPLIT_KEYS: dict[str, type] = {"file": str, "rows": int, "digest": str}
+SPLIT_KEYS: dict[str, type] = {
+    "file": str,
+    "references": str,
+    "images": str,
+    "subsets": dict,
+    "rows": int,
+    "digest": str,
+    "fingerprints": str,
+}
+_HUB_KEYS: dict[str, type] = {
+    **dict.fromkeys(["repository", "revision", "config", "id", "reference", "image"], str),
+    "where": dict,
+}
+COLUMNS: dict[str, type] = dict.fromkeys(
+    ["id", "reference", "render_reference", "image", "split", "subset"], str
+)
 _CHECKSUM_DIGITS = {"sha256": 64, "md5": 32}
-_SOURCE_KEYS: dict[str, type] = dict.fromkeys(["url", *_CHECKSUM_DIGITS], str)
+_SOURCE_KEYS: dict[str, type] = dict.fromkeys(["url", "revision", *_CHECKSUM_DIGITS], str)
+_LAYOUTS_OF = {
+    "references": ("im2markup", "opennmt"),
+    "render_references": ("im2markup",),
+    "encoding": ("im2markup", "opennmt", "numbered"),
+    "subsets": ("numbered",),
+    "images": ("im2markup", "table", "captions", "opennmt", "numbered"),
+    "columns": ("table",),
+    "hub": ("hub",),
+}
 
 
 @dataclass(frozen=True)
@@ -42,56 +74,125 @@ class Source:
     url: str
     algorithm: str
     checksum: str
+    """Empty where none is published. Then `revision` says which commit `url` names."""
+    revision: str = ""
+
+
+@dataclass(frozen=True)
+class Hub:
+    """A dataset on the Hugging Face Hub, and the names of its columns."""
+
+    repository: str
+    revision: str
+    reference: str
+    image: str = "image"
+    id: str | None = None
+    config: str | None = None
+    where: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Split:
     file: str
+    references: str | None = None
+    images: str | None = None
+    subsets: Mapping[str, int | None] = field(default_factory=dict)
+    """Each name, in place of `{subset}` in `file` and `images`, gives this many rows."""
     rows: int | None = None
     digest: str | None = None
+    fingerprints: str | None = None
+    samples: tuple[Sample, ...] = ()
+    """The rows of a table that was read to find its splits."""
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """Each file name is a key of `sources`, or else a path from `folder`."""
+    """Each file name is a key of `sources`, or else a path in `root`, or from `folder`."""
 
-    origin: Path
+    origin: Path | str
     """What errors call the manifest."""
     folder: Path
     name: str
     layout: Layout
     splits: Mapping[str, Split]
     version: str = ""
+    target: str = ""
     licence: str = ""
     citation: str = ""
     notes: tuple[str, ...] = ()
+    root: str | None = None
+    bring: str = ""
+    """How the user gets files that cannot be fetched."""
     references: str | None = None
     render_references: str | None = None
+    normalize_references: bool = False
+    encoding: str | None = None
     images: str | None = None
     image_treatment: Treatment = "none"
+    columns: Mapping[str, str] = field(default_factory=dict)
+    hub: Hub | None = None
     sources: Mapping[str, Source] = field(default_factory=dict)
+
+    @property
+    def names_only(self) -> bool:
+        lists = (split.references or self.references for split in self.splits.values())
+        return self.layout == "im2markup" and not all(lists)
+
+    @property
+    def pinned_at_first_fetch(self) -> bool:
+        """Whether some of its content has a revision but no checksum that is known beforehand."""
+        unchecked = self.hub or any(not source.checksum for source in self.sources.values())
+        return bool(unchecked) and not all(split.digest for split in self.splits.values())
 
 
 def builtin_manifests() -> dict[str, Path]:
     """The manifest files that ship with imbench, by name."""
-    return {path.stem: path for path in sorted(Path(__file__).with_name("builtin").glob("*.toml"))}
+    paths = Path(__file__).with_name("builtin").glob("*.toml")
+    return dict(sorted((path.stem, path) for path in paths))
 
 
 def read_manifest(path: Path) -> Manifest:
     keys = read_toml(path, FORMAT)
-    check_keys(keys, _KEYS, ("format", "name", "version", "layout", "splits"), str(path))
+    check_keys(keys, KEYS, ("format", "name", "version", "layout", "splits"), str(path))
+    for name, entry in keys["splits"].items():
+        check_keys(entry, SPLIT_KEYS, ("file",), f"{path}, split {name!r}")
     _check_values(keys, path)
+    _check_layout(keys, path)
     del keys["format"]
     keys["notes"] = tuple(keys.get("notes", ()))
-    keys["splits"] = {
-        name.lower(): _split(entry, f"{path}, split {name!r}")
-        for name, entry in keys["splits"].items()
-    }
+    keys["splits"] = {name.lower(): Split(**entry) for name, entry in keys["splits"].items()}
     keys["sources"] = {
         name: _source(name, entry, f"{path}, source {name!r}")
         for name, entry in keys.get("sources", {}).items()
     }
+    if keys["layout"] == "hub":
+        keys["hub"] = check_hub(keys.get("hub"), f"{path}, `hub`")
     return Manifest(origin=path, folder=path.parent, **keys)
+
+
+def check_hub(entry: Any, where: str) -> Hub:
+    check_keys(entry, _HUB_KEYS, ("repository", "revision", "reference"), where)
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", entry["repository"]):
+        raise InputError(f"{where}: the repository must be written OWNER/NAME.")
+    if not re.fullmatch("[0-9a-f]{40}", entry["revision"]):
+        raise InputError(
+            f"{where}: the revision must be a commit's 40 hexadecimal digits. "
+            "A branch or a tag can move."
+        )
+    if not all(isinstance(value, str) for value in entry.get("where", {}).values()):
+        raise InputError(f"{where}: each value of `where` must be text in quotes.")
+    return Hub(**entry)
+
+
+def check_encoding(encoding: str, layout: str, where: object) -> None:
+    if layout not in _LAYOUTS_OF["encoding"]:
+        raise InputError(f"{where}: the {layout} layout takes no `encoding`. Save it as UTF-8.")
+    try:
+        usable = b"a\n\\u".decode(encoding) == "a\n\\u"
+    except (LookupError, ValueError):
+        usable = False
+    if not usable:
+        raise InputError(f"{where}: {encoding!r} is not an encoding that extends ASCII.")
 
 
 def _check_values(keys: dict[str, Any], path: Path) -> None:
@@ -100,28 +201,44 @@ def _check_values(keys: dict[str, Any], path: Path) -> None:
             raise InputError(f"{path}: `{key}` is {keys[key]!r}. Use {' or '.join(choices)}.")
     if not all(isinstance(note, str) for note in keys.get("notes", ())):
         raise InputError(f"{path}: each of `notes` must be text in quotes.")
-    if keys["layout"] == "im2markup" and not keys.get("references"):
-        raise InputError(f"{path}: the im2markup layout needs `references`, a list of formulas.")
-    if keys["layout"] == "table" and keys.keys() & {"references", "render_references"}:
-        raise InputError(f"{path}: a table holds its own references. Remove the keys for them.")
+    check_keys(keys.get("columns", {}), COLUMNS, (), f"{path}, `columns`")
+    if "encoding" in keys:
+        check_encoding(keys["encoding"], keys["layout"], path)
 
 
-def _split(entry: Any, where: str) -> Split:
-    check_keys(entry, _SPLIT_KEYS, ("file",), where)
-    return Split(**entry)
+def _check_layout(keys: dict[str, Any], path: Path) -> None:
+    layout = keys["layout"]
+    for split in keys["splits"].values():
+        given = keys | split
+        if layout == "table" and given.keys() & {"references", "render_references"}:
+            raise InputError(f"{path}: a table holds its own references. Remove the keys for them.")
+        for key, layouts in _LAYOUTS_OF.items():
+            if key in given and layout not in layouts:
+                raise InputError(f"{path}: the {layout} layout takes no `{key}`.")
+        if layout in _LAYOUTS_OF["references"] and not given.get("references"):
+            raise InputError(f"{path}: the {layout} layout needs `references`, a list of formulas.")
+        if layout == "numbered" and not given.get("images"):
+            raise InputError(f"{path}: the numbered layout needs `images`, a folder.")
+        if any(type(rows) is not int for rows in split.get("subsets", {}).values()):
+            raise InputError(f"{path}: each of `subsets` must be a name with its number of rows.")
 
 
 def _source(name: str, entry: Any, where: str) -> Source:
     check_keys(entry, _SOURCE_KEYS, ("url",), where)
     if not re.fullmatch(r"\w[\w.+-]*", name):
         raise InputError(f"{where}: the name must be a plain file name, with no folder.")
-    if not entry["url"].startswith(("https://", "http://")):
+    url, revision = entry["url"], entry.get("revision", "")
+    if not url.startswith(("https://", "http://")):
         raise InputError(f"{where}: `url` must start with https:// or http://.")
+    if revision not in url:
+        raise InputError(f"{where}: `url` must hold the revision, or that pins nothing.")
     algorithms = [algorithm for algorithm in _CHECKSUM_DIGITS if algorithm in entry]
+    if revision and not algorithms:
+        return Source(name, url, "sha256", "", revision)
     if len(algorithms) != 1:
-        raise InputError(f"{where}: give one checksum, `sha256` or `md5`.")
+        raise InputError(f"{where}: give one checksum, `sha256` or `md5`, or else a `revision`.")
     [algorithm] = algorithms
     checksum, digits = entry[algorithm].lower(), _CHECKSUM_DIGITS[algorithm]
     if not re.fullmatch(f"[0-9a-f]{{{digits}}}", checksum):
         raise InputError(f"{where}: `{algorithm}` must be {digits} hexadecimal digits.")
-    return Source(name, entry["url"], algorithm, checksum)
+    return Source(name, url, algorithm, checksum, revision)

@@ -25,3 +25,23 @@ def read_records(path: Path) -> list[str]:
     if not records[-1]:
         records.pop()
     return records
+
+
+def read_labels(path: Path, encoding: str | None) -> list[str]:
+    """The file's records as text in `encoding`, or as `read_records` keeps them if it is None."""
+    # Every scorer trims a final CR, so a copy saved with CRLF is the same data.
+    records = [record.rstrip("\r") for record in read_records(path)]
+    if len(records) == 1 and "\r" in records[0]:
+        raise InputError(f"The lines of {path} end with CR alone. Save it with LF or CRLF.")
+    if encoding is None:
+        return records
+    for index, record in enumerate(records):
+        try:
+            records[index] = record.encode("utf-8", "surrogateescape").decode(encoding)
+        except UnicodeDecodeError as error:
+            raise InputError(
+                f"{path}, line {index + 1}: byte 0x{error.object[error.start]:02X} is not "
+                f"{encoding}. Save the file as UTF-8, or declare its encoding with "
+                "`imbench data import --encoding`."
+            ) from error
+    return records

@@ -3,6 +3,7 @@ import io
 import tarfile
 import threading
 import time
+import zipfile
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -76,3 +77,30 @@ def tarball():
         return buffer.getvalue()
 
     return pack
+
+
+@pytest.fixture
+def zipped():
+    """Makes a .zip of names to content."""
+
+    def pack(members):
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for name, content in members.items():
+                archive.writestr(name, content)
+        return buffer.getvalue()
+
+    return pack
+
+
+@pytest.fixture
+def write_folder(tmp_path):
+    """Writes names to content into a folder, and gives its path as `--data` takes it."""
+
+    def write(files, name="data"):
+        for file, content in files.items():
+            (tmp_path / name / file).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name / file).write_bytes(content)
+        return str(tmp_path / name)
+
+    return write

@@ -2,7 +2,7 @@ import pytest
 
 from imbench.errors import InputError
 from imbench.manifests import archives
-from imbench.manifests.archives import unpack
+from imbench.manifests.archives import unpack, unpack_all, unpack_part
 
 
 def contents(folder):
@@ -59,3 +59,35 @@ def test_a_bad_member_is_refused_on_every_run(host, tarball, monkeypatch, member
 def test_a_file_that_is_no_archive_is_refused(host):
     with pytest.raises(InputError, match="not a tar archive"):
         unpack(host.publish("i.tgz", b"plain text"), {"a.png"})
+
+
+def test_a_part_is_found_by_the_end_of_its_path(host, zipped):
+    members = {"top/2014/img/a.bmp": b"A", "top/2016/img/b.bmp": b"B", "top/2014/img/._a.bmp": b""}
+    source = host.publish("d.zip", zipped(members))
+    assert contents(unpack_part(source, "2014/img")) == {"a.bmp": b"A"}
+    with pytest.raises(InputError, match="no file or folder '2019/img'"):
+        unpack_part(source, "2019/img")
+
+
+@pytest.mark.parametrize(
+    ("members", "cause"),
+    [
+        ({"../a.png": b"A"}, "points outside"),
+        ({"a": b"A", "a/b": b"B"}, "a file and a folder"),
+        ({"a": bytes(60), "b": bytes(60)}, "larger than the limit"),
+        ({"a/" * 40 + "b": b""}, "folders deep"),
+    ],
+)
+def test_a_bad_zip_leaves_nothing(tmp_path, cold_cache, zipped, monkeypatch, members, cause):
+    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 100)
+    (tmp_path / "d.zip").write_bytes(zipped(members))
+    with pytest.raises(InputError, match=cause):
+        unpack_all(tmp_path / "d.zip")
+    assert list(cold_cache.rglob("a*.png")) == list(cold_cache.rglob("unpacked")) == []
+
+
+def test_an_archive_that_is_cut_off_is_refused(tmp_path, zipped, tarball):
+    for name, pack in ("d.zip", zipped), ("d.tgz", tarball):
+        (tmp_path / name).write_bytes(pack({"a": bytes(range(256)) * 99})[:200])
+        with pytest.raises(InputError, match="is damaged"):
+            unpack_all(tmp_path / name)

@@ -70,7 +70,7 @@ def test_a_repeated_name_keeps_both_rows(load):
         ({"test_filter.lst": b"\n0 p.png\n"}, "line 2: expected"),
         ({"test_filter.lst": b"\n"}, "has no rows"),
         ({"test_filter.lst": b"p 0\np 1\np#2 2\n"}, "Rename"),
-        ({"test_filter.lst": None}, "not an im2markup folder"),
+        ({"test_filter.lst": None}, "no layout that imbench knows"),
         ({"test_filter.lst": None, "train.lst": b"0 p basic"}, "no split 'test'.*'train'"),
         ({"formulas.lst": FILES["formulas.lst"].replace(b"\r", b"\n")}, "do not line up"),
         ({"formulas.lst": None, "formulas.norm.lst": None}, "no list of formulas"),

@@ -28,12 +28,27 @@ def strip(mode, *pixels):
         ("a.png", strip("LA", (0, 0), (0, 127), (0, 255)), {}),
         ("a.png", strip("L", 7, 128, 0).convert("P"), {"transparency": 7}),
         ("a.png", strip("I;16", 65535, 128 * 257, 0), {}),
+        ("a.png", strip("I;16", 7, 128 * 257, 0), {"transparency": 7}),
+        ("a.tif", strip("I;16B", 65535, 128 * 257, 0), {}),
+        ("a.png", strip("RGB", (9, 9, 9), GREY, BLACK), {"transparency": (9, 9, 9)}),
+        ("a.gif", strip("L", 7, 128, 0).convert("P"), {"transparency": 7}),
         ("a.tif", strip("RGB", WHITE, GREY, BLACK).convert("CMYK"), {}),
     ],
 )
 def test_every_mode_is_rgb_on_white(tmp_path, name, image, options):
     image.save(tmp_path / name, **options)
     assert load(tmp_path / name) == strip("RGB", WHITE, GREY, BLACK)
+
+
+@pytest.mark.parametrize(
+    ("stored", "given"),
+    [((0, 0, 255), (255, 255, 0)), ((255, 255, 0), (255, 255, 0)), ((40, 40, 5), (40, 40, 5))],
+    ids=["on black", "on white", "dim photograph"],
+)
+def test_dark_ink_inverts_only_what_is_on_black(tmp_path, stored, given):
+    strip("L", *stored).save(tmp_path / "a.bmp")
+    sample = Sample("a", "a", "x", "x", tmp_path / "a.bmp", treatment="dark-ink")
+    assert load_image(sample) == strip("L", *given).convert("RGB")
 
 
 def test_a_photograph_is_turned_upright_and_loses_its_metadata(tmp_path):

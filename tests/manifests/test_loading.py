@@ -80,11 +80,11 @@ def test_a_builtin_is_found_by_name_and_lists_its_splits():
 
 @pytest.mark.parametrize("data", ["im2latex", "", "absent.jsonl"])
 def test_an_unknown_name_lists_the_builtins(data):
-    with pytest.raises(InputError, match="Built in: im2latex-100k"):
+    with pytest.raises(InputError, match=r"Built in: .*im2latex-100k"):
         load_dataset(data, need_images=False)
 
 
 def test_an_unknown_kind_of_file_lists_the_kinds(tmp_path):
     (tmp_path / "t.xlsx").touch()
-    with pytest.raises(InputError, match=r"a table \(\.jsonl, \.json\)"):
+    with pytest.raises(InputError, match=r"a table \(\.jsonl, .*an archive \(\.zip"):
         load_dataset(str(tmp_path / "t.xlsx"), need_images=False)

@@ -34,6 +34,11 @@ def test_a_manifest_saved_on_windows_reads_the_same(tmp_path):
         (GOOD.replace("table", "im2markup"), "needs `references`"),
         (GOOD.replace(".file", ""), "split 'test': expected a table"),
         (GOOD + 'references = "a"', "holds its own references"),
+        (GOOD + 'encoding = "latin-1"', "takes no `encoding`"),
+        (GOOD.replace("table", "opennmt") + 'encoding = "utf-16"', "extends ASCII"),
+        (GOOD.replace("table", "numbered"), "needs `images`"),
+        (GOOD.replace("table", "hub"), "`hub`: expected a table"),
+        (GOOD + f'[sources.a]\n{URL}\nrevision = "abc"', "must hold the revision"),
         (GOOD + "colour = 1", "unknown key 'colour'"),
         (GOOD + "splits.test.row = 1", "split 'test': unknown key 'row'"),
         (GOOD + "notes = [1]", "each of `notes`"),
@@ -51,16 +56,20 @@ def test_a_bad_manifest_is_refused(tmp_path, text, cause):
         read_manifest(tmp_path / "m.toml")
 
 
-def test_every_file_of_a_builtin_is_pinned():
-    for name, path in builtin_manifests().items():
-        manifest = read_manifest(path)
+@pytest.mark.parametrize("name", builtin_manifests())
+def test_a_builtin_is_described_and_pinned(name):
+    manifest = read_manifest(builtin_manifests()[name])
+    assert manifest.name == name
+    assert all([manifest.target, manifest.licence, manifest.citation, manifest.splits["test"].rows])
+    if not (manifest.hub or manifest.bring):
         files = {manifest.references, manifest.render_references, manifest.images}
-        assert files | {split.file for split in manifest.splits.values()} == set(manifest.sources)
-        assert manifest.name == name
+        files |= {split.file for split in manifest.splits.values()}
+        assert set(manifest.sources) == ({manifest.root} if manifest.root else files - {None})
 
 
-def test_the_im2latex_manifest_fits_the_official_lists(shared):
-    manifest = read_manifest(builtin_manifests()["im2latex-100k"])
+@pytest.mark.parametrize("name", ["im2latex-100k", "im2latex-100k-raw"])
+def test_the_im2latex_manifests_fit_the_official_lists(shared, name):
+    manifest = read_manifest(builtin_manifests()[name])
     assert set(manifest.splits) == {"train", "validate", "test"}
     for split in manifest.splits.values():
         content = (shared / "data/im2latex-100k" / split.file).read_bytes()

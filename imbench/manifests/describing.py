@@ -1,0 +1,198 @@
+"""From what the user gave as `--data` to a manifest, written or implied."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from imbench.errors import InputError
+from imbench.manifests import hub
+from imbench.manifests.archives import ARCHIVE_SUFFIXES, is_archive, unpack_all
+from imbench.manifests.dataset import DEFAULT_SPLIT
+from imbench.manifests.folders import (
+    IMAGE_FOLDERS,
+    SPLIT_WORDS,
+    Listing,
+    caption_images,
+    layouts,
+    list_folder,
+    list_layouts,
+    split_word,
+)
+from imbench.manifests.manifest import SUBSET, Manifest, Split, builtin_manifests, read_manifest
+from imbench.manifests.table_layout import read_table
+from imbench.manifests.table_rows import Columns
+from imbench.manifests.tables import CAPTION_SUFFIX, TABLE_SUFFIXES
+from imbench.progress import Progress
+
+MANIFEST_NAME = "manifest.toml"
+MAX_WRAPPERS = 4
+
+
+def is_remote(data: str) -> bool:
+    """Whether `data` means the same from any working folder."""
+    return data in builtin_manifests() or data.startswith(hub.SCHEME)
+
+
+def describe(
+    data: str,
+    progress: Progress | None = None,
+    *,
+    names_only: bool = False,
+    columns: Columns | None = None,
+) -> Manifest:
+    """Lists with no formulas give way to a folder's other layouts, unless `names_only` will do.
+
+    `columns` is for a table file.
+    """
+    if data.startswith(hub.SCHEME):
+        address = hub.parse_address(data)
+        splits = {name.lower(): Split(name) for name in hub.split_names(address)}
+        name, version = address.repository, address.revision[:12]
+        return Manifest(data, Path(), name, "hub", splits, version, hub=address)
+    builtins = builtin_manifests()
+    path = builtins.get(data) or Path(data)
+    if not (data and os.access(path, os.F_OK)):
+        raise InputError(
+            f"There is no file or folder {data!r}, and no built-in dataset of that name. "
+            f"Built in: {', '.join(builtins)}."
+        )
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        return _folder(path, path, names_only)
+    if is_archive(path):
+        return _archive(path, names_only, progress)
+    if suffix == ".toml":
+        return read_manifest(path)
+    if suffix in TABLE_SUFFIXES:
+        return _table(path, DEFAULT_SPLIT, columns)
+    if suffix in (CAPTION_SUFFIX, ".lst"):
+        return _list(path)
+    raise InputError(
+        f"{path} is not a kind of dataset that imbench reads. Give a manifest (.toml), "
+        f"a table ({', '.join(TABLE_SUFFIXES)}), captions (.txt), a folder, "
+        f"or an archive ({', '.join(ARCHIVE_SUFFIXES)})."
+    )
+
+
+def _folder(folder: Path, origin: Path, names_only: bool) -> Manifest:
+    listing = list_folder(folder)
+    for _ in range(MAX_WRAPPERS):
+        if MANIFEST_NAME in listing.files:
+            return read_manifest(listing.folder / listing.files[MANIFEST_NAME])
+        inner = listing.subfolders()
+        wrapper = len(inner) == 1 and not listing.pictures
+        found = _first_layout(listing, names_only)
+        # The name of a lone folder, such as an archive has, is not that of a split.
+        if found and not (wrapper and _is_only_in(found, inner[0])):
+            return replace(found, origin=origin, name=origin.resolve().name)
+        if not wrapper:
+            break
+        listing = listing.inside(inner[0])
+    raise InputError(
+        f"{origin} is in no layout that imbench knows. It looks for lists such as test_filter.lst, "
+        "test.matching.txt or src-test.txt, a caption file, NAME.txt beside numbered images in "
+        "NAME/, a table, or InkML files."
+    )
+
+
+def _is_only_in(found: Manifest, folder: str) -> bool:
+    files = (split.file for split in found.splits.values())
+    below = found.layout == "inkml" or all(file.startswith(f"{folder}/") for file in files)
+    return below and found.layout in ("inkml", "captions") and folder.lower() not in SPLIT_WORDS
+
+
+def _first_layout(listing: Listing, names_only: bool) -> Manifest | None:
+    passed_over = None
+    for found in layouts(listing):
+        if found.names_only and not names_only:
+            passed_over = found
+            continue
+        if found.layout == "table":
+            found = _folder_of_tables(found)
+        if passed_over:
+            files = ", ".join(split.file for split in found.splits.values())
+            note = f"The .lst lists here have no formulas, so the rows come from {files}."
+            found = replace(found, notes=(*found.notes, note))
+        return found
+    return passed_over
+
+
+def _folder_of_tables(found: Manifest) -> Manifest:
+    splits: dict[str, Split] = {}
+    for name, entry in found.splits.items():
+        for inner, split in _table(found.folder / entry.file, name).splits.items():
+            if splits.setdefault(inner, split) is not split:
+                raise InputError(
+                    f"{found.folder} has rows of the split {inner!r} in both "
+                    f"{splits[inner].file} and {split.file}. Give the file that you mean."
+                )
+    return replace(found, splits=splits)
+
+
+def _archive(path: Path, names_only: bool, progress: Progress | None) -> Manifest:
+    top = unpack_all(path, progress)
+    found = _folder(top, path, names_only)
+    if found.origin != path:
+        return found
+    # The cache's path for the folder is no place for a manifest to point at.
+    above = found.folder.relative_to(top)
+
+    def moved(name: str | None) -> str | None:
+        return name and (above / name).as_posix()
+
+    splits = {
+        name: replace(
+            split,
+            file=(above / split.file).as_posix(),
+            references=moved(split.references),
+            images=moved(split.images),
+        )
+        for name, split in found.splits.items()
+    }
+    return replace(
+        found,
+        folder=path.parent,
+        root=path.name,
+        splits=splits,
+        references=moved(found.references),
+        render_references=moved(found.render_references),
+        images=moved(found.images),
+    )
+
+
+def _table(path: Path, unlabelled: str, columns: Columns | None = None) -> Manifest:
+    tables = read_table(path, unlabelled, columns)
+    named = [row.image for rows in tables.values() for row in rows[:100] if row.image]
+
+    def holds_images(folder: str) -> bool:
+        return any(os.access(path.parent / folder / name, os.F_OK) for name in named)
+
+    # Exports of IM2LATEX name the file alone, and keep the images in a folder beside the table.
+    images = None if holds_images("") else next(filter(holds_images, IMAGE_FOLDERS), None)
+    splits = {
+        name: Split(path.name, images=images, samples=tuple(rows)) for name, rows in tables.items()
+    }
+    return Manifest(path, path.parent, path.name, "table", splits, columns=columns or {})
+
+
+def _list(path: Path) -> Manifest:
+    """One split of a folder's layout, by one of its own files, or else a caption file."""
+    listing = list_folder(path.parent)
+    lower = path.name.lower()
+    # Only the files that can belong with it, so that it is the one that its layout picks.
+    partner = {"src-": "tgt-", "tgt-": "src-"}.get(lower[:4], lower[:4]) + lower[4:]
+    files = {
+        name: real
+        for name, real in listing.files.items()
+        if name in (lower, partner) or "formulas" in name or name.endswith(".matching.txt")
+    }
+    for found in list_layouts(replace(listing, files=files)):
+        for name, split in found.splits.items():
+            subsets = (split.file.replace(SUBSET, subset) for subset in split.subsets)
+            if path.name in (split.file, split.references, *subsets):
+                return replace(found, origin=path, name=path.name, splits={name: split})
+    if path.suffix.lower() != CAPTION_SUFFIX:
+        raise InputError(f"{path} is not a split's list, such as test_filter.lst. Give its folder.")
+    images = caption_images(listing, path.name)
+    splits = {split_word(path.name) or DEFAULT_SPLIT: Split(path.name, images=images)}
+    return Manifest(path, path.parent, path.name, "captions", splits, image_treatment="dark-ink")

@@ -1,0 +1,135 @@
+"""What is built in, what is fetched, and whether it is still what was pinned."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from imbench.errors import InputError
+from imbench.manifests.dataset import Dataset
+from imbench.manifests.describing import describe
+from imbench.manifests.fetching import cached_path, is_intact
+from imbench.manifests.hub import rows_path
+from imbench.manifests.loading import assemble, choose_split
+from imbench.manifests.manifest import Manifest, Source, builtin_manifests, read_manifest
+from imbench.manifests.pins import ChangedError
+from imbench.manifests.places import Places, brought_folder, instruction
+from imbench.progress import Progress
+
+
+@dataclass(frozen=True)
+class Verdict:
+    split: str
+    status: Literal["ok", "changed", "not pinned", "not fetched"]
+    rows: int | None = None
+    digest: str | None = None
+    changes: tuple[str, ...] = ()
+
+
+def list_builtins() -> list[dict[str, Any]]:
+    """An entry for each built-in dataset. Nothing is fetched, or read from the cache."""
+    return [_entry(read_manifest(path)) for path in builtin_manifests().values()]
+
+
+def fetch_splits(data: str, split: str | None, progress: Progress | None = None) -> list[Dataset]:
+    """Fetches, unpacks and checks one split, or all of them, images included."""
+    places = Places(describe(data, progress), progress)
+    return [assemble(places, name, True)[0] for name in _chosen(places.manifest, split)]
+
+
+def verify(data: str, split: str | None, progress: Progress | None = None) -> list[Verdict]:
+    """Checks what is on this machine. No source is fetched, or mended."""
+    places = Places(describe(data, progress), progress)
+    verdicts = [_verdict(places, name) for name in _chosen(places.manifest, split)]
+    if all(verdict.status == "not fetched" for verdict in verdicts):
+        step = (
+            instruction(places.manifest) if places.manifest.bring else "Run `imbench data fetch`."
+        )
+        raise InputError(f"{data} is not on this machine, so there is nothing to verify. {step}")
+    return verdicts
+
+
+def _chosen(manifest: Manifest, split: str | None) -> list[str]:
+    return [choose_split(manifest, split)[0]] if split else list(manifest.splits)
+
+
+def _entry(manifest: Manifest) -> dict[str, Any]:
+    keys = ("name", "version", "target", "image_treatment", "licence", "citation", "notes")
+    sources = [
+        {"url": source.url}
+        | ({source.algorithm: source.checksum} if source.checksum else {})
+        | ({"revision": source.revision} if source.revision else {})
+        for source in manifest.sources.values()
+    ]
+    if hub := manifest.hub:
+        sources.append({"hub": hub.repository, "revision": hub.revision})
+    return {
+        **{key: getattr(manifest, key) for key in keys},
+        "splits": {name: split.rows for name, split in manifest.splits.items()},
+        "subsets": {k: n for split in manifest.splits.values() for k, n in split.subsets.items()},
+        "pinned_by": _pinned_by(manifest),
+        "sources": sources,
+        "bring": instruction(manifest) if manifest.bring else None,
+        "fetched": [name for name in manifest.splits if _is_here(manifest, name)],
+    }
+
+
+def _pinned_by(manifest: Manifest) -> str:
+    if manifest.bring:
+        return "row counts; you bring the files"
+    if manifest.pinned_at_first_fetch:
+        return "revision and row counts; no known checksum, so the first fetch records the digest"
+    if all(source.checksum for source in manifest.sources.values()):
+        return "checksums and row counts"
+    return "revision, row counts and digests"
+
+
+def _sources(manifest: Manifest, name: str, *, with_images: bool) -> Iterator[Source]:
+    split = manifest.splits[name]
+    names = [manifest.root, split.file, split.references or manifest.references]
+    names.append(manifest.render_references)
+    # Only these layouts find their rows without the images.
+    if with_images or manifest.layout not in ("im2markup", "opennmt", "table"):
+        names.append(split.images or manifest.images)
+    return (source for key, source in manifest.sources.items() if key in names)
+
+
+def _is_here(manifest: Manifest, name: str) -> bool:
+    file = manifest.splits[name].file
+    if manifest.hub:
+        return rows_path(manifest.hub, file).exists()
+    if manifest.bring:
+        return (brought_folder(manifest) / file).exists()
+    return all(cached_path(s).exists() for s in _sources(manifest, name, with_images=False))
+
+
+def _verdict(places: Places, name: str) -> Verdict:
+    manifest = places.manifest
+    damaged = tuple(
+        f"{path} does not have the pinned {source.algorithm}, {source.checksum}"
+        for source in _sources(manifest, name, with_images=True)
+        if (path := cached_path(source)).exists() and not is_intact(source, path)
+    )
+    if damaged:
+        return Verdict(name, "changed", changes=damaged)
+    if not _is_here(manifest, name):
+        return Verdict(name, "not fetched")
+    split = manifest.splits[name]
+    remote = manifest.hub or not _has_local_part(manifest, name)
+    pinned = bool(split.digest or remote)
+    try:
+        dataset, _ = assemble(places, name, False)
+    except ChangedError as error:
+        return Verdict(name, "changed", changes=tuple(error.changes))
+    except InputError as error:
+        # It loaded when it was pinned.
+        if not split.digest:
+            raise
+        return Verdict(name, "changed", changes=(str(error),))
+    return Verdict(name, "ok" if pinned else "not pinned", len(dataset.samples), dataset.digest)
+
+
+def _has_local_part(manifest: Manifest, name: str) -> bool:
+    split = manifest.splits[name]
+    names = split.file, split.references or manifest.references, split.images or manifest.images
+    fetched = manifest.sources.keys()
+    return manifest.root not in fetched and any(key and key not in fetched for key in names)
