@@ -43,9 +43,9 @@ def choose_parts(parts: Sequence[Part], splits: str, option: str) -> list[Part]:
 
 def has_remote_images(data: str) -> bool:
     """Whether rows get their images only when they are loaded with `need_images`."""
-    if data in builtin_manifests():
-        return True
-    if Path(data).suffix.lower() != ".toml" or not Path(data).is_file():
+    path = builtin_manifests().get(data) or Path(data)
+    if path.suffix.lower() != ".toml" or not path.is_file():
         return False
-    manifest = read_manifest(Path(data))
-    return manifest.images in manifest.sources
+    manifest = read_manifest(path)
+    folders = (split.images or manifest.images for split in manifest.splits.values())
+    return any(folder in manifest.sources for folder in folders)
