@@ -7,9 +7,10 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from imbench.adapters.builtin.catalog import Builtin, find_builtin
 from imbench.adapters.redaction import redact_options
 from imbench.errors import InputError, SetupError
 
@@ -18,6 +19,7 @@ DEFAULT_TIMEOUT = 600.0
 
 _SMALL = Path(__file__).parents[1] / "baselines" / "small"
 _SMALL_FILES = ("adapter.py", "network.py", "vocabulary.txt", "weights.safetensors")
+_CHECKPOINT_FILES = ("imbench-model.json", "weights.safetensors")
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Model:
     name: str
     adapter: Path
     digest: str
-    """SHA-256 of the adapter (for a bundled model, all of it) and of files that options name."""
+    """SHA-256 of the adapter and of the model that it loads, or files that options name."""
     options: Mapping[str, str] = field(repr=False)
     device: str | None
     """Several, between commas, get a worker each. `None` leaves the choice to the worker."""
@@ -34,10 +36,23 @@ class Model:
     """Seconds for one call of the model."""
     python: str
     seed: int = 0
+    attention: bool = False
+    """Whether to keep the attention maps that the adapter returns."""
+    incidental: frozenset[str] = frozenset()
+    """Options that stay out of the provenance, so they may differ when a run continues."""
+
+    def asked_for(self, *, attention: bool = False, n_best: int | None = None) -> "Model":
+        """A trained checkpoint is told what to give. Any other adapter gives what it has."""
+        extras = {"attention": "1"} if attention else {}
+        extras |= {"n_best": str(n_best)} if n_best else {}
+        is_checkpoint = self.adapter.parent == _SMALL.parent
+        options = {**self.options, **extras} if is_checkpoint else self.options
+        return replace(self, options=options, attention=attention)
 
     def describe(self) -> dict[str, object]:
         """Provenance, as JSON values that are safe to publish."""
-        options = redact_options(self.options)
+        telling = {key: value for key, value in self.options.items() if key not in self.incidental}
+        options = redact_options(telling)
         return {"name": self.name, "digest": self.digest, "options": options, "seed": self.seed}
 
 
@@ -60,20 +75,10 @@ def resolve_model(
         raise InputError(f"--device {device!r}: write one device, or several as in cuda:0,cuda:1.")
     if "device" in options:
         raise InputError("-o device=... is not an option for the model: use --device.")
-    if model == "small":
-        if python is None:
-            _require_torch_extra()
-        name, files = model, [_SMALL / file for file in _SMALL_FILES]
-    else:
-        adapter = _adapter_file(model)
-        named_by_folder = adapter.stem.lower() == "adapter" and adapter.parent.name
-        name, files = named_by_folder or adapter.stem, [adapter]
-    # Path.is_file raises on a value too long for a file name, such as a prompt.
-    named = [Path(value) for _, value in sorted(options.items()) if os.path.isfile(value)]  # noqa: PTH113
-    return Model(
-        name=name,
-        adapter=files[0],
-        digest=_digest([*files, *named]),
+    settings = Model(
+        name=model,
+        adapter=Path(),
+        digest="",
         options=dict(options),
         device=device and device.replace(" ", ""),
         batch_size=batch_size or DEFAULT_BATCH_SIZE,
@@ -81,14 +86,59 @@ def resolve_model(
         python=sys.executable if python is None else _interpreter(python),
         seed=seed,
     )
+    if model == "small":
+        if python is None:
+            _require_extra(model, "torch", ("torch", "safetensors"))
+        name, files = model, [_SMALL / file for file in _SMALL_FILES]
+    elif builtin := _checkpoint(model, options) or find_builtin(model, options, settings.timeout):
+        if python is None:
+            _require_extra(model, builtin.extra, builtin.packages)
+        return _with_builtin(settings, builtin, batch_size)
+    else:
+        adapter = _adapter_file(model)
+        named_by_folder = adapter.stem.lower() == "adapter" and adapter.parent.name
+        name, files = named_by_folder or adapter.stem, [adapter]
+    # Path.is_file raises on a value too long for a file name, such as a prompt.
+    named = [Path(value) for _, value in sorted(options.items()) if os.path.isfile(value)]  # noqa: PTH113
+    return replace(settings, name=name, adapter=files[0], digest=_digest([*files, *named]))
 
 
-def _require_torch_extra() -> None:
-    for package in ("torch", "safetensors"):
+def _checkpoint(model: str, options: Mapping[str, str]) -> Builtin | None:
+    """A folder that `imbench train` wrote. Its adapter checks the options."""
+    folder = Path(model).expanduser().resolve()
+    files = tuple(folder / name for name in _CHECKPOINT_FILES)
+    if not files[0].is_file():
+        return None
+    adapter, packages = _SMALL.with_name("adapter.py"), ("torch", "safetensors")
+    given = {**options, "model": str(files[0])}
+    return Builtin(folder.name, adapter, "torch", packages, given, frozenset({"model"}), "", files)
+
+
+def _with_builtin(settings: Model, builtin: Builtin, batch_size: int | None) -> Model:
+    model = replace(
+        settings,
+        name=builtin.name,
+        adapter=builtin.adapter,
+        digest=_digest([builtin.adapter, *builtin.files], builtin.source),
+        options=builtin.options,
+        incidental=builtin.incidental,
+    )
+    if not builtin.remote:
+        return model
+    if model.device not in (None, "remote"):
+        raise InputError(f"--model {settings.name} runs on a server, so it takes no --device.")
+    batch_size = batch_size or max(DEFAULT_BATCH_SIZE, 2 * int(model.options["concurrency"]))
+    # The adapter times each request. Ending a whole call would lose answers that were paid for,
+    # and blame rows for a server that hangs.
+    return replace(model, device="remote", batch_size=batch_size, timeout=math.inf)
+
+
+def _require_extra(model: str, extra: str, packages: Iterable[str]) -> None:
+    for package in packages:
         if importlib.util.find_spec(package) is None:
             raise SetupError(
-                f"--model small needs {package}, which is not installed. It comes with the "
-                'torch extra: run pip install ".[torch]" in the imbench checkout.'
+                f"--model {model} needs {package}, which is not installed. It comes with the "
+                f'{extra} extra: run pip install ".[{extra}]" in the imbench checkout.'
             )
 
 
@@ -97,7 +147,10 @@ def _adapter_file(model: str) -> Path:
     if path.suffix.lower() != ".py":
         inside = path / "adapter.py"
         hint = f" Did you mean {inside}?" if inside.is_file() else ""
-        raise InputError(f"--model {model}: give `small` or the path of a .py adapter.{hint}")
+        raise InputError(
+            f"--model {model}: give `small` or the path of a .py adapter, or hf:REPO, "
+            f"a transformers folder with a config.json, or openai:MODEL.{hint}"
+        )
     if not path.is_file():
         raise InputError(f"--model {model}: no such file.")
     return path.resolve()
@@ -113,8 +166,8 @@ def _interpreter(python: str) -> str:
     return str(Path(found).absolute())
 
 
-def _digest(files: Iterable[Path]) -> str:
-    digest = hashlib.sha256()
+def _digest(files: Iterable[Path], source: str = "") -> str:
+    digest = hashlib.sha256(os.fsencode(source))
     for path in files:
         try:
             with path.open("rb") as file:

@@ -25,6 +25,9 @@ def redact_options(options: Mapping[str, str]) -> dict[str, str]:
 
 def redact_text(text: str, options: Mapping[str, str]) -> str:
     """`text` without the secrets that a model's errors may quote."""
+    for name, value in options.items():
+        if value and _SECRET_NAME.search(name):  # Beside its name, even a short one is plain.
+            text = text.replace(f"{name}={value}", f"{name}={REDACTED}")
     return _blot(text, secrets_of(options)) if text else text
 
 

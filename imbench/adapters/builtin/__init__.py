@@ -1,0 +1,5 @@
+"""The adapters behind `hf:` and `openai:`, and `catalog`, which chooses and checks them.
+
+The adapters import nothing of imbench and run only in the model's process. No file here may share
+its name with a library, since this folder comes first on that process's `sys.path`.
+"""
