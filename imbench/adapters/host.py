@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -138,7 +139,7 @@ class Host:
             try:
                 for prediction in lane.answer(rows):
                     row = waiting.pop(prediction.id)
-                    held.append(prediction)
+                    held.append(replace(prediction, image_size=row.size))
                     if prediction.answered:
                         self._known_good = row
                     elif len(held) < SUSPECT_STREAK:

@@ -53,7 +53,7 @@ def _answer(adapter: Any, images: dict[str, Image.Image], batched: bool) -> list
     else:
         seconds = reply["seconds"] / len(images)
         return [
-            Prediction(name, row["text"], row["status"], seconds, row["error"], row["usage"])
+            Prediction(name, seconds=seconds, **row)
             for name, row in zip(images, reply["rows"], strict=True)
         ]
     return [

@@ -60,6 +60,7 @@ class Lane:
             "adapter": str(model.adapter),
             "device": self._device,
             "seed": model.seed,
+            "attention": model.attention,
             "options": dict(model.options),
             "hash_files": not self.ready,
         }
@@ -72,6 +73,8 @@ class Lane:
             raise
         if not self.ready:
             self.ready, self.details = ready, ready["details"]
+        if ready["commit"] != self.ready["commit"]:
+            raise self.broken("changed during the run", f"Its commit was {self.ready['commit']}.")
         # A restart must not move the model to another device.
         self._device = ready["info"]["device"]
         if not ready["batched"]:
@@ -90,10 +93,12 @@ class Lane:
         self.details = reply["details"]
         seconds = reply["seconds"] / len(rows)
         for row, result in zip(rows, reply["rows"], strict=True):
+            if "stop" in result:
+                continue
             note = redact_text(result["error"], self._model.options)
-            yield Prediction(
-                row.id, result["text"], result["status"], seconds, note, result["usage"]
-            )
+            yield Prediction(row.id, seconds=seconds, **{**result, "error": note})
+        if stops := [result["stop"] for result in reply["rows"] if "stop" in result]:
+            yield from self._recover(rows, CallError("fatal", stops[0]), fresh=False)
 
     def stop(self, *, gently: bool = False) -> None:
         with self._lock:

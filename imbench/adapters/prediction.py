@@ -1,8 +1,8 @@
 """What a model made of one row."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 Status = Literal["ok", "truncated", "error", "timeout", "missing"]
 
@@ -17,6 +17,12 @@ class Prediction:
     error: str = ""
     usage: Mapping[str, float] | None = None
     """What the row cost, such as tokens, in whatever units the adapter names."""
+    image_size: tuple[int, int] | None = None
+    """Of the image that the model was given."""
+    candidates: Sequence[Mapping[str, Any]] | None = None
+    """The model's best answers, each a `text` and a `score`."""
+    attention: str | None = None
+    """A PNG in base 64: the map of each token of the text, one under another."""
 
     @property
     def answered(self) -> bool:

@@ -9,10 +9,12 @@ bytes of those images. A reply that has `error` stands for the whole request.
 
 from __future__ import annotations
 
+import base64
 import errno
 import faulthandler
 import hashlib
 import importlib.util
+import io
 import json
 import os
 import platform
@@ -27,6 +29,7 @@ from types import ModuleType
 from typing import Any
 
 MAX_RESULT_CHARACTERS = 20_000
+MAX_ATTENTION_VALUES = 5_000_000
 MAX_ERROR_CHARACTERS = 8_000
 
 LIBRARIES = ("PIL", "numpy", "torch", "transformers", "onnxruntime", "tensorflow", "jax", "paddle")
@@ -98,7 +101,9 @@ def load(adapter: Any, request: dict[str, Any]) -> dict[str, Any]:
     if cuda is not None:
         info["device_name"] = cuda.get_device_name()
     gpus = cuda.device_count() if cuda is not None and device == "cuda" else 0
-    return {"batched": batched, "info": info, "gpus": gpus, "details": details_of(adapter)}
+    details = details_of(adapter)
+    commit = details.get("commit") if isinstance(details, dict) else None
+    return {"batched": batched, "info": info, "gpus": gpus, "details": details, "commit": commit}
 
 
 def details_of(adapter: Any) -> Any:
@@ -150,7 +155,9 @@ def hash_files(request: dict[str, Any], opened: set[str]) -> dict[str, str]:
     return digests
 
 
-def predict(adapter: Any, images: list[Any], batched: bool) -> dict[str, Any]:
+def predict(
+    adapter: Any, images: list[Any], batched: bool, attention: bool = False
+) -> dict[str, Any]:
     count = len(images)  # The model may empty the list.
     start = time.perf_counter()
     results = adapter.predict_batch(images) if batched else [adapter.predict(images[0])]
@@ -161,15 +168,17 @@ def predict(adapter: Any, images: list[Any], batched: bool) -> dict[str, Any]:
         raise ContractError(f"predict_batch returned {len(results)} results for {count} images.")
     cuda = cuda_in_use()
     return {
-        "rows": [row_of(result) for result in results],
+        "rows": [row_of(result, attention) for result in results],
         "seconds": seconds,
         "device_bytes": cuda.max_memory_allocated() if cuda is not None else 0,
         "details": details_of(adapter),
     }
 
 
-def row_of(result: object) -> dict[str, Any]:
-    """The `text`, `status`, `error` and `usage` of one image."""
+def row_of(result: object, attention: bool) -> dict[str, Any]:
+    """The fields of one image's `Prediction`."""
+    if getattr(result, "stops_run", False) is True:
+        return {"stop": describe(ContractError(result))}
     try:
         fields = read_result(result)
     except (ContractError, UnicodeError) as error:
@@ -179,17 +188,51 @@ def row_of(result: object) -> dict[str, Any]:
         note = describe(ContractError(fields["error"]))
         return {"text": "", "status": "error", "error": note, "usage": usage}
     too_long = len(text) > MAX_RESULT_CHARACTERS
+    note = f"Cut from {len(text):,} to {MAX_RESULT_CHARACTERS:,} characters." * too_long
+    maps = None
+    if attention and fields.get("attention") is not None and text.strip() and not too_long:
+        try:
+            maps = stacked_maps(fields["attention"], len(text.split()))
+        except ContractError as error:  # Asking for maps must not change a score.
+            note = str(error)
     return {
         "text": text[:MAX_RESULT_CHARACTERS],
         "status": "truncated" if fields.get("truncated") or too_long else "ok",
-        "error": f"Cut from {len(text):,} to {MAX_RESULT_CHARACTERS:,} characters." * too_long,
+        "error": note,
         "usage": usage,
+        "candidates": fields["candidates"],
+        "attention": maps,
     }
 
 
+def stacked_maps(attention: Any, tokens: int) -> str:
+    """A picture in base 64, in which each token's map is scaled to its own peak."""
+    from PIL import Image
+
+    maps = attention.tolist() if hasattr(attention, "tolist") else attention
+    try:
+        height, width = len(maps[0]), len(maps[0][0])
+        if len(maps) != tokens or tokens * height * width > MAX_ATTENTION_VALUES:
+            raise ValueError
+        levels = bytearray()
+        for grid in maps:
+            values = [value for line in grid for value in line]
+            peak = max(values) or 1
+            levels += bytes([int(255 * max(value, 0) / peak) for value in values])
+        picture = Image.frombytes("L", (width, tokens * height), bytes(levels))
+    except (TypeError, ValueError, LookupError):
+        raise ContractError(
+            "attention must be finite numbers of shape (tokens, rows, columns), for the "
+            f"{tokens} tokens of the text, and at most {MAX_ATTENTION_VALUES:,} of them."
+        ) from None
+    file = io.BytesIO()
+    picture.save(file, "PNG")
+    return base64.b64encode(file.getvalue()).decode()
+
+
 def read_result(result: object) -> dict[str, Any]:
-    fields = result if isinstance(result, dict) else {"text": result}
-    optional = ("truncated", "error", "usage", "attention")
+    fields: dict[str, Any] = result if isinstance(result, dict) else {"text": result}
+    optional = ("truncated", "error", "usage", "candidates", "attention")
     if "text" not in fields or fields.keys() - {"text", *optional}:
         raise ContractError(
             f"The model returned a dict with the keys {list(fields)}. "
@@ -204,7 +247,14 @@ def read_result(result: object) -> dict[str, Any]:
     ):
         raise ContractError("The model returned a usage that is not a dict of names and numbers.")
     text.encode("utf-8", "surrogateescape")  # Half a surrogate pair could be stored nowhere.
-    return fields
+    try:
+        candidates = [
+            {"text": one["text"][:MAX_RESULT_CHARACTERS] + "", "score": float(one["score"])}
+            for one in fields.get("candidates") or []
+        ]
+    except (TypeError, ValueError, LookupError):
+        raise ContractError("candidates must be a list of dicts with text and score.") from None
+    return {**fields, "candidates": candidates or None}
 
 
 def describe(error: BaseException) -> str:
@@ -273,7 +323,7 @@ def serve(channel: socket.socket) -> None:
             for width, height in json.loads(line)
         ]
         try:
-            reply = predict(adapter, images, ready["batched"])
+            reply = predict(adapter, images, ready["batched"], start["attention"])
         except BaseException as error:  # sys.exit() in a model is that image's failure too.
             reply = failure(error)
         send(reply)

@@ -59,7 +59,10 @@ def evaluate(
     if exposure:
         columns["seen"] = exposure.seen
     write_table(folder / run_folder.SAMPLES, columns)
-    write_table(folder / run_folder.PICTURES, picture_columns(samples, pairs, columns["missed"]))
+    write_table(
+        folder / run_folder.PICTURES,
+        picture_columns(samples, matched.predictions, pairs, columns["missed"]),
+    )
 
     tools = instruments.toolchain
     signatures = summary.signatures(dataset, scoring, decision, instruments)

@@ -10,6 +10,8 @@ from imbench.benchmark.run_folder import PREDICTIONS
 from imbench.errors import InputError
 from imbench.storage import replacing
 
+_EXTRAS = ("error", "usage", "image_size", "attention")
+
 
 def read_journal(folder: Path) -> list[Prediction]:
     path, predictions = folder / PREDICTIONS, []
@@ -18,7 +20,8 @@ def read_journal(folder: Path) -> list[Prediction]:
             try:
                 row = json.loads(line)
                 fields = row["id"], row["prediction"], row["status"], row["seconds"]
-                predictions.append(Prediction(*fields, row.get("error", ""), row.get("usage")))
+                extras = {key: row[key] for key in _EXTRAS if key in row}
+                predictions.append(Prediction(*fields, **extras))
             except (ValueError, KeyError, TypeError):
                 raise InputError(
                     f"{path}, line {number}: this is not a line that imbench wrote. Delete it."
@@ -47,5 +50,5 @@ def write_predictions(folder: Path, predictions: Iterable[Prediction]) -> None:
 
 def _line(row: Prediction) -> str:
     line = {"id": row.id, "prediction": row.text, "status": row.status, "seconds": row.seconds}
-    extras = {"error": row.error, "usage": row.usage}
+    extras = {key: getattr(row, key) for key in _EXTRAS}
     return json.dumps(line | {key: value for key, value in extras.items() if value}) + "\n"

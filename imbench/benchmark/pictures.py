@@ -1,8 +1,10 @@
 """`pictures.parquet`: what a report shows, so that it needs neither TeX nor the dataset."""
 
+import base64
 import io
 from collections.abc import Sequence
 
+from imbench.adapters.prediction import Prediction
 from imbench.benchmark.samples_table import Columns
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images import ImageError, load_image
@@ -14,7 +16,10 @@ INPUT_BYTES = 6_000_000
 
 
 def picture_columns(
-    samples: Sequence[Sample], pairs: Sequence[Pair], missed: Sequence[bool]
+    samples: Sequence[Sample],
+    answers: Sequence[Prediction],
+    pairs: Sequence[Pair],
+    missed: Sequence[bool],
 ) -> Columns:
     inputs: list[bytes | None] = [None] * len(samples)
     spent = 0
@@ -28,6 +33,7 @@ def picture_columns(
         "input": inputs,
         "reference": [picture and picture.png for picture in references],
         "prediction": [picture and picture.png for picture in predictions],
+        "attention": [row.attention and base64.b64decode(row.attention) for row in answers],
     }
 
 

@@ -1,16 +1,20 @@
 """`samples.parquet`: one row for each row of the manifest."""
 
+import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from PIL import Image
 
 from imbench.adapters.prediction import Prediction
 from imbench.errors import InputError
 from imbench.latex.text import readable
 from imbench.manifests.dataset import Sample
+from imbench.manifests.images import FORMATS
 from imbench.metrics.metric import Floats, Metric
 from imbench.metrics.pair import Pair
 from imbench.storage import replacing
@@ -43,6 +47,8 @@ def sample_columns(
         texts["cdm_fault"] = [score.reference_fault or score.prediction_fault for score in boxed]
     columns: Columns = {name: list(map(readable, values)) for name, values in texts.items()}
     columns["seconds"] = [prediction.seconds for prediction in predictions]
+    sizes = [p.image_size or _stored_size(s) for s, p in zip(samples, predictions, strict=True)]
+    columns["image_width"], columns["image_height"] = map(list, zip(*sizes, strict=True))
     if "columns" in evidence:
         columns["image_distance"] = [pair.columns and pair.columns.distance for pair in pairs]
         columns["image_length"] = [pair.columns and pair.columns.length for pair in pairs]
@@ -60,6 +66,18 @@ def sample_columns(
         # With these, any slice or resample of the rows can be scored again.
         columns[f"{metric.name}_statistics"] = rows.tolist()
     return columns
+
+
+def _stored_size(sample: Sample) -> tuple[int | None, int | None]:
+    """From the file's header, where the file is what a model would be given."""
+    if sample.image and sample.treatment != "im2markup":
+        with (
+            suppress(OSError, ValueError, Image.DecompressionBombError),
+            warnings.catch_warnings(action="ignore"),
+            Image.open(sample.image, formats=FORMATS) as image,
+        ):
+            return image.size
+    return None, None
 
 
 def write_table(path: Path, columns: Columns) -> None:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import click
 
-from imbench.cli.evaluate import jobs_option, json_option
+from imbench.cli.options import jobs_option, json_option
 from imbench.cli.terminal import progress_bars, show, show_json, table
 
 _SHOWN = 10

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import click
 
-from imbench.cli.evaluate import json_option
+from imbench.cli.options import json_option
 from imbench.cli.terminal import show, show_json, table
 
 

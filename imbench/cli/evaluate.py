@@ -2,35 +2,22 @@
 
 import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from imbench.cli.model_options import model_from, model_options
+from imbench.cli.options import jobs_option, json_option, protocol_option, together
 from imbench.cli.terminal import progress_bars, say, show, show_json
 
 if TYPE_CHECKING:
     from imbench.benchmark.jobs import Job
     from imbench.protocols.reading import Choice
 
-json_option = click.option(
-    "--json", "as_json", is_flag=True, help="Print the result as JSON on standard output."
-)
-protocol_option = click.option(
-    "--protocol",
-    required=True,
-    metavar="P",
-    help="standard, icml2017, unimer, crohme, mathwriting, latex-ocr, or a .toml file.",
-)
-jobs_option = click.option(
-    "--jobs",
-    type=click.IntRange(1, 1024),
-    metavar="N",
-    help="TeX runs at once.  [default: one a core]",
-)
-_JOB_OPTIONS = (
+_job_options = together(
     protocol_option,
     click.option(
         "--data",
@@ -45,6 +32,10 @@ _JOB_OPTIONS = (
         help="The run's folder.  [default: a new one under runs/]",
     ),
     click.option("--metrics", metavar="A,B", help="[default: the protocol's]"),
+    click.option("--name", metavar="TEXT", help="What reports and leaderboards call the model."),
+    click.option(
+        "--extra-data", metavar="TEXT", help="What it learnt from besides the dataset's own rows."
+    ),
     click.option(
         "--train-data", metavar="D", help="The model's training data: also score the unseen rows."
     ),
@@ -70,42 +61,10 @@ _JOB_OPTIONS = (
 )
 
 
-def _job_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_JOB_OPTIONS):
-        command = option(command)
-    return command
-
-
-def parse_pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    options: dict[str, str] = {}
-    for item in given:
-        key, equals, value = item.partition("=")
-        if not (key and equals):
-            raise click.BadParameter("write each as key=value.")
-        if options.setdefault(key, value) != value:
-            raise click.BadParameter(f"{key} is given twice.")
-    return options
-
-
 @click.command()
-@click.option(
-    "--model",
-    required=True,
-    metavar="M",
-    help="An adapter's .py file, `small`, hf:REPO[@REVISION], a transformers folder, openai:MODEL.",
-)
+@model_options
 @_job_options
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Use only the first N rows.")
-@click.option(
-    "--device", metavar="DEV", help="Or several: cuda:0,cuda:1.  [default: every GPU, else cpu]"
-)
-@click.option(
-    "--seed",
-    type=click.IntRange(0, 2**32 - 1),
-    default=0,
-    metavar="N",
-    help="For the model's random numbers.  [default: 0]",
-)
 @click.option("--retry-failed", is_flag=True, help="Predict this run's failed rows again.")
 @click.option(
     "--repeat-check",
@@ -114,26 +73,13 @@ def parse_pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -
     metavar="N",
     help="Predict N rows again, to see whether the model is deterministic.",
 )
-@click.option("--batch-size", type=int, metavar="N", help="Images a call.  [default: 16]")
-@click.option("--timeout", type=float, metavar="SECONDS", help="For one call.  [default: 600]")
-@click.option("--python", metavar="EXE", help="The interpreter of the adapter's environment.")
-@click.option(
-    "-o",
-    "--option",
-    "options",
-    multiple=True,
-    callback=parse_pairs,
-    metavar="KEY=VALUE",
-    help="Passed to the adapter's load().",
-)
-def run(model: str, as_json: bool, **given: Any) -> None:
+@click.option("--attention", is_flag=True, help="Keep the model's attention maps, for the report.")
+def run(attention: bool, as_json: bool, **given: Any) -> None:
     """Run a model on a dataset, and score it."""
-    from imbench.adapters.model import resolve_model
     from imbench.benchmark.jobs import run_model
     from imbench.benchmark.predicting import Predicting
 
-    names = ("options", "device", "batch_size", "timeout", "python", "seed")
-    resolved = resolve_model(model, **{name: given.pop(name) for name in names})
+    resolved = model_from(given).asked_for(attention=attention)
     how = Predicting(resolved, *map(given.pop, ("limit", "retry_failed", "repeat_check")))
     with _job(_command_line(dict(resolved.options)), **given) as job:
         folder = run_model(job, how)
@@ -149,6 +95,11 @@ def run(model: str, as_json: bool, **given: Any) -> None:
     help="A table, captions, one formula a line, an im2markup results file, or a run.",
 )
 @_job_options
+@click.option(
+    "--input",
+    type=click.Choice(["images", "strokes"], case_sensitive=False),
+    help="What the model read.  [default: images]",
+)
 def score(predictions: Path, as_json: bool, **given: Any) -> None:
     """Score a file of predictions, or a stored run again."""
     from imbench.benchmark.jobs import score_file, score_run

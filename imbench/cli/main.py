@@ -10,8 +10,12 @@ from imbench import __version__
 from imbench.cli.data import data
 from imbench.cli.doctor import doctor
 from imbench.cli.evaluate import report, run, score
+from imbench.cli.leaderboard import leaderboard
 from imbench.cli.normalize import normalize
+from imbench.cli.predict import predict
+from imbench.cli.published import published
 from imbench.cli.terminal import say
+from imbench.cli.train import train
 from imbench.errors import ImbenchError
 
 
@@ -32,7 +36,10 @@ class _Commands(click.Group):
         sys.exit(2)
 
 
-@click.group(cls=_Commands, commands=[run, score, report, data, normalize, doctor])
+@click.group(
+    cls=_Commands,
+    commands=[run, score, report, leaderboard, published, data, normalize, train, predict, doctor],
+)
 @click.version_option(__version__, prog_name="imbench")
 def imbench() -> None:
     """Measure how well a model turns pictures of formulas into LaTeX.

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from imbench.cli.evaluate import protocol_option
+from imbench.cli.options import protocol_option
 
 
 @click.command()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from imbench.cli.evaluate import json_option
+from imbench.cli.options import json_option
 from imbench.cli.terminal import progress_bars, say, show, show_json
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from imbench.cli.evaluate import json_option
+from imbench.cli.options import json_option
 from imbench.cli.terminal import progress_bars, say, show, show_json, table
 
 _SHARE = re.compile(r"\s*([\w-]+)\s*=\s*([0-9]{0,9}\.?[0-9]{1,9})\s*%?\s*")

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from imbench.cli.evaluate import jobs_option, json_option
+from imbench.cli.options import jobs_option, json_option
 from imbench.cli.terminal import progress_bars, show, show_json
 
 _SHOWN = 10

@@ -22,6 +22,8 @@ network = Network(len(vocabulary)).eval()
 
 
 def load(device: str) -> None:
+    # Its steps are tiny, and on a busy machine threads that wait for each other cost fifty-fold.
+    torch.set_num_threads(1)
     network.load_state_dict(load_file(HERE / "weights.safetensors"))
     network.to(device)
 

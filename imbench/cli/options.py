@@ -1,0 +1,53 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print the result as JSON on standard output."
+)
+protocol_option = click.option(
+    "--protocol",
+    required=True,
+    metavar="P",
+    help="standard, icml2017, unimer, crohme, mathwriting, latex-ocr, or a .toml file.",
+)
+jobs_option = click.option(
+    "--jobs",
+    type=click.IntRange(1, 1024),
+    metavar="N",
+    help="TeX runs at once.  [default: one a core]",
+)
+
+published_option = click.option(
+    "--published",
+    "published_files",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="More published figures, as CSV or TSV.",
+)
+
+
+def together(*options: Decorator) -> Decorator:
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def parse_pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    options: dict[str, str] = {}
+    for item in given:
+        key, equals, value = item.partition("=")
+        if not (key and equals):
+            raise click.BadParameter("write each as key=value.")
+        if options.setdefault(key, value) != value:
+            raise click.BadParameter(f"{key} is given twice.")
+    return options
