@@ -22,6 +22,7 @@ _USUAL_DATA = {
     "mathwriting": "mathwriting",
 }
 """For each protocol that follows original scripts, the dataset that those were written for."""
+_SPACED = ("icml2017", "latex-ocr", "crohme")
 _LABELS = {
     "": "the usual references",
     "tokenised": "references that are tokenised but not normalised",
@@ -111,6 +112,7 @@ def _other_references(row: PublishedRow, metric: str, placed: Placement | None) 
 def _other_recipe(row: PublishedRow, metric: str, summary: Summary) -> Iterator[str]:
     recipe, protocol = find_recipe(row.recipe), summary["protocol"]
     unanswered = sum(summary["statuses"].get(status, 0) for status in ("error", "timeout"))
+    tokens = METRICS[metric].evidence == "tokens"
     if not row.recipe:
         yield "Its protocol is not stated."
     elif difference := recipe.difference or recipe.exceptions.get(metric):
@@ -122,8 +124,10 @@ def _other_recipe(row: PublishedRow, metric: str, summary: Summary) -> Iterator[
     elif metric not in own_figures(summary):
         yield "The run was not scored on this metric as the source computes it."
     elif not summary["original"]:
-        if summary["text"]["override"] and METRICS[metric].evidence == "tokens":
+        if summary["text"]["override"] and tokens:
             yield "The run changed the protocol with --normalize."
+    elif tokens and recipe.protocol in _SPACED and summary["text"]["style"] == "ordinary":
+        yield "The original scripts need spaced tokens, and the run's predictions are not."
     # Only im2markup's BLEU and image scripts count a row that has no answer.
     elif unanswered and (recipe.protocol != "icml2017" or metric == "token_edit"):
         yield f"The original scripts leave out the run's failed rows ({unanswered:,})."

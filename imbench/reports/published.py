@@ -1,6 +1,6 @@
 """Published figures beside those of runs, for `published.html`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +8,8 @@ from imbench.benchmark.comparability import Verdict, judge, own_figures
 from imbench.benchmark.stored_run import StoredRun
 from imbench.metrics.catalog import METRICS
 from imbench.protocols.published import PublishedRow, load_published
+
+Reasons = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -18,19 +20,35 @@ class Line:
     row: PublishedRow | None = None
     """None for a run."""
 
+    @property
+    def origin(self) -> str:
+        if not (row := self.row):
+            return ""
+        labels = row.labels and f"{row.labels} labels"
+        size = f"{row.rows:,} rows" if row.rows else ""
+        facts = (row.dataset, row.split, labels, size, row.recipe and f"recipe {row.recipe}")
+        parts = (row.source, ", ".join(filter(None, facts)), row.note)
+        extra = row.extra_data and f"Extra data: {row.extra_data}"
+        return " · ".join(filter(None, (*parts, extra))) or "No source is given."
+
+
+@dataclass(frozen=True)
+class Figures:
+    metrics: list[str]
+    lines: list[Line]
+    """The runs, then the published rows."""
+    origins: dict[str, int]
+    """The number of each footnote."""
+
 
 @dataclass(frozen=True)
 class Published:
-    metrics: list[str]
-    """Those with a comparable figure."""
-    comparable: list[Line]
-    """The runs, then the published rows. Empty if no row compares."""
+    comparable: Figures | None
+    left_out: dict[str, str]
+    """The runs that are not among the comparable lines, and why."""
+    others: dict[Reasons, Figures]
     shared_reasons: list[str]
-    """What holds for all the other rows, where none compares."""
-    others: list[tuple[list[str], list[Line]]]
-    """The other rows, grouped by the rest of their reasons."""
-    other_metrics: list[str]
-    ours: list[Line]
+    """What holds for all the others."""
     original: bool
     """Whether the runs' figures are those of the original scripts."""
 
@@ -43,44 +61,37 @@ def published_context(run: StoredRun, extra_files: Iterable[Path] = ()) -> Publi
 def set_beside(runs: Mapping[str, StoredRun], rows: Sequence[PublishedRow]) -> Published | None:
     """For named runs on one test set. A figure is comparable if it is so with any of them."""
     verdicts = {name: judge(run, rows) for name, run in runs.items()}
-    comparable: list[Line] = []
-    groups: dict[tuple[str, ...], list[Line]] = {}
-    for on_row in zip(*verdicts.values(), strict=True):
+    groups: dict[Reasons, list[Line]] = {}
+    agreed: list[tuple[int, str]] = []
+    for i, on_row in enumerate(zip(*verdicts.values(), strict=True)):
         row = on_row[0].row
-        parts: dict[tuple[str, ...], dict[str, float]] = {}
+        parts: dict[Reasons, dict[str, float]] = {}
         for metric, value in row.figures.items():
             reasons = min((verdict.reasons[metric] for verdict in on_row), key=len)
             parts.setdefault(reasons, {})[metric] = value
         for reasons, figures in parts.items():
-            lines = groups.setdefault(reasons, []) if reasons else comparable
-            lines.append(Line(row.system, figures, row.extra_data, row))
-    if not comparable and not groups:
+            groups.setdefault(reasons, []).append(Line(row.system, figures, row.extra_data, row))
+        agreed += [(i, metric) for metric in parts.get((), ())]
+    if not groups:
         return None
 
-    metrics = _metrics(comparable)
-    ours = [_line(name, run, METRICS) for name, run in runs.items()]
-    if comparable:
-        first = metrics[0]
-        sign = 1 if METRICS[first].lower_is_better else -1
-        comparable.sort(
-            key=lambda line: (first not in line.figures, sign * line.figures.get(first, 0))
-        )
-        beside = (_line(name, run, _agreed(verdicts[name])) for name, run in runs.items())
-        comparable[:0] = [line for line in beside if line.figures]
-    shared = [] if comparable else _shared(groups)
-    others = [
-        ([reason for reason in reasons if reason not in shared], groups[reasons])
-        for reasons in sorted(groups, key=len)
-    ]
-    other_metrics = _metrics([line for lines in groups.values() for line in lines])
+    comparable, left_out = None, {}
+    if lines := groups.pop((), None):
+        own = {name: _line(name, run, _agreed(verdicts[name])) for name, run in runs.items()}
+        comparable = _figures(lines, own.values())
+        for name in (name for name, line in own.items() if not line.figures):
+            nearest = min((verdicts[name][i].reasons[metric] for i, metric in agreed), key=len)
+            left_out[name] = " ".join(nearest)
+    # One run is set beside what it does not compare with. Several would read as a ranking.
+    ours = [_line(name, run, METRICS) for name, run in runs.items() if len(runs) == 1]
+    others = {reasons: _figures(groups[reasons], ours) for reasons in sorted(groups, key=len)}
+    shared = [reason for reason in next(iter(others), ()) if all(reason in r for r in others)]
     original = any(run.summary["original"] for run in runs.values())
-    ours = [line for line in ours if set(line.figures).intersection(other_metrics)]
-    return Published(metrics, comparable, shared, others, other_metrics, ours, original)
+    return Published(comparable, left_out, others, shared, original)
 
 
-def _line(name: str, run: StoredRun, metrics: Iterable[str]) -> Line:
-    own = own_figures(run.summary)
-    figures = {metric: own[metric] for metric in metrics if metric in own}
+def _line(name: str, run: StoredRun, metrics: Collection[str]) -> Line:
+    figures = {metric: v for metric, v in own_figures(run.summary).items() if metric in metrics}
     return Line(name, figures, run.summary["model"].get("extra_data", ""))
 
 
@@ -88,9 +99,11 @@ def _agreed(verdicts: Iterable[Verdict]) -> set[str]:
     return {metric for verdict in verdicts for metric, why in verdict.reasons.items() if not why}
 
 
-def _metrics(lines: Sequence[Line]) -> list[str]:
-    return [metric for metric in METRICS if any(metric in line.figures for line in lines)]
-
-
-def _shared(groups: Mapping[tuple[str, ...], object]) -> list[str]:
-    return [reason for reason in next(iter(groups)) if all(reason in group for group in groups)]
+def _figures(lines: list[Line], ours: Iterable[Line]) -> Figures:
+    metrics = [metric for metric in METRICS if any(metric in line.figures for line in lines)]
+    first = metrics[0]
+    sign = 1 if METRICS[first].lower_is_better else -1
+    lines.sort(key=lambda line: (first not in line.figures, sign * line.figures.get(first, 0)))
+    origins = {origin: i for i, origin in enumerate(dict.fromkeys(x.origin for x in lines), 1)}
+    shown = [line for line in ours if not set(line.figures).isdisjoint(metrics)]
+    return Figures(metrics, shown + lines, origins)

@@ -1,0 +1,66 @@
+"""`imbench leaderboard`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from imbench.cli.options import json_option, published_option
+from imbench.cli.terminal import say, show, show_json, table
+
+if TYPE_CHECKING:
+    from imbench.reports.boards import Board
+
+
+@click.command()
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="A new or empty folder, or an earlier leaderboard.",
+)
+@click.option("--metric", metavar="NAME", help="Rank by this.  [default: the runs' headline]")
+@click.option("--title", default="Leaderboard", metavar="TEXT", help="The page's heading.")
+@published_option
+@json_option
+def leaderboard(
+    runs: tuple[Path, ...],
+    out: Path,
+    metric: str | None,
+    title: str,
+    published_files: tuple[Path, ...],
+    as_json: bool,
+) -> None:
+    """Rank runs, and write a static site with CSV, Markdown and LaTeX tables."""
+    from imbench.benchmark.ranking import rank_runs
+    from imbench.metrics.catalog import find_metrics
+    from imbench.protocols.published import load_published
+    from imbench.reports.boards import make_boards
+    from imbench.reports.leaderboard import INDEX, write_leaderboard
+
+    rows = load_published(published_files)
+    boards = make_boards(
+        rank_runs(runs, None if metric is None else find_metrics([metric])[0]), rows
+    )
+    record = write_leaderboard(boards, out, title)
+    if as_json:
+        show_json(record)
+        say(f"Leaderboard: {out / INDEX}")
+    else:
+        show("\n\n".join([*map(_describe, boards), f"Leaderboard: {out / INDEX}"]))
+
+
+def _describe(board: "Board") -> str:
+    from imbench.reports.escaping import visible
+    from imbench.reports.exports import milliseconds
+
+    rows = [["rank", "model", "extra data", board.metric.name, "95% interval", "ms a row"]]
+    for entry in board.entries:
+        score = entry.scores[board.metric.name]
+        figures = f"{score['value']:.2f}", f"{score['low']:.2f} to {score['high']:.2f}"
+        words = entry.place, visible(entry.name), visible(entry.extra_data)
+        rows.append([*words, *figures, milliseconds(entry)])
+    apart = f" Ranked apart: {board.apart}." * bool(board.apart)
+    return f"{visible(board.title)}\n{visible(board.facts + apart)}\n{table(rows, left=3)}"

@@ -1,0 +1,170 @@
+import csv
+import json
+import shutil
+import subprocess
+
+import pytest
+
+HOSTILE = [
+    '</script><img src=x onerror="alert(1)"><b>',
+    r"[1em] \input{x} \end{tabular} 100% & #1 _^~$ --",
+    '=HYPERLINK("x"), | `a` \x1b[2J',
+    "*面积 🙂 Müller ð \u202e",
+]
+
+
+@pytest.fixture
+def make_run(score, write_rows):
+    """A run on 40 rows, of which the first `right` are right."""
+    data = write_rows("data.jsonl", [{"id": str(i), "reference": f"x {i}"} for i in range(40)])
+
+    def make(name, right, *options, seconds=None, metrics="exact_match,cer", protocol="standard"):
+        rows = [{"id": str(i), "prediction": f"x {i}" if i < right else "y"} for i in range(40)]
+        table = write_rows("p.jsonl", [r | {"seconds": seconds} if seconds else r for r in rows])
+        options = "--name", name, "--metrics", metrics, *options
+        return score(table, data, *options, protocol=protocol).folder
+
+    return make
+
+
+@pytest.fixture
+def build(cli):
+    def run(*arguments):
+        result = cli("leaderboard", *arguments, "--out", "site", "--json")
+        assert result.exit_code == 0, result.output
+        tables = json.loads(result.stdout)["tables"]
+        return [[(run["rank"], run["name"]) for run in table["runs"]] for table in tables]
+
+    return run
+
+
+def edit_summary(folder, change):
+    summary = json.loads((folder / "summary.json").read_text())
+    change(summary)
+    (folder / "summary.json").write_text(json.dumps(summary))
+
+
+def test_runs_that_the_test_cannot_split_share_a_rank(make_run, build):
+    runs = make_run("low", 10), make_run("near", 29), make_run("top", 30)
+    assert build(*runs, runs[0]) == [[(1, "top"), (1, "near"), (3, "low")]]
+    assert build(*runs, "--metric", "cer") == [[(1, "top"), (1, "near"), (3, "low")]]
+
+
+def test_uni_mumers_two_models_tie_above_wap(shared, score, build):
+    folder = shared / "data/predictions"
+    files = "uni-mumer/crohme2014-3b.json", "uni-mumer/crohme2014-7b.json", "wap/crohme2014.txt"
+    runs = [score(folder / file, folder / files[0], protocol="crohme").folder for file in files]
+    assert build(*runs) == [[(1, "crohme2014-7b"), (1, "crohme2014-3b"), (3, "crohme2014")]]
+
+
+def test_runs_that_do_not_compare_are_never_ranked_together(make_run, score_pairs, build):
+    partial, version = make_run("partial", 40), make_run("version", 40)
+    edit_summary(partial, lambda summary: summary.update(partial=True))
+    edit_summary(version, lambda summary: summary["metrics"]["cer"].update(signature="cer@2"))
+    runs = [
+        partial,
+        make_run("images", 30),
+        make_run("fewer metrics", 10, metrics="exact_match"),
+        make_run("strokes", 40, "--input", "strokes"),
+        make_run("protocol", 40, protocol="crohme"),
+        make_run("no shared metric", 40, metrics="bleu"),
+        score_pairs([("a", "a")], "--metrics", "exact_match", protocol="standard").folder,
+    ]
+    alone = "strokes", "protocol", "no shared metric", "pairs", "partial"
+    assert build(*runs) == [[(1, "images"), (2, "fewer metrics")], *([(1, name)] for name in alone)]
+    assert build(runs[1], version) == [[(1, "images")], [(1, "version")]]
+
+
+def test_runs_of_one_name_are_told_apart(make_run, build):
+    assert build(make_run("m", 9), make_run("m", 9)) == [[(1, "m (run-0)"), (1, "m (run-1)")]]
+
+
+def test_nothing_of_the_users_is_replaced(make_run, build, cli, tmp_path):
+    first, second, site = make_run("a", 9), make_run("b", 9), tmp_path / "site"
+    site.mkdir()
+    (site / "index.html").write_text("mine")
+    for out in site, site / "index.html", first:
+        result = cli("leaderboard", first, "--out", out)
+        assert result.exit_code == 2 and "is not a leaderboard" in result.stderr
+    assert (site / "index.html").read_text() == "mine"
+
+    (site / "index.html").unlink()
+    build(first)
+    (site / "report-b.html").write_text("mine")
+    assert "not the leaderboard's own" in cli("leaderboard", second, "--out", site).stderr
+    (site / "report-b.html").rename(site / "CNAME")
+    build(second)
+    assert (site / "CNAME").read_text() == "mine" and not (site / "report-a.html").exists()
+
+
+def test_a_folder_that_is_no_run_writes_nothing(make_run, cli, tmp_path):
+    run = make_run("a", 9)
+    assert cli("leaderboard", run, "absent", "--out", "site").exit_code == 2
+    assert "No run was scored" in cli("leaderboard", run, "--metric", "cdm", "--out", "site").stderr
+    assert not (tmp_path / "site").exists()
+
+
+def test_the_page_sorts_by_keyboard_and_links_to_reports(make_run, build, open_page, tmp_path):
+    runs = [
+        make_run("slow", 30, "--extra-data", "arXiv", seconds=2),
+        make_run("untimed", 20),
+        make_run("quick", 10, seconds=0.01),
+    ]
+    build(*runs)
+    for run in runs:
+        shutil.rmtree(run)
+    page = open_page(tmp_path / "site/index.html")
+    page.set_viewport_size({"width": 390, "height": 800})
+    names = page.locator(".ranking tbody bdi")
+    assert names.all_inner_texts() == ["slow", "untimed", "quick"]
+    rows = page.locator(".ranking tbody tr").all_inner_texts()
+    assert ["extra data: arXiv" in row for row in rows] == [True, False, False]
+    page.get_by_role("button", name="ms a row").focus()
+    page.keyboard.press("Enter")
+    assert names.all_inner_texts() == ["quick", "slow", "untimed"]
+    page.keyboard.press("Space")
+    assert names.all_inner_texts() == ["slow", "quick", "untimed"]
+    assert page.locator("[aria-sort=descending]").inner_text() == "ms a row"
+    points = page.evaluate("document.querySelector('.plot').data.map(t => [t.x[0], t.y[0]])")
+    assert points == [[2000, 75], [10, 25]]
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    page.get_by_role("link", name="quick").click()
+    assert page.locator("h1").inner_text() == "quick"
+
+
+def test_names_stay_text_everywhere(make_run, cli, open_page, tmp_path):
+    runs = [make_run(name, 9, "--extra-data", name, seconds=1) for name in HOSTILE]
+    with (tmp_path / "mine.csv").open("w", encoding="utf-8") as file:
+        header = "system", "source", "extra_data", "dataset", "split", "rows", "recipe", "cer"
+        rows = [(name, name, name, "data.jsonl", "test", 40, "standard", 5) for name in HOSTILE]
+        csv.writer(file).writerows([header, *rows])
+    options = "--title", HOSTILE[0], "--published", "mine.csv"
+    result = cli("leaderboard", *runs, *options, "--out", "site")
+    assert result.exit_code == 0 and not {"\x1b", "\u202e"}.intersection(result.stdout)
+    site = tmp_path / "site"
+
+    page = open_page(site / "index.html")
+    assert sorted(page.locator(".ranking tbody bdi").all_text_contents()) == sorted(HOSTILE)
+    assert page.locator(".comparable tbody tr").count() == 8
+    assert page.locator("main :is(img, b)").count() == 0
+    assert any("</script><img" in text for text in page.locator(".legendtext").all_text_contents())
+
+    with next(site.glob("*.csv")).open(encoding="utf-8-sig") as file:
+        cells = [cell for row in csv.reader(file) for cell in row]
+    assert HOSTILE[1] in cells and not any(cell.startswith(tuple("=+-@")) for cell in cells)
+
+    ranked = next(site.glob("*.md")).read_text(encoding="utf-8").split("\n\n")[1].splitlines()
+    assert len(ranked) == 6 and len({row.replace(r"\|", "").count("|") for row in ranked}) == 1
+
+    table = next(site.glob("*.tex")).read_text(encoding="utf-8")
+    (tmp_path / "paper.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{table}"
+        r"\end{document}",
+        encoding="utf-8",
+    )
+    tex = ["pdflatex", "-halt-on-error", "-no-shell-escape", "-interaction=nonstopmode", "paper"]
+    compiled = subprocess.run(tex, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert compiled.returncode == 0, compiled.stdout
+    reader = ["gs", "-q", "-sDEVICE=txtwrite", "-o", "-", "paper.pdf"]
+    shown = "".join(subprocess.check_output(reader, cwd=tmp_path, text=True).split())
+    assert all(text in shown for text in ("[1em]", "100%&#1", "[U+9762]", "22.50"))
