@@ -1,0 +1,94 @@
+"""A trained model on disk: its weights, and a versioned config with all else that it needs."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+from imbench.baselines.networks.catalog import build_network
+from imbench.baselines.networks.network import Network
+from imbench.baselines.settings import Settings, choose_settings
+from imbench.baselines.vocabulary import SPECIAL, Vocabulary
+from imbench.errors import InputError
+from imbench.storage import replacing
+
+FORMAT = 1
+CONFIG, WEIGHTS = "imbench-model.json", "weights.safetensors"
+MAX_CONFIG_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    settings: Settings
+    vocabulary: Vocabulary
+    scale: float
+    """The factor on every image, measured on the training rows."""
+    provenance: dict[str, Any]
+    """The data's digests, what the weights started from, and the validation that chose them."""
+    network: Network
+
+
+def save_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
+    settings = asdict(checkpoint.settings)
+    config = {
+        "format": FORMAT,
+        "architecture": settings.pop("architecture"),
+        "settings": settings,
+        "scale": checkpoint.scale,
+        "provenance": checkpoint.provenance,
+        "vocabulary": checkpoint.vocabulary[len(SPECIAL) :],
+    }
+    write_tensors(checkpoint.network.state_dict(), folder / WEIGHTS)
+    with replacing(folder / CONFIG) as scratch:
+        scratch.write_text(json.dumps(config, indent=1) + "\n", encoding="ascii")
+
+
+def load_checkpoint(folder: Path) -> Checkpoint:
+    """On the CPU, and ready to predict."""
+    path = folder / CONFIG
+    if not path.is_file():
+        raise InputError(f"{folder} has no {CONFIG}, so it is no checkpoint of `imbench train`.")
+    if path.stat().st_size > MAX_CONFIG_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_CONFIG_BYTES >> 20} MiB.")
+    try:
+        config = json.loads(path.read_bytes())
+        if config["format"] != FORMAT:
+            raise InputError(
+                f"{path} has format {config['format']}, and this imbench reads {FORMAT}. "
+                "Upgrade imbench."
+            )
+        settings = choose_settings(config["architecture"], "standard", (config["settings"], path))
+        vocabulary = (*SPECIAL, *map(str, config["vocabulary"]))
+        scale, provenance = float(config["scale"]), dict(config["provenance"])
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged ({type(error).__name__}: {error}).") from error
+    network = build_network(settings, vocabulary)
+    weights = read_tensors(folder / WEIGHTS)
+    if _shapes(weights) != _shapes(network.state_dict()):
+        raise InputError(f"{folder / WEIGHTS} does not fit the network that {CONFIG} describes.")
+    network.load_state_dict(weights)
+    return Checkpoint(settings, vocabulary, scale, provenance, network.eval())
+
+
+def write_tensors(
+    tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, str] | None = None
+) -> None:
+    packed = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    with replacing(path) as scratch:
+        scratch.write_bytes(save(packed, metadata))
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    try:
+        return load_file(path)
+    except (SafetensorError, OSError) as error:
+        raise InputError(f"Cannot read {path} as safetensors: {error}.") from error
+
+
+def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(tensor.shape) for name, tensor in tensors.items()}

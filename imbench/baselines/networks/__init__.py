@@ -1,0 +1,1 @@
+"""The four architectures, and the parts that they share."""

@@ -1,0 +1,32 @@
+"""Every architecture, by name."""
+
+from collections.abc import Callable
+
+import torch
+from torch import nn
+
+from imbench.baselines.networks.can import Can
+from imbench.baselines.networks.im2markup import Im2markup
+from imbench.baselines.networks.network import Network
+from imbench.baselines.networks.resnet_lstm import ResNetLstm
+from imbench.baselines.networks.resnet_transformer import ResNetTransformer
+from imbench.baselines.settings import Settings, Shape
+from imbench.baselines.vocabulary import Vocabulary
+from imbench.errors import InputError
+
+_NETWORKS: dict[str, Callable[[Shape, Vocabulary], Network]] = {
+    "im2markup": Im2markup,
+    "resnet-lstm": ResNetLstm,
+    "resnet-transformer": ResNetTransformer,
+    "can": Can,
+}
+
+
+def build_network(settings: Settings, vocabulary: Vocabulary) -> Network:
+    if settings.network.width % 4:
+        raise InputError("[network]: `width` must be a multiple of 4.")
+    network = _NETWORKS[settings.architecture](settings.network, vocabulary)
+    for module in network.modules():
+        if isinstance(module, nn.Conv2d):
+            module.weight.data = module.weight.data.to(memory_format=torch.channels_last)
+    return network

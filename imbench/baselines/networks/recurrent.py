@@ -1,0 +1,121 @@
+"""What the recurrent decoders share: the loop over tokens, and flat or coarse-to-fine attention."""
+
+from abc import abstractmethod
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from imbench.baselines.networks.network import Decoder, Source, State, mix_in
+from imbench.baselines.settings import Shape
+
+# Finite, so that a group that is all padding gives no NaN.
+_NEVER = -1e9
+
+
+class Focus(nn.Module):
+    """Turns the cells' scores into attention, with none on padding.
+
+    With `shape.coarse`, a cell's weight is that of its square group of cells among the groups,
+    times its own within the group.
+    """
+
+    def __init__(self, shape: Shape, width: int) -> None:
+        super().__init__()
+        self.side = shape.coarse
+        self.keys = nn.Linear(width, shape.hidden, bias=False) if self.side else None
+
+    def begin(self, grid: Tensor, mask: Tensor) -> Source:
+        barrier = ~mask * _NEVER
+        if self.keys is None:
+            return [barrier]
+        counts = self._grouped(mask.float(), 0).sum(-1)
+        sums = self._grouped(grid.permute(0, 3, 1, 2) * mask[:, None], 0).sum(-1)
+        keys = self.keys(sums.mT / counts.clamp(min=1)[..., None])
+        return [barrier, keys * keys.shape[-1] ** -0.5, (counts == 0) * _NEVER]
+
+    def forward(self, scores: Tensor, query: Tensor, source: Source) -> Tensor:
+        """From scores (B, K, N) and the decoder's state (B, K, hidden) to weights (B, K, N)."""
+        barrier, *groups = source
+        scores = scores + barrier.flatten(1)[:, None]
+        if not groups:
+            return scores.softmax(-1)
+        rows, columns = barrier.shape[1:]
+        coarse = (query @ groups[0].mT + groups[1][:, None]).softmax(-1)
+        fine = self._grouped(scores.view(*scores.shape[:2], rows, columns), _NEVER).softmax(-1)
+        side = self.side
+        weights = (coarse[..., None] * fine).reshape(
+            -1, -(-rows // side), -(-columns // side), side, side
+        )
+        spread = weights.transpose(2, 3).flatten(3).flatten(1, 2)
+        return spread[:, :rows, :columns].reshape(scores.shape)
+
+    def _grouped(self, x: Tensor, fill: float) -> Tensor:
+        """From (..., R, C) to (..., groups, cells in a group)."""
+        side = self.side
+        x = F.pad(x, (0, -x.shape[-1] % side, 0, -x.shape[-2] % side), value=fill)
+        x = x.reshape(*x.shape[:-2], -1, side, x.shape[-1] // side, side)
+        return x.transpose(-2, -3).flatten(-2).flatten(-3, -2)
+
+
+class Recurrent(Decoder):
+    def __init__(self, shape: Shape, tokens: int) -> None:
+        super().__init__()
+        self.embed = nn.Embedding(tokens, shape.embedding)
+        self.head = nn.Sequential(nn.Dropout(shape.dropout), nn.Linear(shape.hidden, tokens))
+
+    @abstractmethod
+    def advance(self, word: Tensor, source: Source, state: State) -> tuple[Tensor, Tensor, State]:
+        """As `step`, from the tokens' embeddings to what the head reads."""
+
+    def step(self, tokens: Tensor, source: Source, state: State) -> tuple[Tensor, Tensor, State]:
+        output, attention, state = self.advance(self.embed(tokens), source, state)
+        return self.head(output), attention, state
+
+    def forward(self, tokens: Tensor, source: Source, state: State, forcing: float = 1) -> Tensor:
+        outputs: list[Tensor] = []
+        for at, word in enumerate(self.embed(tokens).split(1, dim=1)):
+            if outputs and forcing < 1:
+                guesses = self.head(outputs[-1].detach()).argmax(-1)
+                word = self.embed(mix_in(tokens[:, at, None], guesses, forcing))
+            output, _, state = self.advance(word, source, state)
+            outputs.append(output)
+        logits: Tensor = self.head(torch.cat(outputs, dim=1))
+        return logits
+
+
+def mean_cell(grid: Tensor, mask: Tensor) -> Tensor:
+    """(B, 1, width)."""
+    weights = mask.flatten(1)[:, None].to(grid.dtype)
+    return (weights / weights.sum(-1, keepdim=True)) @ grid.flatten(1, 2)
+
+
+class LstmDecoder(Recurrent):
+    """Multiplicative attention. Each step is fed the last output, and perhaps the last context."""
+
+    def __init__(self, shape: Shape, tokens: int, *, feed_context: bool) -> None:
+        super().__init__(shape, tokens)
+        self.feed_context = feed_context
+        self.fed = shape.hidden + feed_context * shape.width
+        self.first = nn.Linear(shape.width, shape.hidden)
+        self.cell = nn.LSTMCell(shape.embedding + self.fed, shape.hidden)
+        self.query = nn.Linear(shape.hidden, shape.width)
+        self.focus = Focus(shape, shape.width)
+        self.output = nn.Linear(shape.hidden + shape.width, shape.hidden)
+
+    def begin(self, grid: Tensor, mask: Tensor) -> tuple[Source, State]:
+        hidden = self.first(mean_cell(grid, mask)).tanh()
+        state = [hidden, torch.zeros_like(hidden), hidden.new_zeros(len(grid), 1, self.fed)]
+        return [grid.flatten(1, 2), *self.focus.begin(grid, mask)], state
+
+    def advance(self, word: Tensor, source: Source, state: State) -> tuple[Tensor, Tensor, State]:
+        cells, *focus = source
+        given = torch.cat([word, state[2]], dim=-1).flatten(0, 1)
+        after = self.cell(given, (state[0].flatten(0, 1), state[1].flatten(0, 1)))
+        hidden, memory = (part.view_as(state[0]) for part in after)
+        # The cells come first in the product, so that their gradient needs no transposing.
+        attention = self.focus((cells @ self.query(hidden).mT).mT, hidden, focus)
+        context = attention @ cells
+        output = self.output(torch.cat([hidden, context], dim=-1)).tanh()
+        fed = torch.cat([context, output], dim=-1) if self.feed_context else output
+        return output, attention, [hidden, memory, fed]

@@ -1,0 +1,78 @@
+"""A ResNet of basic blocks, with its weights named as timm and torchvision name them."""
+
+from collections.abc import Mapping
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from imbench.baselines.networks.network import Network, grid_positions
+from imbench.baselines.settings import Shape
+from imbench.errors import InputError
+
+
+class Block(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        self.conv1 = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+        self.bn1 = nn.BatchNorm2d(outputs)
+        self.conv2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
+        self.bn2 = nn.BatchNorm2d(outputs)
+        self.downsample = nn.Sequential()
+        if stride > 1:
+            self.downsample.append(nn.Conv2d(inputs, outputs, 1, stride, bias=False))
+            self.downsample.append(nn.BatchNorm2d(outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu_()))
+        return F.relu(y + self.downsample(x), inplace=True)
+
+
+class ResNet(nn.Sequential):
+    """A stage for each of `shape.blocks`. Each but the first halves the image."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        if len(shape.channels) != len(shape.blocks) or 0 in shape.blocks[1:]:
+            raise InputError(
+                "[network]: a ResNet needs as many `blocks` as `channels`, "
+                "and only its first stage may have no block."
+            )
+        inputs = shape.channels[0]
+        self.conv1 = nn.Conv2d(1, inputs, 7, 2, 3, bias=False)
+        self.bn1 = nn.BatchNorm2d(inputs)
+        self.relu = nn.ReLU(inplace=True)
+        self.pool = nn.MaxPool2d(3, 2, 1) if shape.pool else nn.Identity()
+        for stage, (outputs, count) in enumerate(zip(shape.channels, shape.blocks, strict=True), 1):
+            first = [Block(inputs, outputs, min(stage, 2))] if count else []
+            rest = [Block(outputs, outputs, 1) for _ in range(count - 1)]
+            self.add_module(f"layer{stage}", nn.Sequential(*first, *rest))
+            inputs = outputs
+
+    def start_from(self, imagenet: Mapping[str, Tensor], origin: object) -> None:
+        """Takes the stages that it has, and sums the first filters over their three colours."""
+        grey = dict(imagenet)
+        if "conv1.weight" in grey:
+            grey["conv1.weight"] = grey["conv1.weight"].sum(1, keepdim=True)
+        own = self.state_dict()
+        for name, weight in own.items():
+            if name not in grey or grey[name].shape != weight.shape:
+                raise InputError(
+                    f"{origin} has no {name} of shape {list(weight.shape)}. It must be a ResNet "
+                    "with the model's `channels` and `blocks`: ResNet-18 for the standard preset."
+                )
+        self.load_state_dict({name: grey[name] for name in own})
+
+
+class OnResNet(Network):
+    """The encoder of both ResNet families: a 1x1 projection, and then positions."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.stride = 2 ** (len(shape.blocks) + shape.pool)
+        self.resnet = ResNet(shape)
+        self.projection = nn.Linear(shape.channels[-1], shape.width)
+        self.norm = nn.LayerNorm(shape.width)
+
+    def features(self, ink: Tensor, mask: Tensor) -> Tensor:
+        grid: Tensor = self.norm(self.projection(self.resnet(ink).permute(0, 2, 3, 1)))
+        return grid + grid_positions(grid)

@@ -1,0 +1,111 @@
+"""`resnet-transformer`: a ResNet with 2-D sine positions, and a pre-norm Transformer decoder."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from imbench.baselines.networks.network import Decoder, Source, State, mix_in, sines
+from imbench.baselines.networks.resnet import OnResNet
+from imbench.baselines.settings import Shape
+from imbench.baselines.vocabulary import Vocabulary
+from imbench.errors import InputError
+
+
+class Layer(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        width, self.heads = shape.width, shape.heads
+        self.own = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.query = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width))
+        self.cells = nn.Linear(width, 2 * width)
+        self.from_text = nn.Linear(width, width)
+        self.from_image = nn.Linear(width, width)
+        self.feed = nn.Sequential(
+            nn.LayerNorm(width),
+            nn.Linear(width, shape.hidden),
+            nn.GELU(),
+            nn.Linear(shape.hidden, width),
+        )
+        self.drop = nn.Dropout(shape.dropout)
+
+    def split(self, x: Tensor, parts: int) -> tuple[Tensor, ...]:
+        """From (B, L, parts * width) to `parts` of (B, heads, L, width / heads)."""
+        return x.view(*x.shape[:2], parts, self.heads, -1).permute(2, 0, 3, 1, 4).unbind()
+
+    def forward(self, x: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+        """Every place of (B, T, width) at once."""
+        own = self.split(self.own(x), 3)
+        read = F.scaled_dot_product_attention(own[0], own[1], own[2], is_causal=True)
+        x = x + self.drop(self.from_text(read.transpose(1, 2).flatten(2)))
+        (query,) = self.split(self.query(x), 1)
+        return self._finish(x, F.scaled_dot_product_attention(query, keys, values, mask))
+
+    def step(
+        self, x: Tensor, keys: Tensor, values: Tensor, mask: Tensor, past: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """One place (B, K, width). `past` is (B, K, key or value, heads, T, width / heads)."""
+        own = self.own(x).view(*x.shape[:2], 3, self.heads, 1, -1)
+        past = torch.cat([past, own[:, :, 1:]], dim=4)
+        before = past.flatten(0, 1)
+        read = F.scaled_dot_product_attention(own.flatten(0, 1)[:, 0], before[:, 0], before[:, 1])
+        x = x + self.from_text(read.reshape(x.shape))
+        # An image's hypotheses ask as if they were places, so its keys are held only once.
+        (query,) = self.split(self.query(x), 1)
+        scores = query * query.shape[-1] ** -0.5 @ keys.mT
+        attention = scores.masked_fill_(~mask, -torch.inf).softmax(-1)
+        return self._finish(x, attention @ values), attention, past
+
+    def _finish(self, x: Tensor, seen: Tensor) -> Tensor:
+        x = x + self.drop(self.from_image(seen.transpose(1, 2).flatten(2)))
+        return torch.add(x, self.drop(self.feed(x)))
+
+
+class TransformerDecoder(Decoder):
+    def __init__(self, shape: Shape, tokens: int) -> None:
+        super().__init__()
+        self.embed = nn.Embedding(tokens, shape.width)
+        self.layers = [Layer(shape) for _ in range(shape.layers)]
+        self.stack = nn.ModuleList(self.layers)
+        self.head = nn.Sequential(nn.LayerNorm(shape.width), nn.Linear(shape.width, tokens))
+
+    def begin(self, grid: Tensor, mask: Tensor) -> tuple[Source, State]:
+        source, state = [mask.flatten(1)[:, None, None]], []
+        for layer in self.layers:
+            source += [
+                part.contiguous() for part in layer.split(layer.cells(grid.flatten(1, 2)), 2)
+            ]
+            state.append(grid.new_zeros(len(grid), 1, 2, layer.heads, 0, source[-1].shape[-1]))
+        return source, state
+
+    def step(self, tokens: Tensor, source: Source, state: State) -> tuple[Tensor, Tensor, State]:
+        """The attention is the mean of the last layer's heads."""
+        place = tokens.new_tensor([state[0].shape[4]])
+        x, after = self.embed(tokens) + sines(place, self.embed.embedding_dim), []
+        for i, layer in enumerate(self.layers):
+            x, attention, past = layer.step(
+                x, source[2 * i + 1], source[2 * i + 2], source[0], state[i]
+            )
+            after.append(past)
+        return self.head(x), attention.mean(1), after
+
+    def forward(self, tokens: Tensor, source: Source, state: State, forcing: float = 1) -> Tensor:
+        if forcing < 1:  # The guesses come from a first pass over the true tokens.
+            with torch.no_grad():
+                guesses = self(tokens, source, state).argmax(-1)
+            tokens = mix_in(tokens, torch.cat([tokens[:, :1], guesses[:, :-1]], dim=1), forcing)
+        places = torch.arange(tokens.shape[1], device=tokens.device)
+        x = self.embed(tokens) + sines(places, self.embed.embedding_dim)
+        for i, layer in enumerate(self.layers):
+            x = layer(x, source[2 * i + 1], source[2 * i + 2], source[0])
+        logits: Tensor = self.head(x)
+        return logits
+
+
+class ResNetTransformer(OnResNet):
+    def __init__(self, shape: Shape, vocabulary: Vocabulary) -> None:
+        super().__init__(shape)
+        if shape.coarse:
+            raise InputError("[network]: `coarse` is for the recurrent decoders only.")
+        if shape.width % shape.heads:
+            raise InputError("[network]: `width` must be a multiple of `heads`.")
+        self.decoder = TransformerDecoder(shape, len(vocabulary))

@@ -1,0 +1,91 @@
+"""The rows in memory, with each image decoded once."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from PIL import Image
+
+from imbench.baselines.ink import Pixels, measure_scale, take_ink
+from imbench.baselines.settings import Selection, Settings
+from imbench.baselines.training.splits import Splits, some_rows
+from imbench.errors import InputError
+from imbench.latex import lossless
+from imbench.latex.spacing import prevailing_style
+from imbench.latex.tokens import words
+from imbench.latex.unwrap import unwrap
+from imbench.manifests.dataset import Sample
+from imbench.manifests.images import ImageError, load_image
+from imbench.progress import Progress
+
+_MEASURED_IMAGES = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    pixels: Pixels
+    tokens: list[str]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    train: list[Example]
+    validation: list[Example]
+    scale: float
+    record: dict[str, Any]
+    """For the checkpoint: the splits' digests, and the notes."""
+
+
+def load_corpus(splits: Splits, settings: Settings, progress: Progress) -> Corpus:
+    """Only the training rows are filtered by length and size."""
+    validation = some_rows(splits.validation.samples, settings.rows.validation_rows)
+    measured = _readable(some_rows(splits.train.samples, _MEASURED_IMAGES))
+    scale = measure_scale(measured, settings.image)
+    spaced = prevailing_style(unwrap(row.reference) for row in splits.train.samples) != "ordinary"
+    notes, record, kept = list(splits.notes), {}, {}
+    for role, part, samples in (
+        ("train", splits.train, splits.train.samples),
+        ("validation", splits.validation, validation),
+    ):
+        examples, faults = [], defaultdict(list)
+        for done, row in enumerate(samples, 1):
+            progress(f"load {role}", done, len(samples))
+            try:
+                pixels = take_ink(load_image(row), settings.image, scale).pixels
+            except ImageError:
+                faults["a missing or unreadable image"].append(row.id)
+                continue
+            formula = unwrap(row.reference)
+            example = Example(pixels, words(formula if spaced else lossless.normalize(formula)))
+            if role == "train" and (fault := _fault(example, settings.rows)):
+                faults[fault].append(row.id)
+            else:
+                examples.append(example)
+        notes += [
+            f"Rows of {part.split} with {fault}, left out: {len(ids):,}, first {ids[0]}."
+            for fault, ids in faults.items()
+        ]
+        if not examples:
+            raise InputError(f"{part.data} leaves no {role} row to use. {' '.join(notes)}")
+        kept[role] = examples
+        record[role] = {"split": part.split, "digest": part.digest, "rows": len(examples)}
+    return Corpus(kept["train"], kept["validation"], scale, {**record, "notes": notes})
+
+
+def _fault(example: Example, rows: Selection) -> str:
+    height, width = example.pixels.shape
+    if not example.tokens:
+        return "an empty reference"
+    if len(example.tokens) > rows.max_tokens:
+        return f"over {rows.max_tokens} tokens"
+    if width > rows.max_width or height > rows.max_height:
+        return f"an image over {rows.max_width} by {rows.max_height} once cropped and scaled"
+    return ""
+
+
+def _readable(samples: Sequence[Sample]) -> Iterator[Image.Image]:
+    for row in samples:
+        with suppress(ImageError):
+            yield load_image(row)

@@ -1,0 +1,98 @@
+"""A network with its optimiser: one step of learning, and the file that lets it go on later."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from imbench.baselines.checkpoint import read_tensors, write_tensors
+from imbench.baselines.ink import Pixels, canvas
+from imbench.baselines.networks.network import Network
+from imbench.baselines.settings import Training
+from imbench.baselines.vocabulary import PAD
+from imbench.errors import InputError, SetupError
+
+
+def choose_device(name: str | None) -> torch.device:
+    if name is None:
+        mps = torch.backends.mps.is_available()
+        name = "cuda" if torch.cuda.is_available() else "mps" if mps else "cpu"
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise SetupError(f"--device {name}: {str(error).splitlines()[0]}") from error
+
+
+class Learner:
+    def __init__(self, network: Network, training: Training, device: torch.device) -> None:
+        self.network, self.training, self.device = network.to(device), training, device
+        precision = training.precision
+        if precision == "auto" and device.type == "cuda":
+            native = torch.cuda.get_device_capability(device)[0] >= 8
+            precision = "bfloat16" if native else "float16"
+        self.dtype = getattr(torch, precision.replace("auto", "float32"))
+        self.scaler = torch.GradScaler(device.type, enabled=self.dtype == torch.float16)
+        self.optimiser = torch.optim.AdamW(
+            network.parameters(), betas=(0.9, 0.98), weight_decay=training.weight_decay, fused=True
+        )
+
+    def learn(
+        self, inks: Sequence[Pixels], formulas: Sequence[list[int]], rate: float, forcing: float
+    ) -> float:
+        """Returns the loss."""
+        targets = pad_sequence(list(map(torch.tensor, formulas)), True, PAD)
+        batch = [part.to(self.device) for part in (*canvas(inks, self.network.stride), targets)]
+        self.network.train()
+        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
+            loss = self.network.loss(
+                batch[0], batch[1], batch[2], self.training.label_smoothing, forcing
+            )
+        self.optimiser.param_groups[0]["lr"] = rate
+        self.optimiser.zero_grad()
+        torch.autograd.backward(self.scaler.scale(loss))
+        self.scaler.unscale_(self.optimiser)
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.training.clip, foreach=True)
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        return loss.item()
+
+    def save(self, path: Path, record: dict[str, Any]) -> None:
+        """One file, so that a kill cannot part the weights from the record of their progress."""
+        tensors = {f"network/{name}": value for name, value in self.network.state_dict().items()}
+        for number, moments in self.optimiser.state_dict()["state"].items():
+            tensors |= {f"{number}/{name}": value for name, value in moments.items()}
+        metadata = {"record": json.dumps({**record, "scaler": self.scaler.state_dict()})}
+        write_tensors(tensors, path, metadata)
+
+    def restore(self, path: Path) -> None:
+        owners: dict[str, dict[str, Tensor]] = defaultdict(dict)
+        for key, value in read_tensors(path).items():
+            owner, name = key.split("/")
+            owners[owner][name] = value
+        self.network.load_state_dict(owners.pop("network"))
+        # The fused optimiser takes each moment to be laid out in memory as its weight is.
+        weights = list(self.network.parameters())
+        moments = {
+            int(number): {
+                name: torch.empty_like(weights[int(number)]).copy_(value) if value.ndim else value
+                for name, value in saved.items()
+            }
+            for number, saved in owners.items()
+        }
+        self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": moments})
+        self.scaler.load_state_dict(read_record(path)["scaler"])
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    try:
+        with safe_open(path, "pt") as file:
+            record: dict[str, Any] = json.loads(file.metadata()["record"])
+    except (SafetensorError, TypeError, KeyError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error}). Choose a new --out.") from error
+    return record

@@ -1,0 +1,142 @@
+"""The training loop. Each step's chance depends only on the seed and the step's number."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import torch
+
+from imbench.baselines.checkpoint import Checkpoint, save_checkpoint
+from imbench.baselines.training.augmentation import augment
+from imbench.baselines.training.batches import plan_epoch
+from imbench.baselines.training.corpus import Corpus
+from imbench.baselines.training.course import Course, Limits
+from imbench.baselines.training.curves import write_curves
+from imbench.baselines.training.learner import Learner, read_record
+from imbench.baselines.training.validation import validate
+from imbench.baselines.vocabulary import encode
+from imbench.errors import InputError, SetupError
+
+RESUME = "resume.safetensors"
+_SECONDS_BETWEEN_SAVES = 60
+_STEPS_A_POINT = 20
+
+Watcher = Callable[[Course, float], None]
+"""Called after each step, with the share of the budget that is spent."""
+
+
+def fit(
+    model: Checkpoint,
+    corpus: Corpus,
+    out: Path,
+    limits: Limits,
+    device: torch.device,
+    watch: Watcher,
+) -> Course:
+    """Goes on from what is in `out`, and keeps there the weights that validate best."""
+    training, rows = model.settings.training, len(corpus.train)
+    learner = Learner(model.network, training, device)
+    identity = _identity(model)
+    course = _resumed(learner, out, identity) if (out / RESUME).exists() else Course()
+    formulas = encode((example.tokens for example in corpus.train), model.vocabulary)
+    interval = training.validate_every or math.ceil(rows / training.batch_size)
+    began = time.monotonic() - course.seconds, time.process_time() - course.cpu_seconds
+    batches: list[list[int]] = []
+    saved = course.seconds
+    learner.save(out / RESUME, {"identity": identity, "course": asdict(course)})
+
+    def is_over() -> bool:
+        return course.spent(limits, training, rows) >= 1 or course.is_stale(training)
+
+    while not (is_over() and course.validations and course.validations[-1]["step"] == course.step):
+        spent = course.spent(limits, training, rows)
+        if not course.batches_left:
+            course.epoch += 1
+            course.openness = min(1, spent / training.narrow_first) if training.narrow_first else 1
+        if not (batches and course.batches_left):
+            order = np.random.default_rng([training.seed, 0, course.epoch])
+            batches = plan_epoch(corpus.train, training.batch_size, course.openness, order)
+            course.batches_left = course.batches_left or len(batches)
+        batch = batches[-course.batches_left]
+        _step(learner, model, corpus, batch, [formulas[i] for i in batch], course, spent)
+        course.seconds = time.monotonic() - began[0]
+        course.cpu_seconds = time.process_time() - began[1]
+        due = course.step % interval == 0 or is_over()
+        if due or len(course.losses) == _STEPS_A_POINT:
+            course.curve.append((course.step, fmean(course.losses)))
+            course.losses.clear()
+        if due:
+            _review(model, corpus, course, out)
+        if due or course.seconds - saved > _SECONDS_BETWEEN_SAVES:
+            learner.save(out / RESUME, {"identity": identity, "course": asdict(course)})
+            write_curves(course, model.settings, out)
+            saved = course.seconds
+        watch(course, course.spent(limits, training, rows))
+    return course
+
+
+def _step(
+    learner: Learner,
+    model: Checkpoint,
+    corpus: Corpus,
+    batch: list[int],
+    formulas: list[list[int]],
+    course: Course,
+    spent: float,
+) -> None:
+    training, symbol = model.settings.training, model.settings.image.symbol
+    random = np.random.default_rng([training.seed, 1, course.step])
+    torch.manual_seed(int(random.integers(1 << 32)))
+    inks = [corpus.train[i].pixels for i in batch]
+    inks = [augment(x, symbol, random) if random.random() < training.augment else x for x in inks]
+    forcing = training.teacher_forcing * training.teacher_decay ** (course.rows / len(corpus.train))
+    try:
+        loss = learner.learn(inks, formulas, course.learning_rate(training, spent), forcing)
+    except torch.OutOfMemoryError as error:
+        raise SetupError(
+            f"{learner.device} ran out of memory. Lower `batch_size`, and choose a new --out."
+        ) from error
+    if not math.isfinite(loss):
+        raise SetupError(
+            f"The loss is {loss} at step {course.step + 1:,}. Lower `learning_rate`, or set "
+            '`precision = "float32"`, and choose a new --out.'
+        )
+    course.step += 1
+    course.rows += len(batch)
+    course.batches_left -= 1
+    course.losses.append(loss)
+
+
+def _review(model: Checkpoint, corpus: Corpus, course: Course, out: Path) -> None:
+    scores = {"step": course.step, **validate(model, corpus.validation)}
+    course.validations.append(scores)
+    if course.best(model.settings.training) is scores:
+        save_checkpoint(replace(model, provenance={**model.provenance, "validation": scores}), out)
+
+
+def _identity(model: Checkpoint) -> dict[str, str]:
+    """What must not change between sittings."""
+    settings: dict[str, Any] = asdict(model.settings)
+    identity = {"the architecture": settings.pop("architecture")}
+    for section, keys in settings.items():
+        identity |= {f"[{section}] {key}": repr(value) for key, value in keys.items()}
+    del identity["[training] epochs"], identity["[training] patience"]
+    return identity | {f"the {key}": repr(value) for key, value in model.provenance.items()}
+
+
+def _resumed(learner: Learner, out: Path, identity: dict[str, str]) -> Course:
+    record = read_record(out / RESUME)
+    changed = [key for key, value in identity.items() if record["identity"].get(key) != value]
+    if changed and record["course"]["step"]:
+        raise InputError(
+            f"{out} holds another training, and is kept: {changed[0]} differs. Choose a new --out."
+        )
+    if changed:
+        return Course()
+    learner.restore(out / RESUME)
+    return Course(**record["course"])

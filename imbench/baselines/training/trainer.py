@@ -1,0 +1,144 @@
+"""`imbench train`: from what the user asked for to a checkpoint."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock, Timeout
+
+from imbench.baselines.checkpoint import WEIGHTS, Checkpoint, load_checkpoint, read_tensors
+from imbench.baselines.networks.catalog import build_network
+from imbench.baselines.networks.network import Network
+from imbench.baselines.networks.resnet import OnResNet
+from imbench.baselines.settings import Settings, choose_settings, read_config
+from imbench.baselines.training.corpus import Corpus, load_corpus
+from imbench.baselines.training.course import Limits
+from imbench.baselines.training.learner import choose_device
+from imbench.baselines.training.loop import RESUME, Watcher, fit
+from imbench.baselines.training.splits import choose_splits
+from imbench.baselines.vocabulary import SPECIAL, Vocabulary, build_vocabulary
+from imbench.errors import InputError
+from imbench.manifests.digests import file_checksum
+from imbench.progress import Progress
+
+__all__ = ["Limits", "Request", "train"]
+
+
+@dataclass(frozen=True)
+class Request:
+    data: str
+    out: Path
+    architecture: str | None = None
+    preset: str = "standard"
+    config: Path | None = None
+    split: str | None = None
+    parent: Path | None = None
+    """A checkpoint to fine-tune."""
+    imagenet: Path | None = None
+    seed: int | None = None
+    device: str | None = None
+    limits: Limits = field(default_factory=Limits)
+
+
+def train(
+    request: Request, progress: Progress, tell: Callable[[str], None], watch: Watcher
+) -> dict[str, Any]:
+    """Returns what was done, as JSON values."""
+    out, device = request.out, choose_device(request.device)
+    parent = load_checkpoint(request.parent) if request.parent else None
+    settings = _settings(request, parent)
+    _start(request, settings, parent.vocabulary if parent else SPECIAL, parent)  # Fails early.
+    if out.exists() and not (out / RESUME).exists() and not _is_empty(out):
+        raise InputError(f"{out} exists already, and is kept. Choose a new or empty --out.")
+    splits = choose_splits(request.data, request.split, settings.rows, progress)
+    corpus = load_corpus(splits, settings, progress)
+    model = _model(request, settings, corpus, parent)
+    parameters = sum(weight.numel() for weight in model.network.parameters())
+    for note in corpus.record["notes"]:
+        tell(note)
+    tell(
+        f"{settings.architecture} on {device}: {parameters:,} parameters, "
+        f"{len(model.vocabulary) - len(SPECIAL):,} tokens, images scaled by {corpus.scale:.2f}. "
+        f"{len(corpus.train):,} rows of {splits.train.split} train it, "
+        f"and {len(corpus.validation):,} validate it."
+    )
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(out / ".lock", blocking=False):
+            course = fit(model, corpus, out, request.limits, device, watch)
+    except Timeout:
+        raise InputError(f"Another training is at work in {out}.") from None
+    return {
+        "out": str(out),
+        "parameters": parameters,
+        "steps": course.step,
+        "seconds": course.seconds,
+        "cpu_seconds": course.cpu_seconds,
+        "stopped_early": course.is_stale(settings.training),
+        "best": course.best(settings.training),
+        "data": corpus.record,
+    }
+
+
+def _is_empty(folder: Path) -> bool:
+    """But for what a kill before the first save can leave."""
+    ours = (".lock", f".{RESUME}.")
+    return folder.is_dir() and all(path.name.startswith(ours) for path in folder.iterdir())
+
+
+def _settings(request: Request, parent: Checkpoint | None) -> Settings:
+    changes: list[tuple[dict[str, Any], object]] = []
+    architecture = request.architecture
+    if parent:
+        if architecture not in (None, parent.settings.architecture):
+            raise InputError(f"{request.parent} is {parent.settings.architecture}: drop --arch.")
+        architecture, theirs = parent.settings.architecture, asdict(parent.settings)
+        changes.append(({key: theirs[key] for key in ("network", "image", "decoding")}, "--from"))
+    if architecture is None:
+        raise InputError("Give --arch, or a checkpoint to fine-tune with --from.")
+    if request.config:
+        changes.append(read_config(request.config))
+    if request.seed is not None:
+        changes.append(({"training": {"seed": request.seed}}, "--seed"))
+    return choose_settings(architecture, request.preset, *changes)
+
+
+def _model(
+    request: Request, settings: Settings, corpus: Corpus, parent: Checkpoint | None
+) -> Checkpoint:
+    formulas = (example.tokens for example in corpus.train)
+    known = parent.vocabulary if parent else SPECIAL
+    vocabulary = build_vocabulary(formulas, settings.rows.min_count, known)
+    start = None
+    if parent and request.parent:
+        start = {"sha256": file_checksum(request.parent / WEIGHTS), **parent.provenance}
+    elif request.imagenet:
+        start = {"sha256": file_checksum(request.imagenet)}
+    network = _start(request, settings, vocabulary, parent)
+    provenance = {"data": corpus.record, "start": start}
+    return Checkpoint(settings, vocabulary, corpus.scale, provenance, network)
+
+
+def _start(
+    request: Request, settings: Settings, vocabulary: Vocabulary, parent: Checkpoint | None
+) -> Network:
+    torch.manual_seed(settings.training.seed)
+    network = build_network(settings, vocabulary)
+    if request.imagenet:
+        if parent or not isinstance(network, OnResNet):
+            raise InputError("--imagenet starts a new resnet-lstm or resnet-transformer only.")
+        network.resnet.start_from(read_tensors(request.imagenet), request.imagenet)
+    if parent:
+        if asdict(parent.settings.network) | {"dropout": 0} != asdict(settings.network) | {
+            "dropout": 0
+        }:
+            raise InputError(
+                f"{request.config}: fine-tuning can change only `dropout` in [network]."
+            )
+        # New tokens come last, so each old tensor is the first corner of its new one.
+        weights = network.state_dict()
+        for name, old in parent.network.state_dict().items():
+            weights[name][tuple(map(slice, old.shape))] = old
+    return network

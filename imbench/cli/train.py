@@ -1,0 +1,105 @@
+"""`imbench train`."""
+
+import importlib.util
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+from imbench.cli.options import json_option
+from imbench.cli.terminal import progress_bars, say, show, show_json
+from imbench.errors import SetupError
+
+_PATH = click.Path(path_type=Path)
+_MINUTES = click.FloatRange(0, 1e7, min_open=True)
+_ARCHITECTURES = click.Choice(
+    ["im2markup", "resnet-lstm", "resnet-transformer", "can"], case_sensitive=False
+)
+
+
+@click.command()
+@click.option("--arch", "architecture", type=_ARCHITECTURES)
+@click.option("--data", required=True, help="A built-in name, a manifest, a folder or a table.")
+@click.option("--out", required=True, type=_PATH, metavar="DIR", help="For the checkpoint.")
+@click.option("--split", help="The split to train on.  [default: train, or the only one]")
+@click.option(
+    "--preset",
+    type=click.Choice(["standard", "cpu"], case_sensitive=False),
+    default="standard",
+    show_default=True,
+    help="The published sizes, or small ones that learn in minutes on a CPU.",
+)
+@click.option("--config", type=_PATH, metavar="FILE", help="TOML that changes the preset.")
+@click.option("--from", "parent", type=_PATH, metavar="DIR", help="A checkpoint to fine-tune.")
+@click.option("--imagenet", type=_PATH, metavar="FILE", help="Safetensors to start a ResNet from.")
+@click.option("--max-steps", type=click.IntRange(1), metavar="N")
+@click.option("--max-minutes", type=_MINUTES, metavar="M")
+@click.option("--max-cpu-minutes", type=_MINUTES, metavar="M", help="Summed over the threads.")
+@click.option("--seed", type=int, help="[default: 0]")
+@click.option("--device", help="[default: cuda, else mps, else cpu]")
+@json_option
+def train(
+    max_steps: int | None,
+    max_minutes: float | None,
+    max_cpu_minutes: float | None,
+    as_json: bool,
+    **asked: Any,
+) -> None:
+    """Train a reference model. The same command continues a training that was stopped."""
+    if not all(map(importlib.util.find_spec, ("torch", "safetensors"))):
+        raise SetupError(
+            'Training needs the torch extra: run pip install ".[torch]" in the imbench checkout.'
+        )
+    from imbench.baselines.training import trainer
+
+    limits = trainer.Limits(max_steps, max_minutes, max_cpu_minutes)
+    with ExitStack() as bars:
+        progress = bars.enter_context(progress_bars())
+
+        def tell(note: str) -> None:
+            bars.close()
+            say(note)
+
+        done = trainer.train(trainer.Request(limits=limits, **asked), progress, tell, _Bar(bars))
+    if as_json:
+        show_json(done)
+        return
+    why = ", when validation had stopped improving" if done["stopped_early"] else ""
+    show(f"Ended after {done['steps']:,} steps and {done['seconds'] / 60:.1f} minutes{why}.")
+    show(f"Kept {_scores(done['best'])}")
+    show(f"Curves: {asked['out'] / 'curves.html'}\nUse it with --model {asked['out']}")
+
+
+def _scores(validation: dict[str, float]) -> str:
+    scores = (f"{name} {value:.2f}" for name, value in validation.items() if name != "step")
+    return f"step {validation['step']:,}: {', '.join(scores)}"
+
+
+class _Bar:
+    """The share of the budget that is spent, and a line for each validation."""
+
+    def __init__(self, bars: ExitStack) -> None:
+        self.bars = bars
+        self.bar: Any = None
+
+    def __call__(self, course: Any, spent: float) -> None:
+        from tqdm import tqdm
+
+        if self.bar is None:
+            self.bar = self.bars.enter_context(
+                tqdm(
+                    initial=spent,
+                    total=1,
+                    bar_format="train {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}",
+                    mininterval=0.2 if sys.stderr.isatty() else 30,
+                    maxinterval=60,
+                    smoothing=0,
+                )
+            )
+        loss = course.curve[-1][1] if course.curve else course.losses[-1]
+        self.bar.set_postfix_str(f"step {course.step:,}, loss {loss:.3f}", refresh=False)
+        self.bar.update(min(spent - self.bar.n, 1 - self.bar.n))
+        if course.validations and course.validations[-1]["step"] == course.step:
+            self.bar.write(f"Validation at {_scores(course.validations[-1])}", sys.stderr)

@@ -1,0 +1,64 @@
+"""Each architecture must learn 64 training rows by heart: 95% exact match, decoding freely.
+
+python scripts/overfit.py DATA [ARCHITECTURE...] [--coarse N]
+"""
+
+import argparse
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from imbench.baselines.checkpoint import Checkpoint, load_checkpoint
+from imbench.baselines.networks.catalog import build_network
+from imbench.baselines.settings import ARCHITECTURES, choose_settings
+from imbench.baselines.training.corpus import load_corpus
+from imbench.baselines.training.course import Limits
+from imbench.baselines.training.learner import choose_device
+from imbench.baselines.training.loop import fit
+from imbench.baselines.training.splits import Splits, some_rows
+from imbench.baselines.training.validation import validate
+from imbench.baselines.vocabulary import build_vocabulary
+from imbench.manifests.loading import load_dataset
+from imbench.manifests.overlap.parts import Part
+
+ROWS, MOST_TOKENS, STEPS, TARGET = 64, 40, 400, 95
+TRAINING = {"metric": "exact_match", "validate_every": 100, "warmup_steps": 20}
+
+
+def overfit(rows: Part, architecture: str, coarse: int) -> bool:
+    changes = {"training": TRAINING, "network": {"coarse": coarse}}
+    settings = choose_settings(architecture, "cpu", (changes, "--coarse"))
+    corpus = load_corpus(Splits(rows, rows, []), settings, lambda *_: None)
+    corpus = replace(corpus, train=corpus.validation)
+    vocabulary = build_vocabulary((example.tokens for example in corpus.train), 1)
+    torch.manual_seed(0)
+    model = Checkpoint(settings, vocabulary, corpus.scale, {}, build_network(settings, vocabulary))
+    with tempfile.TemporaryDirectory() as out:
+        course = fit(model, corpus, Path(out), Limits(STEPS), choose_device(None), lambda *_: None)
+        exact = validate(load_checkpoint(Path(out)), corpus.train)["exact_match"]
+    print(
+        f"{architecture}: {exact:.1f}% of {len(corpus.train)} rows at step "
+        f"{course.best(settings.training)['step']}; {course.cpu_seconds:.0f} s of CPU for {STEPS}",
+        flush=True,
+    )
+    return exact >= TARGET
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data")
+    parser.add_argument("architectures", nargs="*", default=ARCHITECTURES)
+    parser.add_argument("--coarse", type=int, default=0)
+    asked = parser.parse_args()
+    dataset = load_dataset(asked.data, "train", need_images=True)
+    short = [row for row in dataset.samples if 0 < len(row.reference.split()) <= MOST_TOKENS]
+    rows = Part(asked.data, dataset.split, tuple(some_rows(short, ROWS)), dataset.digest)
+    results = [overfit(rows, name, asked.coarse) for name in asked.architectures]
+    sys.exit(0 if all(results) else 1)
+
+
+if __name__ == "__main__":
+    main()
