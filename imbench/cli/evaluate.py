@@ -10,7 +10,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from imbench.cli.model_options import model_from, model_options
-from imbench.cli.options import jobs_option, json_option, protocol_option, together
+from imbench.cli.options import (
+    jobs_option,
+    json_option,
+    protocol_option,
+    published_option,
+    together,
+)
 from imbench.cli.terminal import progress_bars, say, show, show_json
 
 if TYPE_CHECKING:
@@ -111,13 +117,14 @@ def score(predictions: Path, as_json: bool, **given: Any) -> None:
 
 @click.command()
 @click.argument("folder", metavar="RUN", type=click.Path(path_type=Path))
+@published_option
 @json_option
-def report(folder: Path, as_json: bool) -> None:
+def report(folder: Path, published_files: tuple[Path, ...], as_json: bool) -> None:
     """Print a stored run's scores, and write its report again."""
     from imbench.benchmark.stored_run import load_run
     from imbench.reports.run_report import write_report
 
-    write_report(load_run(folder))
+    write_report(load_run(folder), published_files)
     _present(folder, as_json)
 
 

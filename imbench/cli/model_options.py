@@ -14,7 +14,7 @@ model_options = together(
         "--model",
         required=True,
         metavar="M",
-        help="An adapter's .py file, `small`, hf:REPO[@REVISION], a transformers folder, openai:MODEL.",
+        help="An adapter's .py file, `small`, hf:REPO[@REVISION], a model's folder, openai:MODEL.",
     ),
     click.option(
         "--device", metavar="DEV", help="Or several: cuda:0,cuda:1.  [default: every GPU, else cpu]"

@@ -1,7 +1,7 @@
 """`report.html`: where someone finds out why a model fails."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +9,15 @@ from imbench.benchmark.run_folder import REPORT
 from imbench.benchmark.stored_run import StoredRun
 from imbench.reports import methods, unseen, wording
 from imbench.reports.page import write_page
+from imbench.reports.published import published_context
 from imbench.reports.row_data import row_data
 
 _SCRIPTS = ("plots.js", "row_card.js", "row_browser.js", "run_plots.js")
 _TILES = 4
 
 
-def write_report(run: StoredRun) -> Path:
+def write_report(run: StoredRun, published: Iterable[Path] = ()) -> Path:
+    """`published` are files of the user's own published figures."""
     summary = run.summary
     scores = wording.score_rows(summary)
     return write_page(
@@ -26,6 +28,7 @@ def write_report(run: StoredRun) -> Path:
         summary=summary,
         scores=scores,
         tiles=_tiles(scores),
+        published=published_context(run, published),
         subsets=wording.subset_rows(summary),
         training=unseen.training_sentences(summary),
         unseen=unseen.unseen_rows(summary),
