@@ -83,7 +83,7 @@ def _other_rows(
     if summary["partial"]:
         yield f"The run is partial: it has only the first {n:,} rows of its data."
     elif official and not placed:
-        yield f"Another test set: the run's {n:,} rows are not those of {row.dataset}."
+        yield f"The run's {n:,} rows are not known to be the test set of {row.dataset}."
     elif row.dataset != dataset.lower():
         yield f"Another test set: it is on {row.dataset}, and the run on {dataset} ({n:,} rows)."
     elif row.split and row.split != split.lower():
@@ -139,6 +139,6 @@ def _other_conditions(row: PublishedRow, summary: Summary) -> Iterator[str]:
         yield f"It reads {row.input}, and the run {given}."
     if row.extra_data.casefold() != extra.casefold():
         if row.extra_data:
-            yield f"It had extra training data: {row.extra_data}."
+            yield f"The published system had extra training data: {row.extra_data}."
         if extra:
             yield f"The run had extra training data: {extra}."

@@ -39,6 +39,10 @@ class Job:
     command: str = ""
     train_data: str | None = None
     train_split: str | None = None
+    name: str | None = None
+    extra_data: str | None = None
+    input: str | None = None
+    """With `name` and `extra_data`, what the user declares of the model."""
 
 
 def run_model(job: Job, how: Predicting) -> Path:
@@ -140,6 +144,9 @@ def _finish(
     exposure: Exposure | None,
 ) -> None:
     provenance = {**provenance, **cost_record(matched.predictions), "command": job.command}
+    for key in ("name", "extra_data", "input"):
+        if declared := " ".join((getattr(job, key) or "").split()):
+            provenance["model"] = {**provenance["model"], key: declared}
     summary = evaluate(
         folder, dataset, matched, job.scoring, instruments, provenance, job.progress, exposure
     )

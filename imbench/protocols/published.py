@@ -17,6 +17,7 @@ _FACTS = (
     *("system", "dataset", "split", "rows", "labels", "recipe", "protocol", "input"),
     *("extra_data", "primary", "source", "note"),
 )
+_BLANKS = ("-", "\u2013", "\u2014", "n/a")
 _INPUTS = {"": "images", "image": "images", "stroke": "strokes"}
 _YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False, "": False}
 _PERCENT = re.compile(r"([0-9]{1,3}(?:[.,][0-9]+)?)\s*(%?)")
@@ -67,6 +68,7 @@ def _read(path: Path) -> Iterator[PublishedRow]:
 
 def _parse(row: Row, *, shipped: bool) -> PublishedRow:
     cells = {name: " ".join(row.text(name).split()) for name, _ in row.cells if name}
+    cells = {name: "" if text.lower() in _BLANKS else text for name, text in cells.items()}
     if unknown := [name for name in cells if name not in _FACTS and name not in METRICS]:
         raise row.error(
             f"the column {unknown[0]!r} is neither a metric ({', '.join(METRICS)}) "
@@ -76,6 +78,8 @@ def _parse(row: Row, *, shipped: bool) -> PublishedRow:
     figures = {name: _percent(row, name, cells[name]) for name in METRICS if cells.get(name)}
     if not facts["system"] or not figures:
         raise row.error("each row needs a `system` and a figure for at least one metric.")
+    # pandas writes a column of counts that has gaps as floats.
+    facts["rows"] = facts["rows"].removesuffix(".0")
     if facts["rows"] and not _COUNT.fullmatch(facts["rows"]):
         raise row.error(f"`rows` is {facts['rows']!r}. Write a whole number, or nothing.")
     if len(recipes := {facts[name].lower() for name in ("recipe", "protocol")} - {""}) > 1:
@@ -94,7 +98,7 @@ def _parse(row: Row, *, shipped: bool) -> PublishedRow:
         labels=facts["labels"].lower(),
         recipe="".join(recipes),
         input=given,
-        extra_data="" if extra_data.lower() in ("no", "none", "false", "-") else extra_data,
+        extra_data="" if extra_data.lower() in ("no", "none", "false") else extra_data,
         figures=figures,
         primary=primary,
         source=facts["source"],

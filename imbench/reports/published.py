@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from imbench.benchmark.comparability import Verdict, judge, own_figures
@@ -62,8 +63,11 @@ def set_beside(runs: Mapping[str, StoredRun], rows: Sequence[PublishedRow]) -> P
     """For named runs on one test set. A figure is comparable if it is so with any of them."""
     verdicts = {name: judge(run, rows) for name, run in runs.items()}
     groups: dict[Reasons, list[Line]] = {}
-    agreed: list[tuple[int, str]] = []
-    for i, on_row in enumerate(zip(*verdicts.values(), strict=True)):
+    by_row: dict[int, list[Verdict]] = {}
+    for verdict in chain(*verdicts.values()):
+        by_row.setdefault(id(verdict.row), []).append(verdict)
+    agreed: set[tuple[int, str]] = set()
+    for key, on_row in by_row.items():
         row = on_row[0].row
         parts: dict[Reasons, dict[str, float]] = {}
         for metric, value in row.figures.items():
@@ -71,7 +75,7 @@ def set_beside(runs: Mapping[str, StoredRun], rows: Sequence[PublishedRow]) -> P
             parts.setdefault(reasons, {})[metric] = value
         for reasons, figures in parts.items():
             groups.setdefault(reasons, []).append(Line(row.system, figures, row.extra_data, row))
-        agreed += [(i, metric) for metric in parts.get((), ())]
+        agreed.update((key, metric) for metric in parts.get((), ()))
     if not groups:
         return None
 
@@ -80,7 +84,13 @@ def set_beside(runs: Mapping[str, StoredRun], rows: Sequence[PublishedRow]) -> P
         own = {name: _line(name, run, _agreed(verdicts[name])) for name, run in runs.items()}
         comparable = _figures(lines, own.values())
         for name in (name for name, line in own.items() if not line.figures):
-            nearest = min((verdicts[name][i].reasons[metric] for i, metric in agreed), key=len)
+            whys = (
+                why
+                for verdict in verdicts[name]
+                for metric, why in verdict.reasons.items()
+                if (id(verdict.row), metric) in agreed
+            )
+            nearest: Reasons = min(whys, key=len, default=("Its data is a copy.",))
             left_out[name] = " ".join(nearest)
     # One run is set beside what it does not compare with. Several would read as a ranking.
     ours = [_line(name, run, METRICS) for name, run in runs.items() if len(runs) == 1]

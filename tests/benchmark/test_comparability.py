@@ -8,7 +8,7 @@ from imbench.benchmark.comparability import judge
 from imbench.benchmark.placement import place
 from imbench.benchmark.stored_run import load_run
 from imbench.protocols.published import load_published
-from imbench.reports.published import published_context
+from imbench.reports.published import published_context, set_beside
 
 PAPER = "Im2Tex (WYGIWYS)"
 
@@ -61,8 +61,12 @@ def test_a_name_is_no_evidence(score, write_rows):
     table = write_rows("im2latex-100k.jsonl", rows)
     run = load_run(score(table, table, "--metrics", "bleu").folder)
     run = changed(run, "dataset", name="im2latex-100k")
-    assert "100 rows are not those of im2latex-100k" in reasons(run, PAPER, "bleu")
+    assert "100 rows are not known to be" in reasons(run, PAPER, "bleu")
     assert published_context(run).comparable is None
+
+    # A built-in dataset and a copy of it share a table, and are taken for different test sets.
+    both = {"copy": run, "built in": changed(run, "dataset", builtin="hme100k")}
+    assert set_beside(both, load_published()).comparable is None
 
 
 def test_crohme_rows_get_their_reasons(shared, score):

@@ -39,6 +39,7 @@ def test_every_figure_on_our_datasets_is_shipped(shared):
     "text",
     [
         HEADER + "Net,im2latex-100k,test,10355,icml2017,88.5,\n",
+        HEADER + "Net,im2latex-100k,test,10355.0,icml2017,88.5,-\n",
         "\ufeffMy table\r\n\r\nSystem;Dataset;Split;Rows;Protocol;BLEU\r\n;;;;;\r\n"
         "Net;IM2LATEX-100K;Test;10.355;ICML2017;88,5\r\n",
         "bleu\tsystem\tdataset\tsplit\trows\trecipe\n"
