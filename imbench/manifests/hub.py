@@ -85,7 +85,7 @@ def _open(hub: Hub) -> Any:
     except ImportError as error:
         raise SetupError(
             f"{hub.repository} is on the Hugging Face Hub. Install the reader for that: "
-            "pip install 'imbench[hub]'."
+            "pip install '.[hub]' in the imbench checkout."
         ) from error
     # Or `datasets` reports each load to a second host.
     datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
