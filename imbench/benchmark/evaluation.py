@@ -86,7 +86,8 @@ def evaluate(
             for key in ("name", "version", "split", "digest", "builtin", "licence", "citation")
         },
         "protocol": {
-            key: getattr(protocol, key) for key in ("name", "version", "description", "digest")
+            **{key: getattr(protocol, key) for key in ("name", "version", "description", "digest")},
+            "headline": protocol.metrics[0].name,
         },
         **provenance,
         "toolchain": tools.describe() if tools else None,

@@ -39,7 +39,11 @@ def load_run(folder: Path) -> StoredRun:
         if (folder / run_folder.RECORD).is_file():
             raise InputError(f"The run in {folder} is not finished. Give its command again.")
         raise InputError(f"{folder} is not a run's folder: it has no {run_folder.SUMMARY}.")
-    summary = run_folder.read_json(folder / run_folder.SUMMARY)
+    return StoredRun(folder, read_summary(folder / run_folder.SUMMARY))
+
+
+def read_summary(path: Path) -> dict[str, Any]:
+    summary = run_folder.read_json(path)
     if absent := [key for key in _REQUIRED if key not in summary]:
-        raise InputError(f"{folder / run_folder.SUMMARY} is damaged: it has no `{absent[0]}`.")
-    return StoredRun(folder, summary)
+        raise InputError(f"{path} is damaged: it has no `{absent[0]}`.")
+    return summary

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from imbench import __version__
+from imbench.cli.compare import compare
 from imbench.cli.data import data
 from imbench.cli.doctor import doctor
 from imbench.cli.evaluate import report, run, score
@@ -38,7 +39,10 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, score, report, leaderboard, published, data, normalize, train, predict, doctor],
+    commands=[
+        *(run, score, report, compare, leaderboard, published),
+        *(data, normalize, train, predict, doctor),
+    ],
 )
 @click.version_option(__version__, prog_name="imbench")
 def imbench() -> None:

@@ -1,17 +1,16 @@
 """95% intervals. Rows that share a reference are one unit, since test sets repeat formulas."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 
+from imbench.metrics.bootstrap import TAILS, Bootstrap, bootstrap, unit_sums
 from imbench.metrics.metric import Floats, Metric
 
-RESAMPLES = 1000
 _Z = NormalDist().inv_cdf(0.975)
-_DRAWS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -26,39 +25,21 @@ class Estimate:
 def estimate(statistics: Mapping[Metric, Floats], units: Sequence[str]) -> dict[Metric, Estimate]:
     """`statistics` has a row a sample, and `units` names the unit of each row."""
     sums = unit_sums(statistics, units)
-    resampled: dict[Metric, list[Floats]] = {m: [] for m in sums if m.per_sample != "verdict"}
-    for weights in resamples(len(set(units))) if resampled else ():
-        for metric, values in resampled.items():
-            values.append(metric.value(weights @ sums[metric]))
-
+    graded = {metric: rows for metric, rows in sums.items() if metric.per_sample != "verdict"}
+    drawn = bootstrap(graded, lambda metric, totals: metric.value(totals))
     estimates = {}
     for metric, by_unit in sums.items():
         value = float(metric.value(by_unit.sum(axis=0)))
-        if metric in resampled:
-            low, high = np.quantile(np.concatenate(resampled[metric]), [0.025, 0.975]).tolist()
-        else:
-            low, high = _wilson(by_unit[:, 0], by_unit[:, 1])
+        low, high = _widest(drawn[metric]) if metric in drawn else _wilson(*by_unit.T)
         estimates[metric] = Estimate(100 * value, 100 * min(low, value), 100 * max(high, value))
     return estimates
 
 
-def unit_sums(statistics: Mapping[Metric, Floats], units: Sequence[str]) -> dict[Metric, Floats]:
-    # Units are sorted, so that the order of the rows changes nothing.
-    order = {unit: i for i, unit in enumerate(sorted(set(units)))}
-    index = np.array([order[unit] for unit in units])
-    return {
-        metric: np.column_stack([np.bincount(index, column) for column in rows.T])
-        for metric, rows in statistics.items()
-    }
-
-
-def resamples(count: int) -> Iterator[Floats]:
-    """How often each unit is drawn, a row a resample, a few rows at a time."""
-    random = np.random.default_rng(0)
-    step = max(1, _DRAWS_AT_ONCE // count)
-    for start in range(0, RESAMPLES, step):
-        draws = random.integers(count, size=(min(step, RESAMPLES - start), count))
-        yield np.array([np.bincount(row, minlength=count) for row in draws], dtype=np.float64)
+def _widest(drawn: Bootstrap) -> tuple[float, float]:
+    """The wider, at each end, of the percentile interval and the studentised one."""
+    ends = np.append(drawn.studentised(), np.quantile(drawn.values, TAILS))
+    ends = ends.clip(0, max(1, drawn.values.max()))
+    return float(ends.min()), float(ends.max())
 
 
 def _wilson(hits: Floats, sizes: Floats) -> tuple[float, float]:

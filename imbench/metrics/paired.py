@@ -1,11 +1,13 @@
 """Whether two models differ on the same rows: a paired bootstrap over distinct formulas."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
-from imbench.metrics.intervals import RESAMPLES, resamples, unit_sums
+from imbench.metrics.bootstrap import Bootstrap, bootstrap, unit_sums
 from imbench.metrics.metric import Floats, Metric
 
 
@@ -28,15 +30,29 @@ def paired_differences(
 ) -> dict[Metric, Difference]:
     """Both sides have the same metrics and a row a sample, and `units` names each row's formula."""
     a, b = unit_sums(first, units), unit_sums(second, units)
-    drawn: dict[Metric, list[Floats]] = {metric: [] for metric in a}
-    for weights in resamples(len(set(units))):
-        for m, values in drawn.items():
-            values.append(m.value(weights @ b[m]) - m.value(weights @ a[m]))
-    found = {}
-    for m, values in drawn.items():
-        value = 100 * float(m.value(b[m].sum(axis=0)) - m.value(a[m].sum(axis=0)))
-        points = 100 * np.concatenate(values)
-        low, high = np.quantile(points, [0.025, 0.975]).tolist()
-        beyond = int(min((points <= 0).sum(), (points >= 0).sum()))
-        found[m] = Difference(value, low, high, min(1.0, 2 * (beyond + 1) / (RESAMPLES + 1)))
-    return found
+    freedom = max(1, len(set(units)) - 1)
+    return {
+        m: _difference(drawn, freedom, changed=int((a[m] != b[m]).any(axis=1).sum()))
+        for m, drawn in bootstrap({m: np.hstack([a[m], b[m]]) for m in a}, _points_gained).items()
+    }
+
+
+def _points_gained(metric: Metric, totals: Floats) -> Floats:
+    first, second = np.split(totals, 2, axis=-1)
+    return 100 * (metric.value(second) - metric.value(first))
+
+
+def _difference(drawn: Bootstrap, freedom: int, changed: int) -> Difference:
+    """The more cautious of Student's t and the studentised bootstrap."""
+    value, error = drawn.value, drawn.error
+    reach = float(stdtrit(freedom, 0.975)) * error
+    ends = np.append(drawn.studentised(), [value - reach, value + reach])
+    t = abs(value) / error if error else math.inf
+    tails = (
+        float(stdtr(freedom, -t)),
+        float(np.mean(np.sign(value) * drawn.deviations >= t)),
+        # Even if every changed formula went the same way, chance alone does that this often.
+        0.5**changed,
+    )
+    p = min(1.0, 2 * max(tails)) if value else 1.0
+    return Difference(value, float(ends.min()), float(ends.max()), p)

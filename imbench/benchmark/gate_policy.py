@@ -1,0 +1,94 @@
+"""What a gate requires: the command's options, over `[tool.imbench]` in `pyproject.toml`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from imbench.errors import InputError
+from imbench.manifests.toml_files import check_keys, read_toml
+from imbench.metrics.catalog import METRICS, find_metrics
+from imbench.metrics.metric import Metric
+
+LATENCIES = {f"latency_{name}_seconds": name for name in ("mean", "p50", "p90", "p95", "p99")}
+_FLOORS = [name for name, metric in METRICS.items() if not metric.lower_is_better]
+_LIMITS = [
+    *("failed_rows", "failed_percent", "truncated_rows", *LATENCIES),
+    *(name for name in METRICS if name not in _FLOORS),
+]
+_KEYS: dict[str, type] = {"metrics": list, "tolerance": float, "floors": dict, "limits": dict}
+
+
+@dataclass(frozen=True)
+class Policy:
+    metrics: tuple[Metric, ...] = ()
+    """Those that may not worsen. With none, it is the protocol's headline."""
+    tolerance: float = 0.25
+    floors: Mapping[str, float] = field(default_factory=dict)
+    limits: Mapping[str, float] = field(default_factory=dict)
+    source: Path | None = None
+
+
+def load_policy(config: Path | None, metrics: Sequence[str], tolerance: float | None) -> Policy:
+    """Without `config`, the nearest `pyproject.toml` that has the table is read."""
+    if config is None:
+        files = (folder / "pyproject.toml" for folder in (Path.cwd(), *Path.cwd().parents))
+        policy = next(filter(None, (_read(path) for path in files if path.exists())), Policy())
+    elif given := _read(config):
+        policy = given
+    else:
+        raise InputError(f"{config} has no [tool.imbench] table.")
+    if metrics:
+        policy = replace(policy, metrics=find_metrics(",".join(metrics).split(",")))
+    if tolerance is not None:
+        policy = replace(policy, tolerance=_amount(tolerance, "--tolerance"))
+    return policy
+
+
+def _read(path: Path) -> Policy | None:
+    keys, where = read_toml(path, 1), f"{path}, [tool.imbench]"
+    tools = keys["tool"] if isinstance(keys.get("tool"), dict) else {}
+    if near := [name for name in tools if name.lower() == "imbench" and name != "imbench"]:
+        raise InputError(f"{path}: write [tool.{near[0]}] as [tool.imbench].")
+    if "imbench" in keys:
+        raise InputError(f"{path}: write [imbench] as [tool.imbench].")
+    if "imbench" not in tools:
+        return None
+    table = tools["imbench"]
+    if isinstance(table, dict) and "tolerance" in table:
+        table["tolerance"] = _amount(table["tolerance"], f"{where}: `tolerance`")
+    check_keys(table, _KEYS, (), where)
+    try:
+        metrics = find_metrics(map(str, table["metrics"])) if "metrics" in table else ()
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    floors = _bounds(table.get("floors", {}), _FLOORS, f"{path}, [tool.imbench.floors]")
+    limits = _bounds(table.get("limits", {}), _LIMITS, f"{path}, [tool.imbench.limits]")
+    for name, floor in floors.items():
+        # Meant as a fraction, such a floor would let nearly anything through.
+        if 0 < floor <= 1 or floor > 100:
+            raise InputError(
+                f"{path}: the floor of `{name}` is {floor:g}. Floors are percentages, over 1 "
+                "and up to 100: write 80, not 0.8."
+            )
+    return Policy(metrics, table.get("tolerance", Policy.tolerance), floors, limits, path)
+
+
+def _bounds(table: Mapping[str, Any], names: Iterable[str], where: str) -> dict[str, float]:
+    for name in table:
+        if name not in names:
+            other = "floors" if name in _FLOORS else "limits" if name in _LIMITS else ""
+            step = f"It belongs under {other}." if other else f"The keys are {', '.join(names)}."
+            raise InputError(f"{where}: unknown key {name!r}. {step}")
+    return {name: _amount(value, f"{where}: `{name}`") for name, value in table.items()}
+
+
+def is_amount(value: Any) -> bool:
+    """A finite number that is not negative. NaN would pass any test for being too large."""
+    return type(value) in (int, float) and 0 <= value < 1e300
+
+
+def _amount(value: Any, what: str) -> float:
+    if not is_amount(value):
+        raise InputError(f"{what} must be a finite number, 0 or more. It is {value!r}.")
+    return float(value)

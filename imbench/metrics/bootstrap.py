@@ -1,0 +1,83 @@
+"""Seeded resamples of units. Rows that share a reference are one, since test sets repeat them."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from imbench.metrics.metric import Floats, Metric
+
+RESAMPLES = 1000
+TAILS = (0.025, 0.975)
+_MOST_ERRORS = 5
+"""Where one formula holds most of the variance, studentising has no bound of its own."""
+_DRAWS_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    value: float
+    error: float
+    """The standard error."""
+    values: Floats
+    """Of the resamples."""
+    deviations: Floats
+    """How far each resample is from the value, in its own standard errors."""
+
+    def studentised(self) -> Floats:
+        """The two ends of the 95% interval, in either order.
+
+        Most edits are in a few formulas. A sample with too few of those looks both better and
+        steadier than it is, and this interval allows for that.
+        """
+        return self.value - self.error * np.quantile(self.deviations, TAILS)
+
+
+def unit_sums(statistics: Mapping[Metric, Floats], units: Sequence[str]) -> dict[Metric, Floats]:
+    # Units are sorted, so that the order of the rows changes nothing.
+    order = {unit: i for i, unit in enumerate(sorted(set(units)))}
+    index = np.array([order[unit] for unit in units])
+    return {
+        metric: np.column_stack([np.bincount(index, column) for column in rows.T])
+        for metric, rows in statistics.items()
+    }
+
+
+def bootstrap(
+    sums: Mapping[Metric, Floats], value_of: Callable[[Metric, Floats], Floats]
+) -> dict[Metric, Bootstrap]:
+    """`sums` has a row a unit, and `value_of` takes their totals along the last axis."""
+    if not sums:
+        return {}
+    count = len(next(iter(sums.values())))
+    influences = {}
+    for metric, by_unit in sums.items():
+        # The jackknife says how far each unit pulls the value.
+        without = value_of(metric, by_unit.sum(axis=0) - by_unit)
+        influences[metric] = (without.mean() - without) * math.sqrt(1 - 1 / count)
+    drawn: dict[Metric, list[Floats]] = {metric: [] for metric in sums}
+    for weights in _resamples(count):
+        for metric, influence in influences.items():
+            variances = weights @ influence**2 - (weights @ influence) ** 2 / count
+            drawn[metric].append(np.array([value_of(metric, weights @ sums[metric]), variances]))
+    found = {}
+    for metric, influence in influences.items():
+        values, variances = np.hstack(drawn[metric])
+        value = float(value_of(metric, sums[metric].sum(axis=0)))
+        deviations = (values - value) / np.sqrt(np.maximum(variances, 1e-30))
+        error = float(np.linalg.norm(influence))
+        found[metric] = Bootstrap(
+            value, error, values, deviations.clip(-_MOST_ERRORS, _MOST_ERRORS)
+        )
+    return found
+
+
+def _resamples(count: int) -> Iterator[Floats]:
+    """How often each unit is drawn, a row a resample, a few rows at a time."""
+    random = np.random.default_rng(0)
+    step = max(1, _DRAWS_AT_ONCE // count)
+    for start in range(0, RESAMPLES, step):
+        draws = random.integers(count, size=(min(step, RESAMPLES - start), count))
+        draws += count * np.arange(len(draws))[:, None]
+        yield np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(float)

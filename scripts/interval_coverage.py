@@ -1,0 +1,77 @@
+"""How often the 95% intervals hold the truth, in test sets drawn from a known population.
+
+python scripts/interval_coverage.py            # simulated models
+python scripts/interval_coverage.py RUN RUN    # two runs with exact_match, token_edit, cer and bleu
+"""
+
+import random
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from imbench.benchmark.row_statistics import row_statistics
+from imbench.benchmark.stored_run import load_run
+from imbench.metrics.catalog import find_metrics
+from imbench.metrics.intervals import estimate
+from imbench.metrics.metric import Floats, Metric
+from imbench.metrics.pair import Pair
+from imbench.metrics.paired import paired_differences
+
+METRICS = find_metrics(["exact_match", "token_edit", "cer", "bleu"])
+TRIALS = 1000
+
+Population = list[dict[Metric, Floats]]
+"""The statistics of two models, a row a formula."""
+
+
+def simulated(formulas: int = 3000) -> Population:
+    """Formulas differ in length and difficulty, and the second model mends some of the first's."""
+    draw = random.Random(0)
+    models: tuple[list[Pair], list[Pair]] = [], []
+    for _ in range(formulas):
+        reference = draw.choices("abcdefghijklmnop", k=5 + int(draw.gammavariate(3, 12)))
+        difficulty = draw.betavariate(0.4, 4)
+        first, other = (
+            [draw.choice(["", "x", "xy"]) if draw.random() < rate else t for t in reference]
+            for rate in (difficulty, 0.7 * difficulty)
+        )
+        second = other if draw.random() < 0.6 else first
+        for pairs, tokens in zip(models, (first, second), strict=True):
+            pairs.append(Pair(reference, list("".join(tokens))))
+    return [
+        {m: np.array([m.statistics(pair) for pair in pairs], float) for m in METRICS}
+        for pairs in models
+    ]
+
+
+def stored(folders: list[str]) -> Population:
+    runs = (load_run(Path(folder)) for folder in folders)
+    return [row_statistics(run.columns(), METRICS).statistics for run in runs]
+
+
+def coverage(population: Population, rows: int, trials: int) -> dict[str, tuple[float, float]]:
+    """For each metric, in percent: of the first model's intervals, and of the paired ones.
+
+    A quarter of a test set's rows repeat the row before, prediction and all.
+    """
+    draw = np.random.default_rng(0)
+    truths = [{m: 100 * m.value(s.sum(axis=0)) for m, s in model.items()} for model in population]
+    held = {metric: np.zeros(2) for metric in METRICS}
+    for _ in range(trials):
+        units = np.cumsum(draw.random(rows) < 0.75)
+        chosen = draw.integers(len(population[0][METRICS[0]]), size=rows + 1)[units]
+        first, second = ({m: s[chosen] for m, s in model.items()} for model in population)
+        names = list(map(str, units))
+        single, paired = estimate(first, names), paired_differences(first, second, names)
+        for m, counts in held.items():
+            counts[0] += single[m].low <= truths[0][m] <= single[m].high
+            counts[1] += paired[m].low <= truths[1][m] - truths[0][m] <= paired[m].high
+    return {m.name: (100 * one / trials, 100 * both / trials) for m, (one, both) in held.items()}
+
+
+if __name__ == "__main__":
+    models = stored(sys.argv[1:]) if sys.argv[1:] else simulated()
+    for size in 100, 1000:
+        for name, (one, both) in coverage(models, size, TRIALS).items():
+            print(f"{size:5,} rows  {name:12} one run {one:.1f}  paired {both:.1f}", flush=True)
