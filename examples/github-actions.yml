@@ -37,7 +37,7 @@ jobs:
       - name: Run the model
         run: imbench run --model adapter.py --protocol standard --data eval/test.jsonl --out run
 
-      # The baseline is the target branch's, so a pull request cannot lower its own bar.
+      # The target branch's baseline, so that a pull request is not compared with its own.
       - uses: actions/checkout@v4
         with:
           ref: ${{ github.event.pull_request.base.sha }}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from imbench.cli.evaluate import json_option
+from imbench.cli.options import json_option
 from imbench.cli.terminal import show, show_json, table
 from imbench.errors import ImbenchError, InputError
 

@@ -48,13 +48,13 @@ def _changes(comparison: Comparison) -> Iterator[dict[str, Any]]:
     tolerance = comparison.policy.tolerance
     reach = max(tolerance, *(abs(x) for points, _ in spans.values() for x in points)) or 1
     gated = {check.name for check in comparison.checks if check.kind == "regression"}
-    for metric, (points, found) in spans.items():
+    for metric, (span, found) in spans.items():
         yield {
             "metric": metric,
             "row": wording.change_row(comparison, metric),
-            "places": [round(50 + 47 * x / reach, 2) for x in points],
+            "places": [round(50 + 47 * x / reach, 2) for x in span],
             "tolerance": round(50 - 47 * tolerance / reach, 2) if metric.name in gated else None,
-            "tone": ("good" if points[1] > 0 else "bad") if found and found.significant else "",
+            "tone": ("good" if span[1] > 0 else "bad") if found and found.significant else "",
         }
 
 
