@@ -58,11 +58,6 @@ class Comparison:
 def compare_runs(baseline_path: Path, candidate_path: Path, policy: Policy) -> Comparison:
     """Raises `InputError` where the runs do not compare."""
     sides = baseline, candidate = load_side(baseline_path), load_side(candidate_path)
-    if baseline.path.samefile(candidate.path):
-        raise InputError(
-            f"The baseline and the candidate are both {candidate.path}, so nothing could "
-            "regress. Compare two runs, or a run and a copy of it."
-        )
     if not any(baseline.summary["statuses"].get(status) for status in ("ok", "truncated")):
         raise InputError(f"Every row of {baseline_path} failed, so it cannot be a baseline.")
     gated = policy.metrics or (_headline(baseline, candidate),)

@@ -146,7 +146,6 @@ def test_runs_that_do_not_compare_are_refused(make, refusal):
     assert "both runs lack it" in refusal(run, committed(run), "--metric", "cdm")
     assert "Unknown metric" in refusal(run, committed(run), "--metric", "blue")
     assert "No metric was named" in refusal(run, committed(run), "--metric", "")
-    assert "nothing could regress" in refusal(run / "summary.json", run)
     for tolerance in "-1", "nan", "inf":
         assert "--tolerance must be" in refusal(run, committed(run), "--tolerance", tolerance)
 
