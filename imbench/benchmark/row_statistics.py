@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from imbench.benchmark.samples_table import Columns
+from imbench.metrics.bootstrap import unit_of
 from imbench.metrics.metric import Floats, Metric
 
 
@@ -29,5 +30,6 @@ def row_statistics(columns: Columns, metrics: Iterable[Metric]) -> RowStatistics
         else:
             rows = np.array(columns[f"{metric.name}_statistics"], float)
         statistics[metric] = rows[order]
-    ids, units = ([columns[name][i] for i in order] for name in ("id", "reference"))
+    ids = [columns["id"][i] for i in order]
+    units = [unit_of(columns["id"][i], columns["reference"][i]) for i in order]
     return RowStatistics(order, ids, units, statistics)

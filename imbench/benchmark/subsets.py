@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from imbench.manifests.dataset import Sample
+from imbench.metrics.bootstrap import unit_of
 from imbench.metrics.intervals import estimate
 from imbench.metrics.metric import Floats, Metric
 
@@ -29,7 +30,7 @@ def subset_scores(
     for name in sorted(largest):
         rows = members[name]
         part = {metric: values[rows] for metric, values in statistics.items()}
-        found = estimate(part, [samples[i].reference for i in rows])
+        found = estimate(part, [unit_of(samples[i].id, samples[i].reference) for i in rows])
         scores[name] = {"n": len(rows), "metrics": {m.name: asdict(e) for m, e in found.items()}}
     return {
         "count": len(members),

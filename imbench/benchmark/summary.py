@@ -10,6 +10,7 @@ from imbench.benchmark.formulas import Formulas
 from imbench.benchmark.instruments import Instruments, Scoring
 from imbench.benchmark.matching import Matched
 from imbench.manifests.dataset import Dataset, Sample
+from imbench.metrics.bootstrap import unit_of
 from imbench.metrics.intervals import estimate
 from imbench.metrics.metric import Floats, Metric
 from imbench.metrics.pair import Pair
@@ -52,7 +53,8 @@ def metric_entries(
     signed: Mapping[Metric, str],
 ) -> dict[str, dict[str, Any]]:
     entries = {}
-    for metric, interval in estimate(statistics, [sample.reference for sample in samples]).items():
+    units = [unit_of(sample.id, sample.reference) for sample in samples]
+    for metric, interval in estimate(statistics, units).items():
         entries[metric.name] = {**asdict(interval), "signature": signed[metric]}
         if metric.lower_is_better:
             entries[metric.name]["lower_is_better"] = True

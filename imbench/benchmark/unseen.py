@@ -11,6 +11,7 @@ from imbench.manifests.loading import load_dataset
 from imbench.manifests.overlap.groups import find_overlap
 from imbench.manifests.overlap.parts import Part, choose_parts, has_remote_images, load_parts
 from imbench.manifests.overlap.tally import gaps, tallies
+from imbench.metrics.bootstrap import unit_of
 from imbench.metrics.intervals import estimate
 from imbench.metrics.metric import Floats, Metric
 from imbench.progress import Progress
@@ -63,6 +64,8 @@ def training_record(
 ) -> dict[str, Any]:
     rows = [i for i, seen in enumerate(exposure.seen) if not seen]
     part = {metric: values[rows] for metric, values in statistics.items()}
-    found = estimate(part, [samples[i].reference for i in rows]) if rows else {}
+    found = (
+        estimate(part, [unit_of(samples[i].id, samples[i].reference) for i in rows]) if rows else {}
+    )
     scores = {metric.name: asdict(score) for metric, score in found.items()}
     return {**exposure.record, "unseen": {"n": len(rows), "metrics": scores}}

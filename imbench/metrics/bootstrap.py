@@ -34,6 +34,11 @@ class Bootstrap:
         return self.value - self.error * np.quantile(self.deviations, TAILS)
 
 
+def unit_of(row_id: str, reference: str) -> str:
+    """An empty reference stands for a formula that was lost, so no two are the same one."""
+    return reference if reference.strip() else f"\0{row_id}"
+
+
 def unit_sums(statistics: Mapping[Metric, Floats], units: Sequence[str]) -> dict[Metric, Floats]:
     # Units are sorted, so that the order of the rows changes nothing.
     order = {unit: i for i, unit in enumerate(sorted(set(units)))}

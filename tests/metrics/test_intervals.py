@@ -31,3 +31,13 @@ def test_repeating_every_formula_does_not_narrow_the_interval(metric):
 def test_the_order_of_rows_changes_nothing():
     rows, units = [(i % 7, 9) for i in range(50)], [str(i) for i in range(50)]
     assert interval(TOKEN_EDIT, rows, units) == interval(TOKEN_EDIT, rows[::-1], units[::-1])
+
+
+def test_empty_references_are_not_one_formula(score_pairs):
+    right = [(f"x {i}", f"x {i}") for i in range(20)]
+    empty, distinct = (
+        score_pairs(right + [(reference, "y") for reference in wrong], "--metrics", "exact_match")
+        for wrong in ([""] * 20, map(str, range(20)))
+    )
+    lows = [run.summary["metrics"]["exact_match"]["low"] for run in (empty, distinct)]
+    assert lows[0] == lows[1]

@@ -5,14 +5,17 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from imbench.latex.tokens import words
 from imbench.latex.tree import read_tree
 from imbench.latex.unwrap import unwrap
 from imbench.manifests.dataset import Sample
 from imbench.manifests.overlap.parts import Part
-from imbench.manifests.overlap.pictures import PictureKeys, picture_keys
 from imbench.progress import Progress
+
+if TYPE_CHECKING:
+    from imbench.manifests.overlap.pictures import PictureKeys
 
 NAME_ONLY = "name_only"
 KINDS = {
@@ -32,7 +35,7 @@ _IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|bmp|gif|tiff?|webp|ppm|inkml)\Z", re.I
 class Row:
     part: Part
     sample: Sample
-    picture: PictureKeys | None
+    picture: "PictureKeys | None"
     text: str
     """Empty where the row has no formula."""
     tree: bytes
@@ -76,6 +79,9 @@ class Overlap:
 
 def find_overlap(parts: Sequence[Part], progress: Progress) -> Overlap:
     placed = [(part, sample) for part in parts for sample in part.samples]
+    # It needs SciPy, whose import every plain run would otherwise wait for.
+    from imbench.manifests.overlap.pictures import picture_keys
+
     pictures = picture_keys([sample for _, sample in placed], progress)
     rows = []
     for (part, sample), picture in zip(placed, pictures, strict=True):
