@@ -32,7 +32,7 @@ def seconds_to_open(path: Path) -> float:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         start = time.perf_counter()
         page.goto(path.as_uri(), timeout=120_000)
-        page.wait_for_selector("#rows article")
+        page.wait_for_selector("#rows article img", timeout=120_000)
         page.wait_for_selector("#plots[data-drawn]", timeout=120_000)
         return time.perf_counter() - start
 

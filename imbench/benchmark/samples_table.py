@@ -82,7 +82,13 @@ def _stored_size(sample: Sample) -> tuple[int | None, int | None]:
 
 def write_table(path: Path, columns: Columns) -> None:
     with replacing(path) as scratch, scratch.open("wb") as file:
-        pq.write_table(pa.table(columns), file, compression="zstd")
+        pq.write_table(
+            pa.table(columns),
+            file,
+            compression="zstd",
+            use_dictionary=False,
+            write_statistics=False,
+        )
 
 
 def read_table(path: Path) -> Columns:

@@ -1,5 +1,6 @@
 """The `imbench` command. Commands import what they need when they run, so `--help` is quick."""
 
+import gc
 import signal
 import sys
 from typing import Any
@@ -57,4 +58,6 @@ def main() -> None:
     for number in signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
+    # Scoring makes millions of small lists and few cycles, so it pays to look for those less often.
+    gc.set_threshold(200_000)
     imbench()

@@ -20,7 +20,8 @@ def write_page(
 ) -> Path:
     """The page's policy lets only these scripts run, and lets nothing reach the network."""
     own = "\n".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in scripts)
-    sources = [plotly_script(), own] if plots else [own]
+    # plotly comes last, so that the page works while the browser reads it.
+    sources = [own, plotly_script()] if plots else [own]
     digests = (hashlib.sha256(source.encode()).digest() for source in sources)
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),

@@ -12,14 +12,15 @@ from imbench.benchmark.stored_run import StoredRun
 from imbench.metrics.tree_comparison import LISTED_DIFFERENCES
 from imbench.reports.slices import slicings
 
-DATA_BYTES = 24_000_000
-"""With plotly, this keeps a page under 30 MB. Pictures get what the text leaves."""
+DATA_BYTES = 19_000_000
+"""A browser takes a second for each 10 MB. Pictures get what the text leaves."""
 LEAST_PICTURE_BYTES = 10_000_000
 SHOWN_CHARACTERS = 6000
 _TEXTS = ("error", "reference_tex_error", "prediction_tex_error", "cdm_fault", "error_class")
 
 
-def row_data(run: StoredRun) -> dict[str, Any]:
+def row_data(run: StoredRun) -> tuple[dict[str, Any], str]:
+    """The columns, and the pictures that they number: base 64, between spaces."""
     columns, summary = run.columns(), run.summary
     present = [name for name in summary["metrics"] if name in columns]
     verdicts = [name for name in present if isinstance(columns[name][0], bool)]
@@ -50,7 +51,8 @@ def row_data(run: StoredRun) -> dict[str, Any]:
     text = json.dumps(data, separators=(",", ":"))
     spent = len(text) + 5 * sum(map(text.count, "<>&'")) + 24 * summary["n"]
     budget = max(LEAST_PICTURE_BYTES, DATA_BYTES - spent)
-    return {**data, **_pictures(run.pictures(), columns["missed"], budget)}
+    numbers, pool = _pictures(run.pictures(), columns["missed"], budget)
+    return {**data, "pictures": numbers}, b" ".join(map(base64.b64encode, pool)).decode()
 
 
 def _filled(values: list[Any]) -> dict[int, Any]:
@@ -80,11 +82,17 @@ def _token_differences(columns: Columns) -> list[list[list[str]]]:
     return rows
 
 
-def _pictures(pictures: Columns, missed: list[bool], budget: int) -> dict[str, Any]:
-    """Each distinct picture once, misses first. A row has its number, -1 for none, -2 if cut."""
+def _pictures(
+    pictures: Columns, missed: list[bool], budget: int
+) -> tuple[dict[str, list[int]], list[bytes]]:
+    """Each distinct picture once. A row has its number, -1 for none, -2 if it was left out.
+
+    Misses come first, then matches whose two renders differ.
+    """
     pool: dict[bytes, int] = {}
     numbers = {side: [-1] * len(missed) for side in pictures}
-    for i in sorted(range(len(missed)), key=lambda i: not missed[i]):
+    a, b = pictures["reference"], pictures["prediction"]
+    for i in sorted(range(len(missed)), key=lambda i: (not missed[i], a[i] == b[i])):
         own = {side: column[i] for side, column in pictures.items() if column[i]}
         cost = sum(
             len(picture) * 4 // 3 + 6 for picture in set(own.values()) if picture not in pool
@@ -93,4 +101,4 @@ def _pictures(pictures: Columns, missed: list[bool], budget: int) -> dict[str, A
         budget -= cost * fits
         for side, picture in own.items():
             numbers[side][i] = pool.setdefault(picture, len(pool)) if fits else -2
-    return {"pictures": numbers, "pool": [base64.b64encode(picture).decode() for picture in pool]}
+    return numbers, list(pool)

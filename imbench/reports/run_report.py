@@ -20,6 +20,7 @@ def write_report(run: StoredRun, published: Iterable[Path] = ()) -> Path:
     """`published` are files of the user's own published figures."""
     summary = run.summary
     scores = wording.score_rows(summary)
+    rows, pool = row_data(run)
     return write_page(
         run.folder / REPORT,
         "run.html",
@@ -38,7 +39,8 @@ def write_report(run: StoredRun, published: Iterable[Path] = ()) -> Path:
         provenance=list(_provenance(summary)),
         methods=methods.methods_paragraph(summary),
         bibtex=methods.bibtex(summary),
-        rows=row_data(run),
+        rows=rows,
+        pool=pool,
     )
 
 

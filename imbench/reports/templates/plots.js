@@ -2,6 +2,7 @@
 // plotly reads a little HTML in every label.
 const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
+const pageRead = new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve));
 const drawnPlots = new Map();
 const darkScheme = matchMedia("(prefers-color-scheme: dark)");
 
@@ -13,7 +14,8 @@ function themeColour(name) {
   return colour;
 }
 
-function plot(element, traces, layout = {}) {
+async function plot(element, traces, layout = {}) {
+  await pageRead;
   drawnPlots.set(element, [traces, layout]);
   const [ink, faint, line, card] = ["ink", "faint", "line", "card"].map(themeColour);
   const axis = {gridcolor: line, linecolor: line, zerolinecolor: line, automargin: true, fixedrange: true, title: {standoff: 8}};

@@ -90,5 +90,5 @@ async function drawPlots() {
 }
 
 byId("plotted").append(...Object.keys(run.verdicts).map((name) => new Option(name)));
-// After the first paint, so that the scores and rows do not wait for the plots.
-setTimeout(drawPlots);
+// In a task of its own, so that the rows' pictures do not wait for the plots.
+pageRead.then(() => setTimeout(drawPlots));
