@@ -33,7 +33,7 @@ def plain_search(network: Network, ink: Pixels) -> Hypothesis:
     while live:
         offers = []
         for total, tokens in live:
-            logits = network.decoder(torch.tensor([[START, *tokens]]), source, state)
+            logits, _ = network.decoder(torch.tensor([[START, *tokens]]), source, state)
             chances = logits[0, -1].log_softmax(-1)
             chances[UNWRITTEN] = -torch.inf
             best = (part.tolist() for part in chances.topk(DECODING.beams))

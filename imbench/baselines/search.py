@@ -70,6 +70,8 @@ def search(
             images, beams, written, totals, rows, parents = (
                 part[going] for part in (images, beams, written, totals, rows, parents)
             )
+        elif decoding.beams == 1:
+            continue  # The state is in its place already, and copying it is most of a step's work.
         heirs = (rows * logits.shape[1] + parents).flatten()
         state = [
             part.flatten(0, 1).index_select(0, heirs).view(*parents.shape, *part.shape[2:])

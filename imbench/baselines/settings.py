@@ -75,6 +75,7 @@ class Training:
     teacher_forcing: float = _within(1.0, 0, 1)
     teacher_decay: float = _within(1.0, 0, 1)
     narrow_first: float = _within(0.0, 0, 1)
+    guided: float = _within(0.0, 0, 1)
     augment: float = _within(0.0, 0, 1)
     precision: str = _one_of("auto", "float32", "bfloat16", "float16")
     metric: str = _one_of("token_edit", "exact_match", "bleu", "cer")

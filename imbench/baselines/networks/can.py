@@ -8,10 +8,8 @@ from imbench.baselines.networks.densenet import DenseNet, convolution
 from imbench.baselines.networks.network import Network, Source, State, grid_positions
 from imbench.baselines.networks.recurrent import Focus, Recurrent, mean_cell
 from imbench.baselines.settings import Shape
-from imbench.baselines.vocabulary import SPECIAL, Vocabulary
+from imbench.baselines.vocabulary import Vocabulary
 from imbench.errors import InputError
-
-_UNSEEN = {*SPECIAL, "{", "}", "^", "_"}
 
 
 class Counter(nn.Module):
@@ -36,14 +34,9 @@ class Counter(nn.Module):
 
 
 class CountingDecoder(Recurrent):
-    seen: Tensor
-    """Which tokens leave ink, and so are counted."""
-
     def __init__(self, shape: Shape, vocabulary: Vocabulary, features: int) -> None:
         tokens, width, hidden = len(vocabulary), shape.width, shape.hidden
-        super().__init__(shape, tokens)
-        seen = torch.tensor([token not in _UNSEEN for token in vocabulary])
-        self.register_buffer("seen", seen, persistent=False)
+        super().__init__(shape, vocabulary, features)
         self.counters = nn.ModuleList(
             Counter(features, shape.channels[2], kernel, tokens) for kernel in (3, 5)
         )
@@ -81,7 +74,7 @@ class CountingDecoder(Recurrent):
     def extra_loss(self, source: Source, targets: Tensor) -> Tensor:
         """Smooth L1 for each branch's counts, and for their mean."""
         counts = source[0].float()
-        true = (F.one_hot(targets, len(self.seen)).sum(1) * self.seen).float()
+        true = (F.one_hot(targets, counts.shape[-1]).sum(1) * self.guide.inked).float()
         guesses = (counts[:, 0], counts[:, 1], counts.mean(1))
         return torch.stack([F.smooth_l1_loss(guess, true) for guess in guesses]).sum()
 

@@ -44,7 +44,7 @@ class Im2markup(Network):
         self.rightwards = RowReader(inputs, shape.width // 2)
         self.leftwards = RowReader(inputs, shape.width // 2)
         self.norm = nn.LayerNorm(shape.width)
-        self.decoder = LstmDecoder(shape, len(vocabulary), feed_context=False)
+        self.decoder = LstmDecoder(shape, vocabulary, feed_context=False)
 
     def features(self, ink: Tensor, mask: Tensor) -> Tensor:
         grid = self.cnn(ink).permute(0, 2, 3, 1)

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from imbench.baselines.networks.network import Decoder, Source, State, mix_in
 from imbench.baselines.settings import Shape
+from imbench.baselines.vocabulary import Vocabulary
 
 # Finite, so that a group that is all padding gives no NaN.
 _NEVER = -1e9
@@ -59,8 +60,9 @@ class Focus(nn.Module):
 
 
 class Recurrent(Decoder):
-    def __init__(self, shape: Shape, tokens: int) -> None:
-        super().__init__()
+    def __init__(self, shape: Shape, vocabulary: Vocabulary, features: int) -> None:
+        super().__init__(vocabulary, features)
+        tokens = len(vocabulary)
         self.embed = nn.Embedding(tokens, shape.embedding)
         self.head = nn.Sequential(nn.Dropout(shape.dropout), nn.Linear(shape.hidden, tokens))
 
@@ -72,16 +74,19 @@ class Recurrent(Decoder):
         output, attention, state = self.advance(self.embed(tokens), source, state)
         return self.head(output), attention, state
 
-    def forward(self, tokens: Tensor, source: Source, state: State, forcing: float = 1) -> Tensor:
+    def forward(
+        self, tokens: Tensor, source: Source, state: State, forcing: float = 1
+    ) -> tuple[Tensor, Tensor]:
         outputs: list[Tensor] = []
+        looks = []
         for at, word in enumerate(self.embed(tokens).split(1, dim=1)):
             if outputs and forcing < 1:
                 guesses = self.head(outputs[-1].detach()).argmax(-1)
                 word = self.embed(mix_in(tokens[:, at, None], guesses, forcing))
-            output, _, state = self.advance(word, source, state)
+            output, attention, state = self.advance(word, source, state)
             outputs.append(output)
-        logits: Tensor = self.head(torch.cat(outputs, dim=1))
-        return logits
+            looks.append(attention)
+        return self.head(torch.cat(outputs, dim=1)), torch.cat(looks, dim=1)
 
 
 def mean_cell(grid: Tensor, mask: Tensor) -> Tensor:
@@ -93,8 +98,8 @@ def mean_cell(grid: Tensor, mask: Tensor) -> Tensor:
 class LstmDecoder(Recurrent):
     """Multiplicative attention. Each step is fed the last output, and perhaps the last context."""
 
-    def __init__(self, shape: Shape, tokens: int, *, feed_context: bool) -> None:
-        super().__init__(shape, tokens)
+    def __init__(self, shape: Shape, vocabulary: Vocabulary, *, feed_context: bool) -> None:
+        super().__init__(shape, vocabulary, shape.width)
         self.feed_context = feed_context
         self.fed = shape.hidden + feed_context * shape.width
         self.first = nn.Linear(shape.width, shape.hidden)
@@ -113,8 +118,9 @@ class LstmDecoder(Recurrent):
         given = torch.cat([word, state[2]], dim=-1).flatten(0, 1)
         after = self.cell(given, (state[0].flatten(0, 1), state[1].flatten(0, 1)))
         hidden, memory = (part.view_as(state[0]) for part in after)
+        query = self.query(hidden) * cells.shape[-1] ** -0.25
         # The cells come first in the product, so that their gradient needs no transposing.
-        attention = self.focus((cells @ self.query(hidden).mT).mT, hidden, focus)
+        attention = self.focus((cells @ query.mT).mT, hidden, focus)
         context = attention @ cells
         output = self.output(torch.cat([hidden, context], dim=-1)).tanh()
         fed = torch.cat([context, output], dim=-1) if self.feed_context else output

@@ -9,4 +9,4 @@ from imbench.baselines.vocabulary import Vocabulary
 class ResNetLstm(OnResNet):
     def __init__(self, shape: Shape, vocabulary: Vocabulary) -> None:
         super().__init__(shape)
-        self.decoder = LstmDecoder(shape, len(vocabulary), feed_context=True)
+        self.decoder = LstmDecoder(shape, vocabulary, feed_context=True)

@@ -32,13 +32,13 @@ class Layer(nn.Module):
         """From (B, L, parts * width) to `parts` of (B, heads, L, width / heads)."""
         return x.view(*x.shape[:2], parts, self.heads, -1).permute(2, 0, 3, 1, 4).unbind()
 
-    def forward(self, x: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+    def forward(
+        self, x: Tensor, keys: Tensor, values: Tensor, mask: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """Every place of (B, T, width) at once."""
         own = self.split(self.own(x), 3)
         read = F.scaled_dot_product_attention(own[0], own[1], own[2], is_causal=True)
-        x = x + self.drop(self.from_text(read.transpose(1, 2).flatten(2)))
-        (query,) = self.split(self.query(x), 1)
-        return self._finish(x, F.scaled_dot_product_attention(query, keys, values, mask))
+        return self._look(x, read.transpose(1, 2).flatten(2), keys, values, mask)
 
     def step(
         self, x: Tensor, keys: Tensor, values: Tensor, mask: Tensor, past: Tensor
@@ -48,21 +48,26 @@ class Layer(nn.Module):
         past = torch.cat([past, own[:, :, 1:]], dim=4)
         before = past.flatten(0, 1)
         read = F.scaled_dot_product_attention(own.flatten(0, 1)[:, 0], before[:, 0], before[:, 1])
-        x = x + self.from_text(read.reshape(x.shape))
-        # An image's hypotheses ask as if they were places, so its keys are held only once.
+        # An image's hypotheses look as if they were places, so its keys are held only once.
+        return *self._look(x, read.reshape(x.shape), keys, values, mask), past
+
+    def _look(
+        self, x: Tensor, read: Tensor, keys: Tensor, values: Tensor, mask: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        x = x + self.drop(self.from_text(read))
         (query,) = self.split(self.query(x), 1)
         scores = query * query.shape[-1] ** -0.5 @ keys.mT
         attention = scores.masked_fill_(~mask, -torch.inf).softmax(-1)
-        return self._finish(x, attention @ values), attention, past
-
-    def _finish(self, x: Tensor, seen: Tensor) -> Tensor:
-        x = x + self.drop(self.from_image(seen.transpose(1, 2).flatten(2)))
-        return torch.add(x, self.drop(self.feed(x)))
+        x = x + self.drop(self.from_image((attention @ values).transpose(1, 2).flatten(2)))
+        return x + self.drop(self.feed(x)), attention
 
 
 class TransformerDecoder(Decoder):
-    def __init__(self, shape: Shape, tokens: int) -> None:
-        super().__init__()
+    """Its attention is the mean of the last layer's heads."""
+
+    def __init__(self, shape: Shape, vocabulary: Vocabulary) -> None:
+        super().__init__(vocabulary, shape.width)
+        tokens = len(vocabulary)
         self.embed = nn.Embedding(tokens, shape.width)
         self.layers = [Layer(shape) for _ in range(shape.layers)]
         self.stack = nn.ModuleList(self.layers)
@@ -78,7 +83,6 @@ class TransformerDecoder(Decoder):
         return source, state
 
     def step(self, tokens: Tensor, source: Source, state: State) -> tuple[Tensor, Tensor, State]:
-        """The attention is the mean of the last layer's heads."""
         place = tokens.new_tensor([state[0].shape[4]])
         x, after = self.embed(tokens) + sines(place, self.embed.embedding_dim), []
         for i, layer in enumerate(self.layers):
@@ -88,17 +92,18 @@ class TransformerDecoder(Decoder):
             after.append(past)
         return self.head(x), attention.mean(1), after
 
-    def forward(self, tokens: Tensor, source: Source, state: State, forcing: float = 1) -> Tensor:
+    def forward(
+        self, tokens: Tensor, source: Source, state: State, forcing: float = 1
+    ) -> tuple[Tensor, Tensor]:
         if forcing < 1:  # The guesses come from a first pass over the true tokens.
             with torch.no_grad():
-                guesses = self(tokens, source, state).argmax(-1)
+                guesses = self(tokens, source, state)[0].argmax(-1)
             tokens = mix_in(tokens, torch.cat([tokens[:, :1], guesses[:, :-1]], dim=1), forcing)
         places = torch.arange(tokens.shape[1], device=tokens.device)
         x = self.embed(tokens) + sines(places, self.embed.embedding_dim)
         for i, layer in enumerate(self.layers):
-            x = layer(x, source[2 * i + 1], source[2 * i + 2], source[0])
-        logits: Tensor = self.head(x)
-        return logits
+            x, attention = layer(x, source[2 * i + 1], source[2 * i + 2], source[0])
+        return self.head(x), attention.mean(1)
 
 
 class ResNetTransformer(OnResNet):
@@ -108,4 +113,4 @@ class ResNetTransformer(OnResNet):
             raise InputError("[network]: `coarse` is for the recurrent decoders only.")
         if shape.width % shape.heads:
             raise InputError("[network]: `width` must be a multiple of `heads`.")
-        self.decoder = TransformerDecoder(shape, len(vocabulary))
+        self.decoder = TransformerDecoder(shape, vocabulary)

@@ -43,7 +43,12 @@ class Learner:
         )
 
     def learn(
-        self, inks: Sequence[Pixels], formulas: Sequence[list[int]], rate: float, forcing: float
+        self,
+        inks: Sequence[Pixels],
+        formulas: Sequence[list[int]],
+        rate: float,
+        forcing: float,
+        guidance: float,
     ) -> float:
         """Returns the loss."""
         targets = pad_sequence(list(map(torch.tensor, formulas)), True, PAD)
@@ -51,7 +56,7 @@ class Learner:
         self.network.train()
         with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
             loss = self.network.loss(
-                batch[0], batch[1], batch[2], self.training.label_smoothing, forcing
+                batch[0], batch[1], batch[2], self.training.label_smoothing, forcing, guidance
             )
         self.optimiser.param_groups[0]["lr"] = rate
         self.optimiser.zero_grad()

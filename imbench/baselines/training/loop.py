@@ -95,8 +95,10 @@ def _step(
     inks = [corpus.train[i].pixels for i in batch]
     inks = [augment(x, symbol, random) if random.random() < training.augment else x for x in inks]
     forcing = training.teacher_forcing * training.teacher_decay ** (course.rows / len(corpus.train))
+    guidance = max(0, 1 - spent / training.guided) if training.guided else 0
+    rate = course.learning_rate(training, spent)
     try:
-        loss = learner.learn(inks, formulas, course.learning_rate(training, spent), forcing)
+        loss = learner.learn(inks, formulas, rate, forcing, guidance)
     except torch.OutOfMemoryError as error:
         raise SetupError(
             f"{learner.device} ran out of memory. Lower `batch_size`, and choose a new --out."
