@@ -69,7 +69,7 @@ def _token_differences(columns: Columns) -> list[list[list[str]]]:
     rows = []
     for texts in zip(columns["reference_tokens"], columns["prediction_tokens"], strict=True):
         a, b = (text[:SHOWN_CHARACTERS].split() for text in texts)
-        steps = list(Levenshtein.editops(a, b)[:LISTED_DIFFERENCES]) if b else []
+        steps = [*Levenshtein.editops(a, b)][:LISTED_DIFFERENCES] if b else []
         rows.append(
             [
                 [
