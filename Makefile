@@ -6,7 +6,7 @@ demo:
 
 test:
 	@bash scripts/setup.sh test
-	.venv/bin/pytest
+	.venv/bin/pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint:
 	@bash scripts/setup.sh python

@@ -17,6 +17,9 @@ from imbench.renderers.renderer import open_renderer
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
+# Tests run side by side, where threads that wait for each other cost many times what they save.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -69,7 +69,8 @@ def test_an_unfinished_run_continues_past_a_torn_line(cli, command, tmp_path):
     changed = cli(*command, "--out", folder, "--limit", 3)
     assert changed.exit_code == 2 and "these changed: data" in changed.stderr
     assert json.loads(cli(*command, "--json").stdout)["metrics"] == first["metrics"]
-    assert sorted((tmp_path / "calls").read_text().split()) == ["12", "13", "14"]
+    again = {f"w{width}" for width in (tmp_path / "calls").read_text().split()}
+    assert again == {json.loads(line)["id"] for line in lines[2:]}
 
 
 def test_nothing_is_overwritten(cli, command, tmp_path):
