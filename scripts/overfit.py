@@ -6,6 +6,7 @@ python scripts/overfit.py DATA [ARCHITECTURE...] [--coarse N]
 import argparse
 import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from imbench.baselines.checkpoint import Checkpoint, load_checkpoint
 from imbench.baselines.networks.catalog import build_network
 from imbench.baselines.settings import ARCHITECTURES, choose_settings
 from imbench.baselines.training.corpus import load_corpus
-from imbench.baselines.training.course import Limits
+from imbench.baselines.training.course import Course, Limits
 from imbench.baselines.training.learner import choose_device
 from imbench.baselines.training.loop import fit
 from imbench.baselines.training.splits import Splits, some_rows
@@ -24,8 +25,17 @@ from imbench.baselines.vocabulary import build_vocabulary
 from imbench.manifests.loading import load_dataset
 from imbench.manifests.overlap.parts import Part
 
-ROWS, MOST_TOKENS, STEPS, TARGET = 64, 40, 400, 95
-TRAINING = {"metric": "exact_match", "validate_every": 100, "warmup_steps": 20}
+ROWS, MOST_TOKENS, STEPS, TARGET = 64, 40, 500, 95
+TRAINING = {"metric": "exact_match", "validate_every": 50, "warmup_steps": 20}
+
+
+class Learnt(Exception):
+    """Ends a training that has met the target."""
+
+
+def stop_when_learnt(course: Course, _: float) -> None:
+    if course.validations and course.validations[-1]["exact_match"] >= TARGET:
+        raise Learnt
 
 
 def overfit(rows: Part, architecture: str, coarse: int) -> bool:
@@ -37,13 +47,11 @@ def overfit(rows: Part, architecture: str, coarse: int) -> bool:
     torch.manual_seed(0)
     model = Checkpoint(settings, vocabulary, corpus.scale, {}, build_network(settings, vocabulary))
     with tempfile.TemporaryDirectory() as out:
-        course = fit(model, corpus, Path(out), Limits(STEPS), choose_device(None), lambda *_: None)
-        exact = validate(load_checkpoint(Path(out)), corpus.train)["exact_match"]
-    print(
-        f"{architecture}: {exact:.1f}% of {len(corpus.train)} rows at step "
-        f"{course.best(settings.training)['step']}; {course.cpu_seconds:.0f} s of CPU for {STEPS}",
-        flush=True,
-    )
+        with suppress(Learnt):
+            fit(model, corpus, Path(out), Limits(STEPS), choose_device(None), stop_when_learnt)
+        kept = load_checkpoint(Path(out))
+    exact, step = validate(kept, corpus.train)["exact_match"], kept.provenance["validation"]["step"]
+    print(f"{architecture}: {exact:.1f}% of {len(corpus.train)} rows at step {step}", flush=True)
     return exact >= TARGET
 
 

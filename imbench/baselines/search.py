@@ -71,7 +71,7 @@ def search(
                 part[going] for part in (images, beams, written, totals, rows, parents)
             )
         elif decoding.beams == 1:
-            continue  # The state is in its place already, and copying it is most of a step's work.
+            continue  # The state is in its place already.
         heirs = (rows * logits.shape[1] + parents).flatten()
         state = [
             part.flatten(0, 1).index_select(0, heirs).view(*parents.shape, *part.shape[2:])

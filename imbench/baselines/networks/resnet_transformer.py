@@ -10,6 +10,9 @@ from imbench.baselines.settings import Shape
 from imbench.baselines.vocabulary import Vocabulary
 from imbench.errors import InputError
 
+_ROOM = 8
+"""The cache grows by this many places at once, so that most steps need not copy it."""
+
 
 class Layer(nn.Module):
     def __init__(self, shape: Shape) -> None:
@@ -41,12 +44,14 @@ class Layer(nn.Module):
         return self._look(x, read.transpose(1, 2).flatten(2), keys, values, mask)
 
     def step(
-        self, x: Tensor, keys: Tensor, values: Tensor, mask: Tensor, past: Tensor
+        self, x: Tensor, keys: Tensor, values: Tensor, mask: Tensor, past: Tensor, at: int
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """One place (B, K, width). `past` is (B, K, key or value, heads, T, width / heads)."""
+        """One place (B, K, width). `past` is (B, K, key or value, heads, room, width / heads)."""
         own = self.own(x).view(*x.shape[:2], 3, self.heads, 1, -1)
-        past = torch.cat([past, own[:, :, 1:]], dim=4)
-        before = past.flatten(0, 1)
+        if at == past.shape[4]:
+            past = F.pad(past, (0, 0, 0, _ROOM))
+        past[..., at : at + 1, :] = own[:, :, 1:]
+        before = past.flatten(0, 1)[..., : at + 1, :]
         read = F.scaled_dot_product_attention(own.flatten(0, 1)[:, 0], before[:, 0], before[:, 1])
         # An image's hypotheses look as if they were places, so its keys are held only once.
         return *self._look(x, read.reshape(x.shape), keys, values, mask), past
@@ -80,17 +85,17 @@ class TransformerDecoder(Decoder):
                 part.contiguous() for part in layer.split(layer.cells(grid.flatten(1, 2)), 2)
             ]
             state.append(grid.new_zeros(len(grid), 1, 2, layer.heads, 0, source[-1].shape[-1]))
-        return source, state
+        return source, [*state, mask.new_zeros(len(grid), 1, dtype=torch.long)]
 
     def step(self, tokens: Tensor, source: Source, state: State) -> tuple[Tensor, Tensor, State]:
-        place = tokens.new_tensor([state[0].shape[4]])
+        place = state[-1][0, :1]
         x, after = self.embed(tokens) + sines(place, self.embed.embedding_dim), []
         for i, layer in enumerate(self.layers):
             x, attention, past = layer.step(
-                x, source[2 * i + 1], source[2 * i + 2], source[0], state[i]
+                x, source[2 * i + 1], source[2 * i + 2], source[0], state[i], int(place)
             )
             after.append(past)
-        return self.head(x), attention.mean(1), after
+        return self.head(x), attention.mean(1), [*after, state[-1] + 1]
 
     def forward(
         self, tokens: Tensor, source: Source, state: State, forcing: float = 1
