@@ -33,7 +33,7 @@ class Guide(nn.Module):
         A symbol's place is as far along the ink as the symbol is along the formula.
         """
         symbols = self.inked[targets].float()
-        amounts = (F.adaptive_avg_pool2d(ink, list(mask.shape[1:]))[:, 0] + 1e-4) * mask
+        amounts = (F.adaptive_avg_pool2d(ink, (grid.shape[1], grid.shape[2]))[:, 0] + 1e-4) * mask
         gaps = _along(amounts.sum(1))[:, None, None] - _along(symbols)[..., None, None]
         prior = (amounts.log()[:, None] - 0.5 * (gaps / _SPREAD) ** 2).flatten(2).log_softmax(-1)
         names = self.name(grid.flatten(1, 2)).float().log_softmax(-1)
