@@ -88,6 +88,9 @@ def overlap(entries: Iterable[Entry]) -> tuple[Cost, list[list[str]]]:
                 print(json.dumps(record), file=table)
         cost = imbench(folder, "data", "overlap", "data.jsonl", "--json")
         output = (folder / "output.txt").read_text()
+    # A leak and a crash both exit 1.
+    if "\n[" not in output:
+        sys.exit(output[-3000:])
     groups = json.JSONDecoder().raw_decode(output, output.index("\n[") + 1)[0]
     images = (group for group in groups if group["kind"] in ("bytes", "pixels", "near"))
     return cost, [[row["id"] for row in group["rows"]] for group in images]
@@ -139,9 +142,12 @@ def main(count: int) -> bool:
     originals = rendered(formulas[: count * 11 // 10], count, known)
     edited = map(with_one_symbol_changed, chance.sample(list(originals), count * 11 // 100))
     results = accuracy(originals, rendered(list(edited), count // 10, known))
-    small, large = (overlap(spliced(originals, rows))[0] for rows in (count, 10 * count))
-    print(f"CPU: {small.cpu:.1f} s for {count:,} rows, {large.cpu:.1f} s for {10 * count:,}")
-    results.append(check("CPU for ten times the rows", large.cpu / small.cpu, most=12))
+    # The small run comes before and after, since the machine's speed drifts.
+    before, large, after = (overlap(spliced(originals, count * n))[0] for n in (1, 10, 1))
+    print(f"CPU: {before.cpu:.1f} s and {after.cpu:.1f} s for {count:,} rows")
+    print(f"CPU: {large.cpu:.1f} s for {10 * count:,} rows")
+    ratio = 2 * large.cpu / (before.cpu + after.cpu)
+    results.append(check("CPU for ten times the rows", ratio, most=12))
     results.append(check("Peak memory, MB", large.megabytes, most=2000))
     return all(results)
 

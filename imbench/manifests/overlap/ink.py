@@ -20,6 +20,8 @@ _BLUR = 0.6
 _FITS = 3
 _MOST_UNEXPLAINED = 0.2
 """Of the darkest ink, at the worst spot. One changed symbol leaves more."""
+_HOPELESS = 0.5
+"""No further fit brings this much down to a copy's. Most pairs in a large dataset stop here."""
 
 
 @dataclass(frozen=True)
@@ -110,13 +112,14 @@ def _unexplained(a: Ink, b: Ink) -> float:
         terms = [laid, dy, dx, dy * y, dx * x, np.gradient(dy, axis=0), np.gradient(dx, axis=1)]
         basis = np.array(terms, dtype=np.float32).reshape(len(terms), -1)
         fit = np.linalg.lstsq(basis @ basis.T, basis @ target.ravel())[0]
-        if fit[0] <= 0:
+        worst = float(np.abs(target.ravel() - fit @ basis).max() / target.max())
+        if fit[0] <= 0 or worst > _HOPELESS:
             return np.inf
         shift, stretch = np.clip(fit[1:3] / fit[0], -2, 2), np.clip(fit[3:5] / fit[0], -0.1, 0.1)
         if np.abs([shift, stretch * size / 2]).max() < 0.15:
             break
         centre, scale = centre + scale * shift, scale * (1 + stretch)
-    return float(np.abs(target.ravel() - fit @ basis).max() / target.max())
+    return worst
 
 
 def _resampled(
