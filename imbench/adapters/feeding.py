@@ -30,6 +30,10 @@ def decode(sample: Sample) -> Row:
     return Row(sample.id, image.size, image.tobytes())
 
 
+def unreadable(sample: Sample, error: ImageError) -> Prediction:
+    return Prediction(sample.id, "", "error", error=f"{DATA_FAULT}{error}")
+
+
 class Feed:
     """One thread calls `fill`, and each worker's thread calls `take` and then `settle`."""
 
@@ -51,7 +55,7 @@ class Feed:
             try:
                 window.append(decode(sample))
             except ImageError as error:
-                report(Prediction(sample.id, "", "error", error=f"{DATA_FAULT}{error}"))
+                report(unreadable(sample, error))
                 continue
             held += len(window[-1].pixels)
             if len(window) >= wanted or (held > _WINDOW_BYTES and len(window) >= self._batch_size):

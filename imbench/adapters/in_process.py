@@ -7,7 +7,7 @@ from typing import Any
 from PIL import Image
 
 from imbench.adapters import worker
-from imbench.adapters.feeding import DATA_FAULT, SPREAD_ROWS, spread_first
+from imbench.adapters.feeding import SPREAD_ROWS, spread_first, unreadable
 from imbench.adapters.prediction import Prediction
 from imbench.errors import SetupError
 from imbench.manifests.dataset import Sample
@@ -30,7 +30,7 @@ def call_model(
             try:
                 images[sample.id] = load_image(sample)
             except ImageError as error:
-                yield Prediction(sample.id, "", "error", error=f"{DATA_FAULT}{error}")
+                yield unreadable(sample, error)
         for prediction in _answer(adapter, images, batch_size is not None) if images else ():
             works |= prediction.answered
             failures += [prediction] * (not works)

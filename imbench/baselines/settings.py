@@ -10,7 +10,6 @@ from imbench.manifests.toml_files import read_toml
 
 FORMAT = 1
 ARCHITECTURES = ("im2markup", "resnet-lstm", "resnet-transformer", "can")
-PRESETS = ("standard", "cpu")
 
 
 def _within(default: Any, least: float, most: float) -> Any:

@@ -77,7 +77,7 @@ def _text_faults(samples: Sequence[Sample], pairs: Sequence[Pair]) -> Iterator[t
         if not pair.reference:
             yield "empty", Fault(sample.id)
             continue
-        if "[object Object]" in sample.reference:
+        if sample.corrupt:
             yield "corrupt", Fault(sample.id, "[object Object] stands for a root's index")
         earlier = first.setdefault(" ".join(pair.reference), sample.id)
         if earlier != sample.id:

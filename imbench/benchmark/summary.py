@@ -105,8 +105,7 @@ def reference_faults(
 ) -> dict[str, Any]:
     rows = [(sample.id, pair) for sample, pair in zip(samples, pairs, strict=True)]
     faults = {"empty": [name for name, pair in rows if not pair.reference]}
-    # What the 2016 normaliser wrote in place of a root's index.
-    faults["corrupt"] = [sample.id for sample in samples if "[object Object]" in sample.reference]
+    faults["corrupt"] = [sample.id for sample in samples if sample.corrupt]
     if rendered:
         faults["unrenderable"] = [name for name, pair in rows if not pair.pictures[0]]
         faults["recovered"] = [

@@ -33,6 +33,11 @@ class Sample:
     bare: bool = False
     """Whether `render_reference` is the very text that was typeset, and is never unwrapped."""
 
+    @property
+    def corrupt(self) -> bool:
+        """Whether the reference holds what the 2016 normaliser wrote for a root's index."""
+        return "[object Object]" in self.reference
+
 
 @dataclass(frozen=True)
 class Dataset:
