@@ -12,13 +12,13 @@ import pandas as pd
 
 from imbench.adapters.model import resolve_model
 from imbench.benchmark import in_memory, jobs
-from imbench.benchmark.instruments import Scoring
-from imbench.benchmark.predicting import Predicting
-from imbench.benchmark.stored_run import load_run
+from imbench.benchmark.predictions.predicting import Predicting
+from imbench.benchmark.scoring.instruments import Scoring
+from imbench.benchmark.store.stored_run import load_run
 from imbench.errors import InputError
 from imbench.metrics.catalog import find_metrics
 from imbench.protocols.protocol import load_protocol
-from imbench.reports.run_report import write_report
+from imbench.reports.run.page import write_report
 
 PathLike = str | os.PathLike[str]
 

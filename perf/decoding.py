@@ -17,7 +17,7 @@ from imbench.baselines.reading import encode_alone, read
 from imbench.baselines.search import UNWRITTEN, Hypothesis, hypothesis, ranked
 from imbench.baselines.settings import Decoding
 from imbench.baselines.vocabulary import END, START
-from imbench.manifests.images import load_image
+from imbench.manifests.images.loading import load_image
 from imbench.manifests.loading import load_dataset
 
 IMAGES = 16

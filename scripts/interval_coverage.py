@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from imbench.benchmark.row_statistics import row_statistics
-from imbench.benchmark.stored_run import load_run
+from imbench.benchmark.store.row_statistics import row_statistics
+from imbench.benchmark.store.stored_run import load_run
 from imbench.metrics.catalog import find_metrics
 from imbench.metrics.intervals import estimate
 from imbench.metrics.metric import Floats, Metric

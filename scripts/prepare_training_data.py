@@ -15,9 +15,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from imbench.manifests.dataset import Sample
-from imbench.manifests.images import ImageError, load_image
+from imbench.manifests.images.loading import ImageError, load_image
+from imbench.manifests.layouts.records import read_records
 from imbench.manifests.loading import load_dataset, load_splits
-from imbench.manifests.records import read_records
 
 Tokens = list[str]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from imbench.adapters.prediction import Prediction
 from imbench.manifests.dataset import Sample
-from imbench.manifests.images import ImageError, load_image
+from imbench.manifests.images.loading import ImageError, load_image
 
 DATA_FAULT = "The data's fault, not the model's: "
 """Starts the `error` of a row whose image could not be read."""

@@ -19,7 +19,7 @@ from imbench.adapters.process import WorkerProcess
 from imbench.adapters.redaction import redact_text, secrets_of
 from imbench.errors import SetupError
 from imbench.manifests.dataset import Sample
-from imbench.manifests.images import ImageError
+from imbench.manifests.images.loading import ImageError
 
 SUSPECT_STREAK = SPREAD_ROWS
 """After this many failures in a row, the model has to show that it still works."""

@@ -11,7 +11,7 @@ from imbench.adapters.feeding import SPREAD_ROWS, spread_first, unreadable
 from imbench.adapters.prediction import Prediction
 from imbench.errors import SetupError
 from imbench.manifests.dataset import Sample
-from imbench.manifests.images import ImageError, load_image
+from imbench.manifests.images.loading import ImageError, load_image
 
 
 def call_model(

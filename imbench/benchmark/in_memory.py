@@ -7,11 +7,11 @@ from typing import Any
 
 from imbench.adapters.in_process import call_model
 from imbench.adapters.prediction import Prediction
-from imbench.benchmark.instruments import Instruments, open_instruments
 from imbench.benchmark.jobs import Job, load_job_data, score_entries
-from imbench.benchmark.predicting import require_an_image
-from imbench.benchmark.prediction_files import Entry
-from imbench.benchmark.run_folder import require_usable
+from imbench.benchmark.predictions.files import Entry
+from imbench.benchmark.predictions.predicting import require_an_image
+from imbench.benchmark.scoring.instruments import Instruments, open_instruments
+from imbench.benchmark.store.run_folder import require_usable
 from imbench.errors import InputError
 from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Sample
 from imbench.manifests.digests import content_digest

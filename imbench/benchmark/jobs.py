@@ -7,17 +7,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from imbench.benchmark import journal, run_folder
-from imbench.benchmark.demo import DEMO, load_data
-from imbench.benchmark.evaluation import evaluate
-from imbench.benchmark.inference_record import cost_record, inference_record, model_record
-from imbench.benchmark.instruments import Instruments, Scoring, open_instruments
-from imbench.benchmark.matching import Matched, match
-from imbench.benchmark.predicting import Predicting, predict_all, require_an_image
-from imbench.benchmark.prediction_files import Entry, read_predictions
-from imbench.benchmark.scoring import render_ahead
-from imbench.benchmark.stored_run import StoredRun, load_run
-from imbench.benchmark.unseen import Exposure, find_exposure, load_training
+from imbench.benchmark.data.demo import DEMO, load_data
+from imbench.benchmark.predictions.files import Entry, read_predictions
+from imbench.benchmark.predictions.inference_record import (
+    cost_record,
+    inference_record,
+    model_record,
+)
+from imbench.benchmark.predictions.matching import Matched, match
+from imbench.benchmark.predictions.predicting import Predicting, predict_all, require_an_image
+from imbench.benchmark.scoring.evaluation import evaluate
+from imbench.benchmark.scoring.instruments import Instruments, Scoring, open_instruments
+from imbench.benchmark.scoring.pairs import render_ahead
+from imbench.benchmark.scoring.unseen import Exposure, find_exposure, load_training
+from imbench.benchmark.store import journal, run_folder
+from imbench.benchmark.store.stored_run import StoredRun, load_run
 from imbench.errors import InputError
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import is_remote

@@ -30,9 +30,9 @@ def audit(
     as_json: bool,
 ) -> None:
     """List a dataset's faulty rows, and what a perfect model could score."""
-    from imbench.benchmark import audit as auditing
-    from imbench.benchmark.demo import load_data
-    from imbench.benchmark.instruments import Scoring
+    from imbench.benchmark.data import audit as auditing
+    from imbench.benchmark.data.demo import load_data
+    from imbench.benchmark.scoring.instruments import Scoring
     from imbench.manifests.manifest import builtin_manifests
     from imbench.metrics.catalog import find_metrics
     from imbench.protocols.protocol import load_protocol

@@ -13,7 +13,7 @@ from imbench.cli.terminal import show, show_json, table
 from imbench.errors import ImbenchError, InputError
 
 if TYPE_CHECKING:
-    from imbench.benchmark.comparison import Comparison
+    from imbench.benchmark.gate.comparison import Comparison
 
 _SHOWN = 10
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -54,10 +54,10 @@ def compare(
 
     Exits 1 on a regression or a broken floor or limit, and 2 if the runs do not compare.
     """
-    from imbench.benchmark.comparison import compare_runs
-    from imbench.benchmark.gate_policy import load_policy
-    from imbench.reports import comparison_formats as formats
-    from imbench.reports.comparison_page import write_comparison_page, write_refusal_page
+    from imbench.benchmark.gate.comparison import compare_runs
+    from imbench.benchmark.gate.policy import load_policy
+    from imbench.reports.comparison import formats
+    from imbench.reports.comparison.page import write_comparison_page, write_refusal_page
 
     _protect([baseline, candidate], config, [path for path in (markdown, junit, html) if path])
     try:
@@ -82,7 +82,7 @@ def compare(
 
 
 def _protect(runs: Sequence[Path], config: Path | None, outputs: Sequence[Path]) -> None:
-    from imbench.benchmark import run_folder as names
+    from imbench.benchmark.store import run_folder as names
 
     files = names.SUMMARY, names.SAMPLES, names.PICTURES, names.PREDICTIONS, names.RECORD
     taken = {path.resolve() for path in (*runs, config or Path("pyproject.toml"))}
@@ -104,7 +104,7 @@ def _write(path: Path | None, content: str) -> None:
 
 
 def _describe(comparison: "Comparison") -> str:
-    from imbench.reports import comparison_wording as wording
+    from imbench.reports.comparison import wording
     from imbench.reports.escaping import visible
 
     rows = [astuple(wording.change_row(comparison, metric)) for metric in comparison.metrics]

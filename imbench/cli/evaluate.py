@@ -83,7 +83,7 @@ _job_options = together(
 def run(attention: bool, as_json: bool, **given: Any) -> None:
     """Run a model on a dataset, and score it."""
     from imbench.benchmark.jobs import run_model
-    from imbench.benchmark.predicting import Predicting
+    from imbench.benchmark.predictions.predicting import Predicting
 
     resolved = model_from(given).asked_for(attention=attention)
     how = Predicting(resolved, *map(given.pop, ("limit", "retry_failed", "repeat_check")))
@@ -121,8 +121,8 @@ def score(predictions: Path, as_json: bool, **given: Any) -> None:
 @json_option
 def report(folder: Path, published_files: tuple[Path, ...], as_json: bool) -> None:
     """Print a stored run's scores, and write its report again."""
-    from imbench.benchmark.stored_run import load_run
-    from imbench.reports.run_report import write_report
+    from imbench.benchmark.store.stored_run import load_run
+    from imbench.reports.run.page import write_report
 
     write_report(load_run(folder), published_files)
     _present(folder, as_json)
@@ -139,11 +139,11 @@ def _job(
     scheduler: str | None,
     **place: Any,
 ) -> Iterator["Job"]:
-    from imbench.benchmark.instruments import Scoring
     from imbench.benchmark.jobs import Job
+    from imbench.benchmark.scoring.instruments import Scoring
     from imbench.metrics.catalog import find_metrics
     from imbench.protocols.protocol import load_protocol
-    from imbench.reports.run_report import write_report
+    from imbench.reports.run.page import write_report
 
     recipe = load_protocol(protocol)
     chosen = recipe.metrics if metrics is None else find_metrics(metrics.split(","))
@@ -159,8 +159,8 @@ def _command_line(options: dict[str, str]) -> str:
 
 
 def _present(folder: Path, as_json: bool) -> None:
-    from imbench.benchmark.run_folder import REPORT
-    from imbench.benchmark.stored_run import load_run
+    from imbench.benchmark.store.run_folder import REPORT
+    from imbench.benchmark.store.stored_run import load_run
     from imbench.cli.scores import describe_scores
 
     stored, page = load_run(folder), folder / REPORT

@@ -9,7 +9,7 @@ from imbench.cli.options import json_option, published_option
 from imbench.cli.terminal import say, show, show_json, table
 
 if TYPE_CHECKING:
-    from imbench.reports.boards import Board
+    from imbench.reports.leaderboard.boards import Board
 
 
 @click.command()
@@ -34,11 +34,11 @@ def leaderboard(
     as_json: bool,
 ) -> None:
     """Rank runs, and write a static site with CSV, Markdown and LaTeX tables."""
-    from imbench.benchmark.ranking import rank_runs
+    from imbench.benchmark.standings.ranking import rank_runs
     from imbench.metrics.catalog import find_metrics
     from imbench.protocols.published import load_published
-    from imbench.reports.boards import make_boards
-    from imbench.reports.leaderboard import INDEX, write_leaderboard
+    from imbench.reports.leaderboard.boards import make_boards
+    from imbench.reports.leaderboard.site import INDEX, write_leaderboard
 
     rows = load_published(published_files)
     boards = make_boards(
@@ -54,7 +54,7 @@ def leaderboard(
 
 def _describe(board: "Board") -> str:
     from imbench.reports.escaping import visible
-    from imbench.reports.exports import milliseconds
+    from imbench.reports.leaderboard.exports import milliseconds
 
     rows = [["rank", "model", "extra data", board.metric.name, "95% interval", "ms a row"]]
     for entry in board.entries:

@@ -106,7 +106,7 @@ def verify(data: str, split: str | None, as_json: bool) -> None:
 @json_option
 def import_(data: str, out: Path | None, as_json: bool, **declared: Any) -> None:
     """Write a manifest that names your data, and pins it as it is now."""
-    from imbench.manifests.importing import import_data
+    from imbench.manifests.making.importing import import_data
 
     with progress_bars() as progress:
         path, datasets = import_data(data, out, progress=progress, **declared)
@@ -119,7 +119,7 @@ def import_(data: str, out: Path | None, as_json: bool, **declared: Any) -> None
 @json_option
 def prepare(folder: Path, out: Path, as_json: bool) -> None:
     """Apply im2markup's preprocessing, normaliser, filter and vocabulary to a raw folder."""
-    from imbench.manifests import preparing
+    from imbench.manifests.making import preparing
 
     with progress_bars() as progress:
         prepared = preparing.prepare(folder, out, progress)
@@ -150,7 +150,7 @@ def _describe_builtin(entry: dict[str, Any]) -> str:
 
 
 def _present(datasets: Sequence["Dataset"], as_json: bool, manifest: Path | None = None) -> None:
-    from imbench.manifests.images import has_image_file
+    from imbench.manifests.images.loading import has_image_file
 
     first = datasets[0]
     splits: dict[str, dict[str, Any]] = {

@@ -29,7 +29,7 @@ def predict(images: tuple[Path, ...], n_best: int | None, as_json: bool, **given
     """Print a model's LaTeX for some images. Exits 1 if it fails on one."""
     from imbench.adapters.host import Host
     from imbench.manifests.dataset import Sample
-    from imbench.manifests.images import load_image
+    from imbench.manifests.images.loading import load_image
 
     samples = [Sample(str(i), str(path), "", "", path) for i, path in enumerate(images)]
     for sample in samples:  # Before the model takes its time to load.

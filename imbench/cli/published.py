@@ -12,7 +12,7 @@ from imbench.cli.options import json_option, published_option
 from imbench.cli.terminal import show, show_json, table
 
 if TYPE_CHECKING:
-    from imbench.benchmark.stored_run import StoredRun
+    from imbench.benchmark.store.stored_run import StoredRun
     from imbench.protocols.published import PublishedRow
 
 
@@ -40,8 +40,8 @@ def published(
     as_json: bool,
 ) -> None:
     """List published figures, with their test sets, recipes and sources."""
-    from imbench.benchmark.comparability import judge, own_figures
-    from imbench.benchmark.stored_run import load_run
+    from imbench.benchmark.standings.comparability import judge, own_figures
+    from imbench.benchmark.store.stored_run import load_run
     from imbench.metrics.catalog import METRICS, find_metrics
     from imbench.protocols.published import load_published
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from imbench.cli.terminal import table
-from imbench.reports.unseen import training_sentences, unseen_rows
-from imbench.reports.wording import (
+from imbench.reports.run.unseen import training_sentences, unseen_rows
+from imbench.reports.run.wording import (
     inference_sentences,
     reading_sentence,
     row_findings,

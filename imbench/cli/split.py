@@ -41,7 +41,7 @@ def _parse_shares(_: click.Context, __: click.Parameter, given: str) -> dict[str
 @json_option
 def split(data: str, out: Path, shares: dict[str, float], seed: int, as_json: bool) -> None:
     """Deal all of a dataset's rows into new splits, keeping duplicates together."""
-    from imbench.manifests import splitting
+    from imbench.manifests.making import splitting
     from imbench.manifests.overlap.groups import find_overlap
     from imbench.manifests.overlap.parts import load_parts
     from imbench.manifests.overlap.tally import gaps

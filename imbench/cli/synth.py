@@ -54,9 +54,9 @@ def synth(
 
     Each image gets the amount A, or one drawn from the range A:B.
     """
-    from imbench.benchmark.synthesis import TABLE, Recipe, synthesize
-    from imbench.manifests.degrading import Degradation
-    from imbench.manifests.records import read_records
+    from imbench.benchmark.data.synthesis import TABLE, Recipe, synthesize
+    from imbench.manifests.images.degrading import Degradation
+    from imbench.manifests.layouts.records import read_records
     from imbench.protocols.protocol import load_protocol
 
     recipe = Recipe(load_protocol(protocol), Degradation(**amounts), seed, split, jobs)

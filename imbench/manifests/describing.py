@@ -5,10 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from imbench.errors import InputError
-from imbench.manifests import hub
-from imbench.manifests.archives import ARCHIVE_SUFFIXES, is_archive, unpack_all
 from imbench.manifests.dataset import DEFAULT_SPLIT
-from imbench.manifests.folders import (
+from imbench.manifests.layouts.folders import (
     IMAGE_FOLDERS,
     SPLIT_WORDS,
     Listing,
@@ -18,10 +16,12 @@ from imbench.manifests.folders import (
     list_layouts,
     split_word,
 )
+from imbench.manifests.layouts.table import read_table
 from imbench.manifests.manifest import SUBSET, Manifest, Split, builtin_manifests, read_manifest
-from imbench.manifests.table_layout import read_table
-from imbench.manifests.table_rows import Columns
-from imbench.manifests.tables import CAPTION_SUFFIX, TABLE_SUFFIXES
+from imbench.manifests.sources import hub
+from imbench.manifests.sources.archives import ARCHIVE_SUFFIXES, is_archive, unpack_all
+from imbench.manifests.tables.reading import CAPTION_SUFFIX, TABLE_SUFFIXES
+from imbench.manifests.tables.rows import Columns
 from imbench.progress import Progress
 
 MANIFEST_NAME = "manifest.toml"

@@ -7,12 +7,12 @@ from typing import Any, Literal
 from imbench.errors import InputError
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import describe
-from imbench.manifests.fetching import cached_path, is_intact
-from imbench.manifests.hub import rows_path
 from imbench.manifests.loading import assemble, choose_split
 from imbench.manifests.manifest import Manifest, Source, builtin_manifests, read_manifest
 from imbench.manifests.pins import ChangedError
-from imbench.manifests.places import Places, brought_folder, instruction
+from imbench.manifests.sources.fetching import cached_path, is_intact
+from imbench.manifests.sources.hub import rows_path
+from imbench.manifests.sources.places import Places, brought_folder, instruction
 from imbench.progress import Progress
 
 

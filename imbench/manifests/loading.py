@@ -8,11 +8,11 @@ from imbench.errors import InputError
 from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Rows, Sample
 from imbench.manifests.describing import describe
 from imbench.manifests.digests import content_digest
-from imbench.manifests.images import has_image_file
+from imbench.manifests.images.loading import has_image_file
+from imbench.manifests.layouts.split_reading import find_images, split_rows
 from imbench.manifests.manifest import Manifest
 from imbench.manifests.pins import check_pins
-from imbench.manifests.places import Places, builtin_name, instruction
-from imbench.manifests.split_reading import find_images, split_rows
+from imbench.manifests.sources.places import Places, builtin_name, instruction
 from imbench.progress import Progress
 
 _VALIDATION = ("validate", "validation", "valid", "val")

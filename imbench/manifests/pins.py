@@ -8,9 +8,9 @@ from pathlib import Path
 from imbench.errors import InputError
 from imbench.manifests.dataset import Dataset, Sample
 from imbench.manifests.digests import content_digest
-from imbench.manifests.fetching import locked, source_key
-from imbench.manifests.hub import rows_path
 from imbench.manifests.manifest import Manifest
+from imbench.manifests.sources.fetching import locked, source_key
+from imbench.manifests.sources.hub import rows_path
 from imbench.storage import cache_dir, replacing
 
 Fingerprints = dict[str, list[str | None]]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from imbench.errors import InputError
-from imbench.manifests.images import load_image
+from imbench.manifests.images.loading import load_image
 from imbench.manifests.overlap.groups import KINDS, Overlap, Row
 from imbench.manifests.overlap.tally import Tally, gaps, labels, tallies
 from imbench.reports.page import write_page

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from imbench.errors import InputError
-from imbench.manifests.images import load_image
-from imbench.manifests.importing import import_data
+from imbench.manifests.images.loading import load_image
 from imbench.manifests.loading import load_dataset, load_splits
+from imbench.manifests.making.importing import import_data
 
 
 def ink(label):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from imbench.manifests.fetching import cached_path
 from imbench.manifests.loading import load_dataset
 from imbench.manifests.manifest import builtin_manifests, read_manifest
+from imbench.manifests.sources.fetching import cached_path
 
 CAPTIONS = {"caption.txt": b"a\tx\nb\ty\nc\tz\n", "img/a.bmp": b"A", "img/b.bmp": b"B"}
 

@@ -17,7 +17,7 @@ from imbench.latex.spacing import prevailing_style
 from imbench.latex.tokens import words
 from imbench.latex.unwrap import unwrap
 from imbench.manifests.dataset import Sample
-from imbench.manifests.images import ImageError, load_image
+from imbench.manifests.images.loading import ImageError, load_image
 from imbench.progress import Progress
 
 _MEASURED_IMAGES = 200

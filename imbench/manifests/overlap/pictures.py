@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from imbench.manifests.dataset import Sample
 from imbench.manifests.digests import file_checksum
-from imbench.manifests.images import ImageError, load_image
+from imbench.manifests.images.loading import ImageError, load_image
 from imbench.manifests.overlap.ink import Levels, are_copies, find_ink, outline
 from imbench.manifests.overlap.neighbours import close_pairs
 from imbench.progress import Progress

@@ -5,10 +5,10 @@ import pytest
 from PIL import Image, ImageOps
 
 from imbench.manifests.dataset import Sample
+from imbench.manifests.images.preprocessing import preprocess
 from imbench.manifests.overlap.ink import are_copies
 from imbench.manifests.overlap.neighbours import close_pairs
 from imbench.manifests.overlap.pictures import picture_keys
-from imbench.manifests.preprocessing import preprocess
 
 FORMULA = r"\sum_{i=1}^{n} \frac{a_i x^2 + b}{\sqrt{1 - y}} = \int_0^1 f(t) \, dt + \Gamma(z)"
 

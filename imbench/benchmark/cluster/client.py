@@ -1,0 +1,152 @@
+"""Spreading a job over Dask workers. The client's half: what they run is in `remote`."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from imbench import __version__
+from imbench.adapters.feeding import Row
+from imbench.adapters.host import Place
+from imbench.adapters.lane import LaneLostError
+from imbench.adapters.model import Model
+from imbench.adapters.process import CallError
+from imbench.benchmark.cluster import remote
+from imbench.errors import ImbenchError, SetupError
+from imbench.manifests.digests import file_checksum
+from imbench.renderers.picture import Render
+from imbench.renderers.renderer import Order
+
+PATIENCE_SECONDS = 60
+"""For a first worker to join, and for one to come back once all are gone."""
+
+
+class Cluster:
+    """Get one from `connect`."""
+
+    def __init__(self, client: Any, address: str) -> None:
+        self._client, self.address = client, address
+        self.slots = sum(self.workers().values())
+
+    def workers(self) -> dict[str, int]:
+        """The threads of each worker that is there now."""
+        try:
+            return dict(self._client.nthreads())
+        except (OSError, RuntimeError, AttributeError) as error:
+            raise self._stopped(f"cannot be reached ({error})") from None
+
+    def places(self) -> list[Place]:
+        return [partial(RemoteWorker, self, worker) for worker in sorted(self.workers())]
+
+    def check(self, order: Order) -> None:
+        """Refuse the cluster unless every worker renders as this machine does."""
+        trials = {w: self.submit(remote.render, order, [], worker=w) for w in self.workers()}
+        for worker, trial in trials.items():
+            try:
+                self.wait(trial, worker, lambda: False)
+            except LaneLostError:
+                continue
+            except SetupError as error:
+                raise SetupError(f"The Dask worker {worker} is refused. {error}") from None
+
+    def render(
+        self, order: Order, formulas: list[str], stopped: Callable[[], bool]
+    ) -> dict[str, Render]:
+        """If its worker dies, Dask gives the batch to another."""
+        return dict(self.wait(self.submit(remote.render, order, formulas), None, stopped))
+
+    def submit(
+        self, function: Callable[..., Any], *arguments: Any, worker: str | None = None
+    ) -> Any:
+        # A model's calls go before rendering, so that its device does not wait.
+        where = {"workers": [worker], "priority": 1} if worker else {}
+        return self._client.submit(function, *arguments, pure=False, **where)
+
+    def wait(self, future: Any, worker: str | None, stopped: Callable[[], bool]) -> Any:
+        """A task that is tied to a dead worker, or has none left, would wait for ever."""
+        last_seen = time.monotonic()
+        while not stopped():
+            try:
+                return future.result(timeout=0.5)
+            except ImbenchError:
+                raise
+            except TimeoutError:
+                failure = None
+            except Exception as error:  # Dask has many ways to say that a task was lost.
+                failure = error
+            workers = self.workers()
+            if worker and worker not in workers:
+                raise LaneLostError(str(self._stopped("lost its workers")))
+            last_seen = time.monotonic() if workers else last_seen
+            if failure or time.monotonic() - last_seen > PATIENCE_SECONDS:
+                raise self._stopped(f"failed ({failure!r})" if failure else "lost its workers")
+        raise CancelledError
+
+    def _stopped(self, what: str) -> SetupError:
+        return SetupError(
+            f"The cluster at {self.address} {what}. The same command continues the run."
+        )
+
+
+class RemoteWorker:
+    """A model's process on one Dask worker. It ends when this object or the client does."""
+
+    def __init__(self, cluster: Cluster, worker: str, model: Model, log: Path) -> None:
+        self._cluster, self._worker, self._log = cluster, worker, log
+        self._killed = False
+        python = None if model.python == remote.own_python() else model.python
+        arguments = python, model.adapter, file_checksum(model.adapter), dict(model.options)
+        self._process = cluster.submit(remote.Process, *arguments, worker=worker)
+
+    def load(self, request: dict[str, Any]) -> dict[str, Any]:
+        return self._call("load", request)
+
+    def predict(self, rows: Sequence[Row], timeout: float) -> dict[str, Any]:
+        return self._call("predict", rows, timeout)
+
+    def close(self, *, gently: bool = False) -> None:
+        with suppress(SetupError, CancelledError):
+            self._call("close")
+        self._process.release()
+
+    def kill(self) -> None:
+        self._killed = True
+
+    def _call(self, method: str, *arguments: Any) -> dict[str, Any]:
+        cluster, call = self._cluster, remote.Call(method, arguments)
+        future = cluster.submit(remote.Process.run, self._process, call, worker=self._worker)
+        reply, printed = cluster.wait(future, self._worker, lambda: self._killed)
+        with self._log.open("ab") as log:
+            log.write(printed)
+        if "error" in reply:
+            raise CallError(reply["kind"], reply["error"])
+        return dict(reply)
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Cluster]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise SetupError("--scheduler needs Dask. In the checkout: pip install '.[dask]'") from None
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SetupError(f"No Dask scheduler answers at {address}: {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
+        except TimeoutError:
+            raise SetupError(f"The scheduler at {address} has no workers. Start some.") from None
+        # A lambda travels by value, so it runs where imbench is missing or another version.
+        versions = client.run(lambda: __import__("imbench").__version__, on_error="return")
+        for worker, version in versions.items():
+            if version != __version__:
+                has = f"imbench {version}" if isinstance(version, str) else "no imbench"
+                raise SetupError(
+                    f"The Dask worker {worker} has {has}. Install {__version__} there."
+                )
+        yield Cluster(client, address)

@@ -1,0 +1,104 @@
+"""Rendering a list of formulas into a dataset."""
+
+import io
+import json
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from imbench.errors import InputError
+from imbench.latex.text import readable
+from imbench.latex.tokens import BLANKS
+from imbench.latex.unwrap import unwrap
+from imbench.manifests.images.degrading import Degradation, degrade
+from imbench.manifests.images.preprocessing import preprocess
+from imbench.progress import Progress
+from imbench.protocols.protocol import Protocol
+from imbench.renderers.picture import Render
+from imbench.renderers.renderer import open_renderer
+
+TABLE = "data.jsonl"
+_WIDEST_PAPER_MM = 1000
+_FORMULAS_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    protocol: Protocol
+    degradation: Degradation = field(default_factory=Degradation)
+    seed: int = 0
+    split: str = "test"
+    jobs: int | None = None
+
+
+@dataclass(frozen=True)
+class Synthesized:
+    rows: int
+    skipped: dict[int, str]
+    """By line number, why the line has no row."""
+
+
+def synthesize(lines: Sequence[str], out: Path, recipe: Recipe, progress: Progress) -> Synthesized:
+    """`out` appears whole or not at all. A row's id is its line number, from 1."""
+    if out.exists() and not (out.is_dir() and not any(out.iterdir())):
+        raise InputError(f"{out} exists already, and is kept. Choose a new or empty --out.")
+    formulas = {n: unwrap(line).strip(BLANKS) for n, line in enumerate(lines, 1) if line.strip()}
+    out = out.absolute()
+    scratch = out.with_name(f".{out.name}.{uuid.uuid4().hex}.part")
+    (scratch / "images").mkdir(parents=True)
+    try:
+        skipped = _write(scratch, formulas, recipe, progress)
+        if len(skipped) == len(formulas):
+            causes = [f" Line {number}: {cause}" for number, cause in skipped.items()]
+            raise InputError("The list has no formula that renders." + "".join(causes[:1]))
+        scratch.replace(out)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    return Synthesized(len(formulas) - len(skipped), skipped)
+
+
+def _write(
+    folder: Path, formulas: dict[int, str], recipe: Recipe, progress: Progress
+) -> dict[int, str]:
+    skipped = {}
+    renders = zip(formulas.items(), _renders(list(formulas.values()), recipe), strict=True)
+    with (folder / TABLE).open("w", encoding="ascii") as table:
+        for done, ((number, formula), render) in enumerate(renders, 1):
+            progress("render", done, len(formulas))
+            if render.error or not render.visible:
+                skipped[number] = render.error or "It is blank, or does not fit one page."
+                continue
+            # Seeded by line, so that a row's image does not depend on the other rows.
+            random = np.random.default_rng([recipe.seed, number])
+            clean = preprocess(Image.open(io.BytesIO(render.visible.png)))
+            image = f"images/{number:06}.png"
+            degrade(clean, recipe.degradation, random).save(folder / image)
+            row = {"id": f"{number:06}", "image": image, "reference": readable(formula)}
+            table.write(json.dumps({**row, "split": recipe.split}) + "\n")
+    return skipped
+
+
+def _renders(formulas: Sequence[str], recipe: Recipe) -> Iterator[Render]:
+    """A formula that may have run off the page is set again on a wider one."""
+    template = recipe.protocol.template
+    width, height = template.paper_mm
+    wide = replace(template, paper_mm=(max(width, _WIDEST_PAPER_MM), min(height, 297)))
+    for start in range(0, len(formulas), _FORMULAS_AT_ONCE):
+        sources = list(map(recipe.protocol.tex, formulas[start : start + _FORMULAS_AT_ONCE]))
+        with open_renderer(template, jobs=recipe.jobs) as renderer:
+            renders = dict(zip(sources, renderer.render(sources), strict=True))
+        if long := [f for f, render in renders.items() if _fills(render, template.columns)]:
+            with open_renderer(wide, jobs=recipe.jobs) as renderer:
+                for source, render in zip(long, renderer.render(long), strict=True):
+                    too_wide = _fills(render, wide.columns)
+                    renders[source] = Render(None, "It is too wide.") if too_wide else render
+        yield from map(renders.__getitem__, sources)
+
+
+def _fills(render: Render, columns: int) -> bool:
+    return render.visible is not None and render.visible.width > 0.6 * columns

@@ -1,0 +1,1 @@
+"""A candidate against a baseline. Start at `comparison.compare_runs`."""

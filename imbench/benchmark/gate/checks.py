@@ -1,0 +1,74 @@
+"""The checks of a gate. One that cannot be made is an error, never a pass."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from imbench.benchmark.gate.policy import LATENCIES, Policy, is_amount
+from imbench.benchmark.gate.side import ROUNDING, Side
+from imbench.benchmark.store.samples_table import Columns
+from imbench.errors import InputError
+from imbench.metrics.catalog import METRICS
+from imbench.metrics.metric import Metric
+
+
+@dataclass(frozen=True)
+class Check:
+    kind: Literal["regression", "floor", "limit"]
+    name: str
+    value: float
+    """For a regression, the points by which the metric worsened."""
+    bound: float
+
+    @property
+    def passed(self) -> bool:
+        excess = self.bound - self.value if self.kind == "floor" else self.value - self.bound
+        return excess <= ROUNDING
+
+
+def regression_checks(
+    baseline: Side, candidate: Side, metrics: Sequence[Metric], tolerance: float
+) -> Iterator[Check]:
+    for metric in metrics:
+        values = baseline.value(metric.name), candidate.value(metric.name)
+        worse = values[1] - values[0] if metric.lower_is_better else values[0] - values[1]
+        yield Check("regression", metric.name, worse, tolerance)
+
+
+def absolute_checks(candidate: Side, samples: Columns | None, policy: Policy) -> Iterator[Check]:
+    def measure(name: str) -> float:
+        found = _measure(candidate, samples, name)
+        if isinstance(found, str):
+            raise InputError(
+                f"`{name}` in {policy.source} cannot be checked: {candidate.path} {found}."
+            )
+        return found
+
+    for name, floor in policy.floors.items():
+        yield Check("floor", name, measure(name), floor)
+    for name, limit in policy.limits.items():
+        yield Check("limit", name, measure(name), limit)
+
+
+def _measure(side: Side, samples: Columns | None, name: str) -> float | str:
+    """The figure, or why there is none."""
+    summary = side.summary
+    if name in METRICS:
+        if name not in summary["metrics"]:
+            return "lacks that metric. Add it to --metrics"
+        return side.value(name)
+    if name in LATENCIES:
+        latency = summary["latency"]
+        if not (isinstance(latency, dict) and is_amount(latency.get(LATENCIES[name]))):
+            return "has no timings. Use `imbench run`, or give the predictions `seconds`"
+        rows = zip(samples["status"], samples["seconds"], strict=True) if samples else ()
+        if untimed := sum(status == "ok" and seconds is None for status, seconds in rows):
+            return f"has no timing for {untimed:,} of its rows"
+        return float(latency[LATENCIES[name]])
+    failed = sum(summary["statuses"].get(status, 0) for status in ("error", "timeout"))
+    counts: dict[str, float] = {
+        "failed_rows": failed,
+        "failed_percent": 100 * failed / summary["n"],
+        "truncated_rows": summary["statuses"].get("truncated", 0),
+    }
+    return counts[name]

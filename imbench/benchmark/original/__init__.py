@@ -1,0 +1,1 @@
+"""What each protocol's original scripts would print."""

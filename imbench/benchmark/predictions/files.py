@@ -1,0 +1,89 @@
+"""Reading the files that models and other tools leave their predictions in."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import cast, get_args
+
+from imbench.adapters.prediction import Prediction, Status
+from imbench.errors import InputError
+from imbench.manifests.dataset import Dataset
+from imbench.manifests.tables.reading import read_rows
+from imbench.manifests.tables.rows import Row, row_unit
+from imbench.manifests.tables.text_tables import RESULT_FIELDS
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One row of a prediction file, under the id that the file gives it."""
+
+    prediction: Prediction
+    line: int
+    reference: str | None = None
+    """The results file's own reference column, which the original token edit script reads."""
+    well_formed: bool = True
+    """False for a results line that the original scripts would skip."""
+
+    def named(self, name: str) -> "Entry":
+        if name == self.prediction.id:
+            return self
+        return replace(self, prediction=replace(self.prediction, id=name))
+
+
+def read_predictions(path: Path, dataset: Dataset) -> list[Entry]:
+    """The file's rows. Where it gives no names, they take the dataset's ids in order."""
+    ids = {key for sample in dataset.samples for key in (sample.id, sample.name)}
+    ids |= {name.rpartition(".")[0] for name in ids}
+    entries = [table_entry(row) for row in read_rows(path, ids=ids)]
+    if not entries:
+        raise InputError(f"{path} holds no predictions.")
+    unnamed = [entry for entry in entries if not entry.prediction.id]
+    if len(unnamed) == len(entries):
+        return _in_order(path, entries, dataset)
+    if unnamed:
+        place = f"{path}, {row_unit(path)} {unnamed[0].line}"
+        raise InputError(f"{place}: some rows have an `id` and some have none. Give every row one.")
+    return entries
+
+
+def table_entry(row: Row) -> Entry:
+    # Beside an unknown column, which may be the model's, `formula` is as likely the reference.
+    plain = row.has("formula") and not (row.has("prediction") or row.has_unknown_columns())
+    column = "formula" if plain else "prediction"
+    # A null prediction is a model that gave none; a row without the column is a wrong file.
+    text = row.optional_text(column) if row.has(column) else row.text(column)
+    given = (row.optional_text("status") or "").strip().lower()
+    status = given or ("missing" if text is None else "ok")
+    if status not in get_args(Status):
+        raise row.error(f"the status {status!r} is not one of {', '.join(get_args(Status))}.")
+    name, error = row.name() or "", row.optional_text("error") or ""
+    prediction = Prediction(name, text or "", cast(Status, status), _seconds(row), error)
+    if fields := row.value(RESULT_FIELDS):
+        return Entry(prediction, row.line, row.text("reference"), well_formed=fields == 5)
+    return Entry(prediction, row.line)
+
+
+def _in_order(path: Path, entries: Sequence[Entry], dataset: Dataset) -> list[Entry]:
+    rows = len(dataset.samples)
+    # Blank lines after the last row's are an editor's.
+    count = max((n for n, entry in enumerate(entries, 1) if entry.prediction.text), default=0)
+    if count > rows or len(entries) < rows:
+        raise InputError(
+            f"{path} has {count if count > rows else len(entries):,} predictions and no ids, and "
+            f"split {dataset.split!r} of {dataset.name} has {rows:,} rows. Give one prediction "
+            "for each row, in the dataset's order, or put its id and a tab before each."
+        )
+    return [entry.named(sample.id) for entry, sample in zip(entries, dataset.samples, strict=False)]
+
+
+def _seconds(row: Row) -> float | None:
+    text = (row.optional_text("seconds") or "").strip()
+    if not text:
+        return None
+    try:
+        if 0 <= (seconds := float(text.replace(",", "."))) < math.inf:
+            return seconds
+    except ValueError:
+        pass
+    raise row.error(f"`seconds` is {text[:40]!r}, not a number of seconds.")

@@ -1,0 +1,140 @@
+"""Getting a prediction for every row into a run's journal, in one sitting or several."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from imbench.adapters.feeding import DATA_FAULT
+from imbench.adapters.host import Host, Place, this_machine
+from imbench.adapters.model import Model
+from imbench.adapters.prediction import Prediction
+from imbench.benchmark.store import journal, run_folder
+from imbench.errors import InputError
+from imbench.manifests.dataset import Sample
+from imbench.progress import Progress
+
+RenderAhead = Callable[[Sequence[Prediction]], None]
+
+_RENDER_AHEAD_ROWS = 500
+
+
+@dataclass(frozen=True)
+class Predicting:
+    """How to run a model."""
+
+    model: Model
+    limit: int | None = None
+    retry_failed: bool = False
+    repeat_check: int = 0
+    """How many rows to predict again, to see whether the model is deterministic."""
+    places: Sequence[Place] = (this_machine,)
+
+
+def predict_all(
+    folder: Path,
+    samples: Sequence[Sample],
+    how: Predicting,
+    progress: Progress,
+    render_ahead: RenderAhead,
+) -> dict[str, Any]:
+    """Completes the journal, and returns the record of how it was made."""
+    path = folder / run_folder.WORKER
+    fresh: dict[str, Any] = {
+        "format": run_folder.FORMAT,
+        "files": {},
+        "sittings": [],
+        "retries": [],
+    }
+    record = run_folder.read_json(path) if path.exists() else fresh
+    before = journal.reopen_journal(folder)
+    kept = [row for row in before if row.answered or not how.retry_failed]
+    done = {row.id: row for row in kept}
+    waiting = [sample for sample in samples if sample.id not in done]
+    if not waiting and not how.repeat_check:
+        return record
+
+    with Host(how.model, folder / run_folder.MODEL_LOG, how.places) as host:
+        if before:
+            _require_same_files(folder, record["files"], host.files)
+        record["files"] = {**record["files"], **host.files} if before else host.files
+        if len(kept) < len(before):
+            failed = {row.id: row.status for row in before if not row.answered}
+            record["retries"].append({"started": _now(), "rows": failed})
+        sitting: dict[str, Any] = {"started": _now(), "rows_before": len(kept), **host.info}
+        record["sittings"].append(sitting)
+        run_folder.write_json(path, record)
+        run_folder.reopen(folder)
+        if len(kept) < len(before):
+            journal.write_predictions(folder, kept)
+
+        good = next((s for s in samples if s.id in done and done[s.id].answered), None)
+        # On the CPU, TeX would take the model's cores.
+        ahead = render_ahead if host.info["device"] not in ("cpu", None) else None
+        start = time.perf_counter()
+        with closing(host.predict(waiting, good)) as answers:
+            watched = _watch(answers, len(kept), len(samples), progress, ahead)
+            journal.append_predictions(folder, watched)
+        sitting |= {"rows": len(waiting), "seconds": time.perf_counter() - start}
+        if how.repeat_check:
+            record["repeat_check"] = _repeat(host, samples, journal.read_journal(folder), how)
+        sitting |= host.info
+        run_folder.write_json(path, record)
+    return record
+
+
+def require_an_image(predictions: Sequence[Prediction]) -> None:
+    if all(row.error.startswith(DATA_FAULT) for row in predictions):
+        cause = predictions[0].error.removeprefix(DATA_FAULT)
+        raise InputError(f"None of the dataset's images can be read. {cause}")
+
+
+def _watch(
+    answers: Iterator[Prediction],
+    done: int,
+    total: int,
+    progress: Progress,
+    render_ahead: RenderAhead | None,
+) -> Iterator[Prediction]:
+    progress("predict", done, total)
+    recent = []
+    for count, prediction in enumerate(answers, done + 1):
+        yield prediction
+        progress("predict", count, total)
+        recent.append(prediction)
+        if len(recent) == _RENDER_AHEAD_ROWS:
+            if render_ahead:
+                render_ahead(recent)
+            recent = []
+
+
+def _repeat(
+    host: Host, samples: Sequence[Sample], predictions: Sequence[Prediction], how: Predicting
+) -> dict[str, Any]:
+    """Each row twice running, alone: that tells chance from the effect of a batch."""
+    texts = {row.id: row.text for row in predictions if row.answered}
+    answered = [sample for sample in samples if sample.id in texts]
+    chosen = answered[:: max(1, len(answered) // how.repeat_check)][: how.repeat_check]
+    unstable, batch_dependent = [], []
+    for sample in chosen:
+        first, second = (host.answer_alone(sample).text for _ in range(2))
+        if first != second:
+            unstable.append(sample.id)
+        elif first != texts[sample.id]:
+            batch_dependent.append(sample.id)
+    return {"rows": len(chosen), "unstable": unstable, "batch_dependent": batch_dependent}
+
+
+def _require_same_files(folder: Path, before: dict[str, str], now: dict[str, str]) -> None:
+    if changed := [name for name in before if now.get(name, before[name]) != before[name]]:
+        raise InputError(
+            f"The run in {folder} cannot continue, because the model changed: "
+            f"{', '.join(changed[:5])}. Restore it, or choose another --out."
+        )
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -1,0 +1,1 @@
+"""From predictions to scores. Start at `evaluation.evaluate`."""

@@ -1,0 +1,99 @@
+"""From a dataset's predictions to the files of a finished run."""
+
+import platform
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from imbench import __version__
+from imbench.benchmark.original.im2markup import im2markup_figures
+from imbench.benchmark.original.peers import peer_figures
+from imbench.benchmark.predictions.matching import Matched
+from imbench.benchmark.scoring import summary
+from imbench.benchmark.scoring.formulas import unwrap_rows
+from imbench.benchmark.scoring.instruments import Instruments, Scoring
+from imbench.benchmark.scoring.pairs import gather_pairs
+from imbench.benchmark.scoring.pictures import picture_columns
+from imbench.benchmark.scoring.subsets import subset_scores
+from imbench.benchmark.scoring.unseen import Exposure, training_record
+from imbench.benchmark.store import run_folder
+from imbench.benchmark.store.samples_table import sample_columns, write_table
+from imbench.manifests.dataset import Dataset
+from imbench.progress import Progress
+
+
+def evaluate(
+    folder: Path,
+    dataset: Dataset,
+    matched: Matched,
+    scoring: Scoring,
+    instruments: Instruments,
+    provenance: Mapping[str, Any],
+    progress: Progress,
+    exposure: Exposure | None = None,
+) -> dict[str, Any]:
+    """Writes the run's tables, and returns its summary."""
+    samples, protocol, metrics = dataset.samples, scoring.protocol, scoring.metrics
+    renderer = instruments.renderer
+    rows = unwrap_rows(samples, matched.predictions)
+    decision = protocol.reading.decide(
+        [row.reference for row in rows], [row.prediction for row in rows], scoring.normalize
+    )
+    pairs = gather_pairs(rows, scoring, decision, instruments, progress)
+    statistics = {
+        metric: np.array([metric.statistics(pair) for pair in pairs], dtype=np.float64)
+        for metric in metrics
+    }
+    names = [metric.name for metric in metrics]
+    if protocol.original == "im2markup":
+        original = im2markup_figures(samples, pairs, matched.entries, names, renderer)
+    else:
+        original = peer_figures(protocol.original, samples, matched.predictions, names, renderer)
+
+    columns = sample_columns(samples, matched.predictions, pairs, statistics)
+    judge = next((metric.name for metric in metrics if metric.reachable), None)
+    hits = columns[judge] if judge else [pair.reference == pair.prediction for pair in pairs]
+    columns["missed"] = [not hit for hit in hits]
+    if exposure:
+        columns["seen"] = exposure.seen
+    write_table(folder / run_folder.SAMPLES, columns)
+    write_table(
+        folder / run_folder.PICTURES,
+        picture_columns(samples, matched.predictions, pairs, columns["missed"]),
+    )
+
+    tools = instruments.toolchain
+    signatures = summary.signatures(dataset, scoring, decision, instruments)
+    return {
+        "format": run_folder.FORMAT,
+        "n": len(samples),
+        **summary.accounting(matched),
+        "headline": names[0],
+        "metrics": summary.metric_entries(statistics, samples, pairs, signatures),
+        "subsets": subset_scores(statistics, samples),
+        "training": exposure and training_record(exposure, statistics, samples),
+        "original": original.values,
+        "original_rows": original.rows,
+        "missed_by": judge or "exact_match",
+        "error_classes": summary.error_classes(pairs),
+        "text": summary.text_record(protocol.reading, decision, rows, matched.predictions),
+        "references": summary.reference_faults(samples, pairs, rendered=bool(renderer)),
+        "notes": [*dataset.notes, *summary.notes(statistics, pairs, tools)],
+        "dataset": {
+            key: getattr(dataset, key)
+            for key in ("name", "version", "split", "digest", "builtin", "licence", "citation")
+        },
+        "protocol": {
+            **{key: getattr(protocol, key) for key in ("name", "version", "description", "digest")},
+            "headline": protocol.metrics[0].name,
+        },
+        **provenance,
+        "toolchain": tools.describe() if tools else None,
+        "imbench": __version__,
+        "python": platform.python_version(),
+        "system": f"{platform.system()} {platform.machine()}",
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+    }

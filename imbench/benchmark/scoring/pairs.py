@@ -1,0 +1,104 @@
+"""Scoring walks the manifest, never the predictions: every row gets a `Pair`."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+
+from imbench.adapters.prediction import Prediction
+from imbench.benchmark.scoring.formulas import Formulas, unwrap_rows
+from imbench.benchmark.scoring.instruments import Instruments, Scoring
+from imbench.benchmark.scoring.memo import Memo
+from imbench.manifests.dataset import Sample
+from imbench.metrics.columns import ColumnComparison, compare_columns
+from imbench.metrics.image_match import IMAGE_MATCH
+from imbench.metrics.metric import Evidence
+from imbench.metrics.pair import NO_RENDER, Pair
+from imbench.metrics.tree_comparison import TreeComparison, compare_trees
+from imbench.metrics.tree_match import TREE_MATCH
+from imbench.progress import Progress
+from imbench.protocols.reading import Decision
+from imbench.renderers.picture import Render
+from imbench.renderers.renderer import Renderer
+
+Both = tuple[str, str]
+
+
+def render_ahead(
+    instruments: Instruments,
+    scoring: Scoring,
+    samples: Mapping[str, Sample],
+    predictions: Sequence[Prediction],
+) -> None:
+    """Start on these rows' pictures while the model works on the others."""
+    if instruments.renderer:
+        rows = unwrap_rows([samples[row.id] for row in predictions], predictions)
+        texts = (text for row in rows for text in (row.render_reference, row.prediction) if text)
+        instruments.renderer.submit(map(scoring.protocol.tex, texts))
+
+
+def gather_pairs(
+    rows: Sequence[Formulas],
+    scoring: Scoring,
+    decision: Decision,
+    instruments: Instruments,
+    progress: Progress,
+) -> list[Pair]:
+    protocol, renderer = scoring.protocol, instruments.renderer
+    written = [(row.render_reference, row.prediction) for row in rows]
+    sources = [(protocol.tex(a), b and protocol.tex(b)) for a, b in written if renderer]
+    if renderer:
+        renderer.submit(formula for both in sources for formula in both if formula)
+    reading = protocol.reading
+    texts = (reading.read(row.reference, row.prediction, decision) for row in rows)
+    pairs = [Pair(reading.split(a), reading.split(b), normalized=(a, b)) for a, b in texts]
+    if renderer:
+        evidence = {metric.evidence for metric in scoring.metrics}
+        _add_pictures(pairs, written, sources, renderer, evidence, progress)
+    if instruments.cdm:
+        for pair, score in zip(pairs, instruments.cdm.score(written, progress), strict=True):
+            pair.cdm = score
+    return pairs
+
+
+def _add_pictures(
+    pairs: Sequence[Pair],
+    written: Sequence[Both],
+    sources: list[Both],
+    renderer: Renderer,
+    evidence: Collection[Evidence],
+    progress: Progress,
+) -> None:
+    """Rows are compared as their renders arrive, while later ones are still being made."""
+    tools = f"{renderer.toolchain.fingerprint} {renderer.toolchain.signature}"
+    shown = [
+        (_with_final_percent(source[0], text[0]), _with_final_percent(source[1], text[1]))
+        for source, text in zip(sources, written, strict=True)
+    ]
+    columns = Memo(f"columns {IMAGE_MATCH.version} {tools}", sources * ("columns" in evidence))
+    trees = Memo(f"trees {TREE_MATCH.version} {tools}", shown * ("trees" in evidence))
+    for i, pair in enumerate(pairs):
+        reference, prediction = sources[i]
+        pair.reference_render = renderer.get(reference) if reference else Render(None)
+        pair.prediction_render = renderer.get(prediction) if prediction else NO_RENDER
+        if "columns" in evidence:
+            by_columns = partial(compare_columns, *pair.pictures)
+            pair.columns = ColumnComparison(*columns.get(sources[i], by_columns))
+        if "trees" in evidence:
+            pair.trees = TreeComparison(*trees.get(shown[i], partial(_by_trees, pair, *shown[i])))
+        progress("render", i + 1, len(pairs))
+    columns.save()
+    trees.save()
+
+
+def _with_final_percent(source: str, text: str) -> str:
+    r"""im2markup's rewriting eats the sign of a final `\%`, which a tree must not lose."""
+    return source + "%" if source.endswith("\\") and text.rstrip().endswith("%") else source
+
+
+def _by_trees(pair: Pair, reference: str, prediction: str) -> TreeComparison:
+    return compare_trees(
+        reference,
+        prediction,
+        reference_compiles=not pair.reference_render.error,
+        prediction_compiles=not pair.prediction_render.error,
+        same_pixels=pair.has_same_pixels(),
+    )

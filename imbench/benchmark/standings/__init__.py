@@ -1,0 +1,1 @@
+"""Where a run stands among other runs and published figures."""

@@ -1,0 +1,1 @@
+"""From an image or ink file to pixels."""

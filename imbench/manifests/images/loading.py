@@ -1,0 +1,92 @@
+"""A sample's image, as a model is given it."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from imbench.errors import InputError
+from imbench.manifests.dataset import Sample
+from imbench.manifests.images.inkml import INK_SUFFIX, read_ink
+from imbench.manifests.images.preprocessing import preprocess
+from imbench.manifests.images.strokes import draw
+
+MAX_PIXELS = 64_000_000
+# Left to itself Pillow also opens EPS, by running the file in Ghostscript.
+FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+
+
+class ImageError(InputError):
+    """One row's image is missing, unreadable or too large. That is the data's fault."""
+
+
+def has_image_file(sample: Sample) -> bool:
+    try:
+        return sample.image is not None and sample.image.is_file()
+    except OSError:
+        return False
+
+
+def load_image(sample: Sample) -> Image.Image:
+    """The pixels alone, as RGB on white, after the dataset's treatment."""
+    if sample.image is None:
+        raise ImageError(f"Row {sample.id!r} has no image.")
+    image = _decode(sample.image)
+    if sample.treatment == "im2markup":
+        return preprocess(image)
+    image = _on_white(image)
+    return ImageOps.invert(image) if sample.treatment == "dark-ink" and _on_black(image) else image
+
+
+def _on_black(image: Image.Image) -> bool:
+    # Pure black only: a dim photograph of paper has dark ink already.
+    return 2 * image.convert("L").histogram()[0] > image.width * image.height
+
+
+def _draw(path: Path) -> Image.Image:
+    try:
+        return draw(read_ink(path).strokes())
+    except InputError as error:
+        raise ImageError(str(error)) from error
+
+
+def _decode(path: Path) -> Image.Image:
+    try:
+        if not path.is_file():
+            raise ImageError(f"The image {path} is missing.")
+        if path.suffix.lower() == INK_SUFFIX:
+            return _draw(path)
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(path, formats=FORMATS) as image,
+        ):
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            return _eight_bit(ImageOps.exif_transpose(image))
+    except Image.DecompressionBombError as error:
+        raise ImageError(f"The image {path} is over the limit of {MAX_PIXELS:,} pixels.") from error
+    except UnidentifiedImageError as error:
+        raise ImageError(f"{path} is not an image in {', '.join(FORMATS)} format.") from error
+    # Pillow's decoders report a damaged file in each of these ways.
+    except (OSError, ValueError, SyntaxError, TypeError, EOFError) as error:
+        raise ImageError(f"Cannot read the image {path}: {error}.") from error
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    if image.mode == "LAB":
+        return image.convert("RGB")
+    if not image.mode.startswith("I"):
+        return image
+    # `convert` alone would clip 16-bit grey at 255, and leave nearly all of it white.
+    levels = np.array(image, dtype=np.int64)
+    # Its transparent level is a 16-bit one too.
+    levels[levels == image.info.get("transparency", -1)] = 65535
+    return Image.fromarray(((levels + 128) // 257).clip(0, 255).astype(np.uint8))
+
+
+def _on_white(image: Image.Image) -> Image.Image:
+    canvas = Image.new("RGB", image.size, "white")
+    layer = image.convert("RGBA")
+    canvas.paste(layer, mask=layer)
+    return canvas

@@ -1,0 +1,1 @@
+"""The ways that datasets lie on disk: telling which one a folder has, and reading each."""

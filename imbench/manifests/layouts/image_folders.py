@@ -1,0 +1,96 @@
+"""The layouts in which a folder's own files name the rows: captions, numbered lines and InkML."""
+
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+
+from imbench.errors import InputError
+from imbench.manifests.dataset import DEFAULT_SPLIT, Rows, Sample, number_repeats
+from imbench.manifests.images.inkml import INK_SUFFIX, read_ink
+from imbench.manifests.layouts.im2markup import unused_lines
+from imbench.manifests.layouts.records import read_labels
+from imbench.manifests.layouts.table import read_table
+from imbench.manifests.tables.rows import IMAGE_SUFFIX
+
+
+def is_picture(name: str) -> bool:
+    return bool(IMAGE_SUFFIX.search(name)) and not name.startswith(".")
+
+
+def pictures(folder: Path, pattern: str = "**/*") -> list[Path]:
+    """The images and InkML files, in an order that is the same on every machine."""
+    paths = (path for path in folder.absolute().glob(pattern) if is_picture(path.name))
+    return sorted(paths, key=lambda path: path.parts)
+
+
+def read_captioned(captions: Path, folder: Path | None) -> Rows:
+    """Each caption names its image: in full, without the extension, or without WAP's `_0` too."""
+    rows, *others = read_table(captions, DEFAULT_SPLIT).values()
+    if others:
+        raise InputError(f"{captions} has a `split` column. Give it the ending .tsv or .csv.")
+    if folder is None:
+        return Rows(
+            [
+                replace(row, image=row.image and captions.parent.absolute() / row.image)
+                for row in rows
+            ]
+        )
+    index: dict[str, list[Path]] = {}
+    # The caption file's own folder may hold anything below it.
+    beside = folder.resolve() == captions.parent.resolve()
+    for path in pictures(folder, "*" if beside else "**/*"):
+        for key in path.name, path.stem:
+            index.setdefault(key, []).append(path)
+    samples = []
+    for row in rows:
+        given = PureWindowsPath(row.image or row.name)
+        stem = given.stem if is_picture(given.name) else given.name
+        found = index.get(given.name) or index.get(stem) or index.get(f"{stem}_0") or []
+        if len(given.parts) > 1 and len(found) > 1:
+            found = [path for path in found if path.parent.name == given.parent.name] or found
+        # An image beside the InkML that it was drawn from is the published form.
+        found = [path for path in found if path.suffix.lower() != INK_SUFFIX] or found
+        if len(found) > 1:
+            raise InputError(
+                f"{captions}: the name {row.name!r} fits both {found[0]} and {found[1]}. "
+                "Remove one, or name the right folder with `imbench data import --images`."
+            )
+        samples.append(replace(row, image=found[0] if found else folder.absolute() / given.name))
+    return Rows(samples)
+
+
+def read_numbered(labels: Path, folder: Path, encoding: str, subset: str) -> Rows:
+    """Image N has line N, counted from 0, for its label. A line with no image is not a row."""
+    lines = read_labels(labels, encoding)
+    numbered: dict[int, Path] = {}
+    for path in pictures(folder):
+        if not (path.stem.isascii() and path.stem.isdigit()):
+            raise InputError(f"{path} is not named by a number, so no line of {labels} labels it.")
+        number = int(path.stem)
+        if number >= len(lines):
+            raise InputError(f"{path} has no label: {labels} has {len(lines):,} lines, from 0.")
+        if numbered.setdefault(number, path) != path:
+            raise InputError(f"{path} and {numbered[number]} have the same number. Remove one.")
+    if not numbered:
+        raise InputError(f"{folder} has no images, and they say which lines of {labels} are rows.")
+    samples = []
+    for number, path in sorted(numbered.items()):
+        name = f"{subset}/{path.name}" if subset else path.name
+        samples.append(Sample(name, name, lines[number], lines[number], path, subset))
+    return Rows(samples, unused_lines(labels, lines, set(numbered)))
+
+
+def read_inks(folder: Path) -> Rows:
+    """One row a file. One that cannot be read stays a row, with an empty reference."""
+    paths = [path for path in pictures(folder) if path.suffix.lower() == INK_SUFFIX]
+    samples, faults = [], []
+    for path in paths:
+        try:
+            label = read_ink(path).label()
+        except InputError as error:
+            label = ""
+            faults.append(str(error).replace(str(path), path.name))
+        samples.append(Sample(path.stem, path.stem, label, label, path))
+    if faults and len(faults) == len(paths):
+        raise InputError(f"No InkML file in {folder} gives a label. {faults[0]}")
+    notes = (f"InkML files that give no label: {len(faults):,}. {faults[0]}",) if faults else ()
+    return Rows(number_repeats(samples, folder), notes=notes)

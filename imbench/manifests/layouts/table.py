@@ -1,0 +1,99 @@
+"""A dataset kept as a table, one row a sample."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from imbench.errors import InputError, SetupError
+from imbench.manifests.dataset import Sample
+from imbench.manifests.tables.reading import read_rows
+from imbench.manifests.tables.rows import IMAGE_SUFFIX, Columns, EmbeddedImage, Row, row_unit
+from imbench.storage import cache_dir, replacing
+
+
+def read_table(
+    path: Path, unlabelled: str, columns: Columns | None = None
+) -> dict[str, list[Sample]]:
+    """The samples of each split, with image paths as the table gives them.
+
+    A table that names no splits is one split, called `unlabelled`. An embedded image becomes a
+    file in the cache, with an absolute path. `columns` names the table's own column for any of
+    ours, as in `{"id": "filename"}`; a name from such a column may repeat.
+    """
+    splits: dict[str, list[Sample]] = {}
+    lines: dict[tuple[str, str], int] = {}
+    for row in read_rows(path, columns):
+        split = (row.optional_text("split") or "").strip().lower()
+        if splits and bool(split) == ("" in splits):
+            raise row.error("some rows have a `split` and some have none. Give every row one.")
+        samples = splits.setdefault(split, [])
+        sample = _sample(row)
+        if row.has("id") and "id" not in (columns or {}):
+            first = lines.setdefault((split, sample.id), row.line)
+            if first != row.line:
+                earlier = f"{row_unit(path)} {first}"
+                raise row.error(
+                    f"the id {sample.id!r} is also on {earlier}. Give each row its own."
+                )
+        samples.append(sample)
+    for samples in splits.values():
+        # Blank lines at the end of a list of formulas are not rows.
+        while samples and not (samples[-1].name or samples[-1].reference):
+            samples.pop()
+    if not any(splits.values()):
+        raise InputError(f"{path} has no rows.")
+    return {split or unlabelled: _with_ids(rows) for split, rows in splits.items() if rows}
+
+
+def _sample(row: Row) -> Sample:
+    """Its id is left empty unless the table gives one."""
+    name = row.name() or ""
+    plain = row.has("formula") and not row.has("reference")
+    reference = row.text("formula" if plain else "reference")
+    image = row.image()
+    return Sample(
+        id=name if row.has("id") else "",
+        name=name,
+        reference=reference,
+        render_reference=row.optional_text("render_reference") or reference,
+        image=_stored(image)
+        if isinstance(image, EmbeddedImage)
+        else Path(image)
+        if image
+        else None,
+        subset=(row.optional_text("subset") or "").strip(),
+    )
+
+
+def _with_ids(samples: Sequence[Sample]) -> list[Sample]:
+    paths = {sample.name for sample in samples if not sample.id}
+    # A file name is the same on every machine, so the folder is kept only where it is needed.
+    short = len({path.rpartition("/")[2] for path in paths}) == len(paths)
+    names = [
+        sample.id or (sample.name.rpartition("/")[2] if short else sample.name) or f"row-{number}"
+        for number, sample in enumerate(samples, 1)
+    ]
+    taken, seen, named = set(names), Counter[str](), []
+    for sample, name in zip(samples, names, strict=True):
+        seen[name] += 1
+        while seen[name] > 1 and f"{name}#{seen[name]}" in taken:
+            seen[name] += 1
+        unique = f"{name}#{seen[name]}" if seen[name] > 1 else name
+        named.append(sample if sample.id == unique else replace(sample, id=unique, name=name))
+    return named
+
+
+def _stored(image: EmbeddedImage) -> Path:
+    checksum, suffix = image.checksum, IMAGE_SUFFIX.search(image.name)
+    name = checksum + (suffix[0].lower() if suffix else "")
+    path = cache_dir() / "data" / "embedded" / checksum[:2] / name
+    try:
+        if not (path.is_file() and path.read_bytes() == image.content):
+            with replacing(path) as scratch:
+                scratch.write_bytes(image.content)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot write {path}: {error.strerror}. Make room, or set IMBENCH_CACHE."
+        ) from error
+    return path

@@ -1,0 +1,1 @@
+"""Getting the files that a manifest names: downloads, archives and the Hub."""

@@ -1,0 +1,189 @@
+"""Unpacks zip and tar archives into the cache. Links are never unpacked."""
+
+import lzma
+import shutil
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Set
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PureWindowsPath
+from typing import IO
+
+from imbench.errors import InputError
+from imbench.manifests.digests import content_digest, file_checksum
+from imbench.manifests.manifest import Source
+from imbench.manifests.sources.fetching import cached_path, fetch, locked
+from imbench.progress import Progress
+from imbench.storage import cache_dir
+
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.bz2", ".tbz2")
+MAX_MEMBER_BYTES = 2 << 30
+MAX_UNPACKED_BYTES = 32 << 30
+MAX_MEMBERS = 5_000_000
+MAX_DEPTH = 32
+
+_Parts = tuple[str, ...]
+# RuntimeError is how zipfile reports a password, or a compression method that it lacks.
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError,
+           RuntimeError, UnicodeDecodeError)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class _Member:
+    name: str
+    size: int
+    open: Callable[[], IO[bytes] | None] | None
+    """None for a link or a device."""
+
+
+def is_archive(path: Path) -> bool:
+    return path.name.lower().endswith(ARCHIVE_SUFFIXES) and not path.is_dir()
+
+
+def unpack(source: Source, names: Set[str], progress: Progress | None = None) -> Path:
+    """A folder with the archive's files of these names, from whichever folder they were in."""
+    folder = cached_path(source).with_name(content_digest([name] for name in names)[:16])
+
+    def place(parts: _Parts) -> _Parts:
+        return parts[-1:] if parts[-1] in names else ()
+
+    return _sealed(folder, partial(fetch, source, progress), place, progress, skip_links=False)
+
+
+def unpack_part(source: Source, path: str, progress: Progress | None = None) -> Path:
+    """The archive's file or folder whose path ends with `path`, whatever folders are above it."""
+    wanted = PureWindowsPath(path).parts
+    folder = cached_path(source).with_name(content_digest([["part", *wanted]])[:16])
+
+    def place(parts: _Parts) -> _Parts:
+        starts = (i for i in range(len(parts)) if parts[i : i + len(wanted)] == wanted)
+        return next((parts[start:] for start in starts), ())
+
+    found = _sealed(folder, partial(fetch, source, progress), place, progress).joinpath(*wanted)
+    if not found.exists():
+        raise InputError(f"{cached_path(source)} has no file or folder {path!r}.")
+    return found
+
+
+def unpack_all(archive: Path, progress: Progress | None = None) -> Path:
+    """A folder with everything in a local archive."""
+    checksum = file_checksum(archive)
+    if checksum is None:
+        raise InputError(f"Cannot read the archive {archive}.")
+    folder = cache_dir() / "data" / checksum / "unpacked"
+    return _sealed(folder, lambda: archive, lambda parts: parts, progress)
+
+
+def _sealed(
+    folder: Path,
+    get_archive: Callable[[], Path],
+    place: Callable[[_Parts], _Parts],
+    progress: Progress | None,
+    skip_links: bool = True,
+) -> Path:
+    # Written last, so a folder that is unfinished, or was changed since, is unpacked again.
+    seal = folder.with_suffix(".sha256")
+    with locked(folder):
+        if seal.exists() and folder.exists() and seal.read_bytes() == _folder_digest(folder):
+            return folder
+        archive = get_archive()
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        try:
+            for done, (parts, member) in enumerate(_chosen(archive, place, skip_links), 1):
+                _write(archive, member, folder.joinpath(*parts))
+                if progress:
+                    progress(f"unpack {archive.name}", done, 0)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        seal.write_bytes(_folder_digest(folder))
+    return folder
+
+
+def _folder_digest(folder: Path) -> bytes:
+    start = len(str(folder))
+    files = ((str(path)[start:], file_checksum(path)) for path in folder.rglob("*"))
+    return content_digest(files).encode()
+
+
+def _chosen(
+    archive: Path, place: Callable[[_Parts], _Parts], skip_links: bool
+) -> Iterator[tuple[_Parts, _Member]]:
+    total = 0
+    for count, member in enumerate(_members(archive), 1):
+        # Windows rules are the stricter: either slash divides, and C: is a root.
+        path = PureWindowsPath(member.name)
+        where = f"{archive}, member {member.name[:200]!r}"
+        if path.anchor or ".." in path.parts:
+            raise InputError(f"{where}: it points outside the archive, which is refused.")
+        if count > MAX_MEMBERS or len(path.parts) > MAX_DEPTH:
+            raise InputError(
+                f"{where}: it is past the limit of {MAX_MEMBERS:,} files, {MAX_DEPTH} folders deep."
+            )
+        # macOS adds a ._NAME for each file's attributes.
+        parts = place(path.parts) if path.name and not path.name.startswith("._") else ()
+        if not parts or (skip_links and not member.open):
+            continue
+        if not member.open:
+            raise InputError(f"{where}: it is a link or a device, not an image file.")
+        total += member.size
+        if member.size > MAX_MEMBER_BYTES or total > MAX_UNPACKED_BYTES:
+            raise InputError(
+                f"{where}: it is larger than the limit of {MAX_MEMBER_BYTES >> 30} GiB a file, "
+                f"{MAX_UNPACKED_BYTES >> 30} GiB in all. Unpack it yourself, and give the folder."
+            )
+        yield parts, member
+
+
+def _write(archive: Path, member: _Member, target: Path) -> None:
+    earlier = file_checksum(target)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.open("wb") as file:
+            file.writelines(_chunks(archive, member))
+    except (FileExistsError, NotADirectoryError, IsADirectoryError) as error:
+        raise InputError(f"{archive} has a file and a folder at {member.name!r}.") from error
+    if earlier and earlier != file_checksum(target):
+        raise InputError(f"{archive} has two different files called {target.name!r}.")
+
+
+def _chunks(archive: Path, member: _Member) -> Iterator[bytes]:
+    with _reading(archive):
+        file = member.open and member.open()
+        assert file
+        with file:
+            yield from iter(partial(file.read, 1 << 20), b"")
+
+
+def _members(archive: Path) -> Iterator[_Member]:
+    with _reading(archive):
+        if archive.suffix.lower() == ".zip":
+            with zipfile.ZipFile(archive) as zipped:
+                for entry in zipped.infolist():
+                    link = stat.S_ISLNK(entry.external_attr >> 16)
+                    if not entry.filename.endswith(("/", "\\")):
+                        opener = None if link else partial(zipped.open, entry)
+                        yield _Member(entry.filename, entry.file_size, opener)
+            return
+        with tarfile.open(archive) as tar:
+            for info in tar:
+                if not info.isdir():
+                    extract = partial(tar.extractfile, info) if info.isfile() else None
+                    yield _Member(info.name, info.size, extract)
+
+
+@contextmanager
+def _reading(archive: Path) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        kind = "zip" if archive.suffix.lower() == ".zip" else "tar"
+        raise InputError(
+            f"{archive} is damaged, has a password, or is not a {kind} archive. "
+            "Delete it, and get it again."
+        ) from error

@@ -1,0 +1,1 @@
+"""Rows of table files, for datasets and for predictions. Start at `reading.read_rows`."""

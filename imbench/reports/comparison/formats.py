@@ -1,0 +1,145 @@
+"""A comparison for programs and pull requests: JSON, Markdown and JUnit XML."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, astuple
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from rapidfuzz.distance import Prefix
+
+from imbench.benchmark.gate.comparison import Comparison, Pairing
+from imbench.reports.comparison import wording
+from imbench.reports.escaping import markdown, markdown_cell, visible
+
+MARKDOWN_ROWS = 20
+MARKDOWN_CHARACTERS = 120
+"""Of a cell. GitHub refuses a comment of over 65,536 characters."""
+
+
+def comparison_record(comparison: Comparison) -> dict[str, Any]:
+    sides = {"baseline": comparison.baseline, "candidate": comparison.candidate}
+    pairing, metrics = comparison.pairing, {}
+    for metric in comparison.metrics:
+        values = {role: side.value(metric.name) for role, side in sides.items()}
+        found = pairing.differences[metric] if pairing else None
+        metrics[metric.name] = {
+            **values,
+            "change": values["candidate"] - values["baseline"],
+            **{key: getattr(found, key, None) for key in ("low", "high", "p")},
+            "lower_is_better": metric.lower_is_better,
+            "signature": comparison.candidate.summary["metrics"][metric.name]["signature"],
+        }
+    return {
+        "passed": comparison.passed,
+        **{role: {"path": str(side.path), "model": side.model} for role, side in sides.items()},
+        "n": comparison.candidate.summary["n"],
+        "checks": [{**asdict(check), "passed": check.passed} for check in comparison.checks],
+        "metrics": metrics,
+        "not_compared": comparison.left_out,
+        "rows": pairing and {"by": pairing.judge, **dict(wording.changed_ids(pairing))},
+        "settings": comparison.policy.source and str(comparison.policy.source),
+    }
+
+
+def comparison_markdown(comparison: Comparison) -> str:
+    rows = [
+        wording.HEADER,
+        *(astuple(wording.change_row(comparison, m)) for m in comparison.metrics),
+    ]
+    filled = (column for column in zip(*rows, strict=True) if any(column[1:]))
+    header, *body = zip(*filled, strict=True)
+    lines = [
+        f"### imbench: {wording.verdict(comparison)}",
+        "",
+        f"{_cut(comparison.candidate.model)} against the baseline "
+        f"{_cut(comparison.baseline.model)}, on {_cut(wording.scope(comparison))}",
+        "",
+        *(
+            f"- {'Pass' if check.passed else '**FAIL**'}: {wording.check_sentence(check)}"
+            for check in comparison.checks
+        ),
+        "",
+        *(f"| {' | '.join(row)} |" for row in (header, [":--"] + ["--:"] * len(header[1:]), *body)),
+        "",
+        wording.significance(comparison),
+        *(_markdown_rows(comparison.pairing) if comparison.pairing else ()),
+    ]
+    for remark in wording.remarks(comparison):
+        lines += ["", markdown(remark)]
+    return "\n".join(lines) + "\n"
+
+
+def _markdown_rows(pairing: Pairing) -> Iterator[str]:
+    flips, old, new = pairing.flips[pairing.judge], pairing.baseline, pairing.candidate
+    for title, places in ("that broke", flips.broke), ("that were fixed", flips.fixed):
+        if not places:
+            continue
+        part = f" (the first {MARKDOWN_ROWS})" * (len(places) > MARKDOWN_ROWS)
+        yield f"\n<details><summary>Rows {title}: {len(places):,}{part}</summary>\n"
+        yield "| id | reference | baseline | candidate |\n| :-- | :-- | :-- | :-- |"
+        for i, j in places[:MARKDOWN_ROWS]:
+            texts = new["reference"][j], old["prediction"][i], new["prediction"][j]
+            # A long formula is shown from a little before the two predictions part.
+            start = min(Prefix.similarity(*texts[1:]) - 40, len(texts[0]) - MARKDOWN_CHARACTERS)
+            cells = [markdown_cell(_short(new["id"][j]))]
+            for text, status in zip(texts, ("ok", old["status"][i], new["status"][j]), strict=True):
+                shown = markdown_cell(_short(f"…{text[start:]}" if start > 0 else text))
+                cells.append(shown or f"({'empty' if status == 'ok' else status})")
+            yield f"| {' | '.join(cells)} |"
+        yield "\n</details>"
+
+
+def _short(text: str) -> str:
+    text = visible(text[: 2 * MARKDOWN_CHARACTERS])
+    return text if len(text) <= MARKDOWN_CHARACTERS + 1 else text[:MARKDOWN_CHARACTERS] + "…"
+
+
+def _cut(text: str) -> str:
+    return markdown(_short(text))
+
+
+def refusal_markdown(cause: str) -> str:
+    return f"### imbench: Could not compare\n\n{markdown(cause)}\n"
+
+
+def comparison_junit(comparison: Comparison) -> str:
+    """A test case for each check."""
+    failures = sum(not check.passed for check in comparison.checks)
+    suite = _suite(len(comparison.checks), failures, 0)
+    properties = SubElement(suite, "properties")
+    for name, value in (
+        ("baseline", comparison.baseline.model),
+        ("candidate", comparison.candidate.model),
+        ("data", wording.scope(comparison)),
+    ):
+        SubElement(properties, "property", name=name, value=visible(value))
+    pairing = comparison.pairing
+    for check in comparison.checks:
+        case = SubElement(suite, "testcase", classname=f"imbench.{check.kind}", name=check.name)
+        lines = [wording.check_sentence(check)]
+        if check.passed:
+            SubElement(case, "system-out").text = lines[0]
+            continue
+        if pairing and (flips := pairing.flips.get(check.name)):
+            lines += [f"broke: {visible(pairing.candidate['id'][j])}" for _, j in flips.broke]
+        SubElement(case, "failure", message=lines[0], type=check.kind).text = "\n".join(lines)
+    return _document(suite)
+
+
+def refusal_junit(cause: str) -> str:
+    suite = _suite(1, 0, 1)
+    case = SubElement(suite, "testcase", classname="imbench", name="comparable")
+    SubElement(case, "error", message=visible(cause)).text = visible(cause)
+    return _document(suite)
+
+
+def _suite(tests: int, failures: int, errors: int) -> Element:
+    counts = {"tests": str(tests), "failures": str(failures), "errors": str(errors)}
+    return Element("testsuite", counts, name="imbench")
+
+
+def _document(suite: Element) -> str:
+    root = Element("testsuites", suite.attrib)
+    root.append(suite)
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, "unicode")}\n'

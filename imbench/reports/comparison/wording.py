@@ -1,0 +1,133 @@
+"""A comparison in words and figures, the same in every output."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from imbench.benchmark.gate.checks import Check
+from imbench.benchmark.gate.comparison import Comparison, Pairing
+from imbench.benchmark.store import run_folder
+from imbench.metrics.metric import Metric
+
+HEADER = (
+    "metric",
+    "baseline",
+    "candidate",
+    "change",
+    "95% interval",
+    "p",
+    "broke",
+    "fixed",
+    "gate",
+)
+
+
+@dataclass(frozen=True)
+class ChangeRow:
+    label: str
+    baseline: str
+    candidate: str
+    change: str
+    interval: str
+    p: str
+    broke: str
+    fixed: str
+    gate: str
+
+
+def verdict(comparison: Comparison) -> str:
+    if comparison.passed:
+        return "Passed"
+    failed = dict.fromkeys(check.name for check in comparison.checks if not check.passed)
+    return f"Failed: {', '.join(failed)}"
+
+
+def scope(comparison: Comparison) -> str:
+    """It holds users' text."""
+    summary = comparison.candidate.summary
+    return (
+        f"{summary['dataset']['name']} ({summary['dataset']['split']}, {summary['n']:,} rows), "
+        f"protocol {summary['protocol']['name']}"
+    )
+
+
+def check_sentence(check: Check) -> str:
+    if check.kind != "regression":
+        relation = "within its limit" if check.passed else "over its limit"
+        if check.kind == "floor":
+            relation = "meeting its floor" if check.passed else "under its floor"
+        return f"{check.name} is {_amount(check)}, {relation} of {check.bound:g}."
+    if not check.value:
+        return f"{check.name} did not change."
+    if check.value < 0:
+        return f"{check.name} improved by {_amount(check)} points."
+    return (
+        f"{check.name} worsened by {_amount(check)} points, "
+        f"{'within' if check.passed else 'more than'} the tolerance of {check.bound:g}."
+    )
+
+
+def _amount(check: Check) -> str:
+    """With enough digits to tell it from its bound, and from nothing."""
+    for digits in range(2, 11):
+        shown = round(check.value, digits)
+        if shown and replace(check, value=shown).passed == check.passed:
+            break
+    return f"{abs(shown):,.{digits}f}".rstrip("0").rstrip(".")
+
+
+def change_row(comparison: Comparison, metric: Metric) -> ChangeRow:
+    name, pairing = metric.name, comparison.pairing
+    before, after = comparison.baseline.value(name), comparison.candidate.value(name)
+    interval = p = broke = fixed = ""
+    if pairing:
+        found = pairing.differences[metric]
+        interval = f"{_signed(found.low)} to {_signed(found.high)}"
+        p = "<0.001" if found.p < 0.001 else f"{found.p:.3f}"
+        if flips := pairing.flips.get(name):
+            broke, fixed = f"{len(flips.broke):,}", f"{len(flips.fixed):,}"
+    outcomes = [check.passed for check in comparison.checks if check.name == name]
+    return ChangeRow(
+        f"{name} (lower is better)" if metric.lower_is_better else name,
+        *(f"{before:.2f}", f"{after:.2f}", _signed(after - before), interval, p, broke, fixed),
+        "" if not outcomes else "pass" if all(outcomes) else "FAIL",
+    )
+
+
+def _signed(points: float) -> str:
+    return f"{points:+.2f}" if points else "0.00"
+
+
+def significance(comparison: Comparison) -> str:
+    """Of the change in the verdict whose rows are listed."""
+    pairing = comparison.pairing
+    if not pairing:
+        sides = {"baseline": comparison.baseline, "candidate": comparison.candidate}
+        lacking = [role for role, side in sides.items() if not side.beside(run_folder.SAMPLES)]
+        return (
+            f"Intervals, p-values and changed rows need the {run_folder.SAMPLES} of the "
+            f"{' and of the '.join(lacking)}."
+        )
+    flips = pairing.flips[pairing.judge]
+    counts = f"Rows by {pairing.judge}: {len(flips.broke):,} broke, {len(flips.fixed):,} fixed."
+    for metric, found in pairing.differences.items():
+        if metric.name == pairing.judge:
+            p = "p < 0.001" if found.p < 0.001 else f"p = {found.p:.2g}"
+            return f"{counts} That is {'' if found.significant else 'not '}significant ({p})."
+    return counts
+
+
+def changed_ids(pairing: Pairing) -> Iterator[tuple[str, list[str]]]:
+    flips = pairing.flips[pairing.judge]
+    for kind, places in ("broke", flips.broke), ("fixed", flips.fixed):
+        yield kind, [pairing.candidate["id"][j] for _, j in places]
+
+
+def remarks(comparison: Comparison) -> list[str]:
+    """They hold users' text."""
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in comparison.left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    found = [f"Not compared: {', '.join(names)}: {reason}." for reason, names in by_reason.items()]
+    if comparison.policy.source:
+        found.append(f"Settings: {comparison.policy.source}")
+    return found

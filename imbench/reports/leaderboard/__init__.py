@@ -1,0 +1,1 @@
+"""A leaderboard's site and exports."""

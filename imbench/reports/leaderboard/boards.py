@@ -1,0 +1,136 @@
+"""A leaderboard's tables, as its page and its exports both show them."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from imbench.benchmark.standings.placement import place
+from imbench.benchmark.standings.ranking import Ranking, Standing, model_input
+from imbench.benchmark.store.run_folder import REPORT
+from imbench.benchmark.store.stored_run import StoredRun
+from imbench.metrics.metric import Metric
+from imbench.protocols.published import PublishedRow
+from imbench.reports.published import Published, set_beside
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    rank: int
+    tied_with: list[str]
+    scores: Mapping[str, Mapping[str, Any]]
+    extra_data: str
+    unanswered: dict[str, int]
+    """By status. These rows count as misses."""
+    milliseconds: float | None
+    """The median for a row."""
+    device: str
+    report: str
+    """The copy's file name in the site. Empty if the run has no report."""
+    run: StoredRun
+
+    @property
+    def place(self) -> str:
+        return f"{self.rank}{'=' * bool(self.tied_with)}"
+
+
+@dataclass(frozen=True)
+class Board:
+    slug: str
+    title: str
+    facts: str
+    apart: str
+    """Why these runs are not in an earlier table that looks like theirs."""
+    metric: Metric
+    best: dict[str, float]
+    """For each metric that a run has, the ranking one first."""
+    lower_is_better: set[str]
+    entries: list[Entry]
+    published: Published | None
+
+
+def make_boards(rankings: Sequence[Ranking], rows: Sequence[PublishedRow]) -> list[Board]:
+    boards: list[Board] = []
+    firsts: dict[str, Ranking] = {}
+    taken: set[str] = set()
+    for ranking in rankings:
+        run = ranking.standings[0].run
+        summary, placed = run.summary, place(run)
+        dataset = placed.dataset if placed else summary["dataset"]["name"]
+        split = placed.split if placed else summary["dataset"]["split"]
+        title = f"{dataset} ({split}), protocol {summary['protocol']['name']}"
+        first = firsts.setdefault(title, ranking)
+        title += (
+            ", from strokes" * (model_input(run) == "strokes") + ", partial" * summary["partial"]
+        )
+        if repeats := sum(board.title.partition(", table ")[0] == title for board in boards):
+            title += f", table {repeats + 1}"
+        slug = _slug(title, taken)
+        entries = [_entry(standing, taken) for standing in ranking.standings]
+        scores = [pair for entry in entries for pair in entry.scores.items()]
+        lower = {name for name, score in scores if score.get("lower_is_better")}
+        best = {
+            name: (min if name in lower else max)(s["value"] for n, s in scores if n == name)
+            for name in dict.fromkeys([ranking.metric.name, *(name for name, _ in scores)])
+        }
+        facts = (
+            f"{'The first ' * summary['partial']}{summary['n']:,} rows of "
+            f"{summary['dataset']['name']}, digest {summary['dataset']['digest'][:8]}."
+        )
+        apart = "" if first is ranking else next(_differences(ranking, first))
+        published = set_beside({entry.name: entry.run for entry in entries}, rows)
+        boards.append(
+            Board(slug, title, facts, apart, ranking.metric, best, lower, entries, published)
+        )
+    return boards
+
+
+def _entry(standing: Standing, taken: set[str]) -> Entry:
+    run, summary = standing.run, standing.run.summary
+    model, latency = summary["model"], summary["latency"]
+    report = (run.folder / REPORT).is_file() and f"report-{_slug(standing.name, taken)}.html"
+    return Entry(
+        name=standing.name,
+        rank=standing.rank,
+        tied_with=standing.tied_with,
+        scores=summary["metrics"],
+        extra_data=model.get("extra_data", ""),
+        unanswered={s: n for s, n in summary["statuses"].items() if s not in ("ok", "truncated")},
+        milliseconds=1000 * latency["p50"] if latency else None,
+        device=model.get("device_name") or model.get("device") or "",
+        report=report or "",
+        run=run,
+    )
+
+
+def _slug(text: str, taken: set[str]) -> str:
+    stem = "-".join(re.findall("[a-z0-9]+", text.lower()))[:60].strip("-") or "unnamed"
+    slug, number = stem, 1
+    while slug in taken:
+        slug = f"{stem}-{(number := number + 1)}"
+    taken.add(slug)
+    return slug
+
+
+def _differences(ranking: Ranking, first: Ranking) -> Iterator[str]:
+    run, other = ranking.standings[0].run, first.standings[0].run
+    if run.summary["partial"]:
+        yield "These runs were cut short by --limit"
+    if model_input(run) != model_input(other):
+        yield f"These models read {model_input(run)}, not {model_input(other)}"
+    if run.summary["dataset"]["digest"] != other.summary["dataset"]["digest"]:
+        yield "This copy of the data has other rows, references or images"
+    for name, ours in _signatures(ranking.standings):
+        for other_name, theirs in _signatures(first.standings):
+            if name == other_name and ours != theirs:
+                mine, others = (
+                    ", ".join(sorted(a - b)) for a, b in ((ours, theirs), (theirs, ours))
+                )
+                yield f"The signature of {name} has {mine or 'nothing'} for {others or 'nothing'}"
+    yield "These runs were scored on other metrics"
+
+
+def _signatures(standings: Iterable[Standing]) -> list[tuple[str, set[str]]]:
+    scores = (pair for standing in standings for pair in standing.run.summary["metrics"].items())
+    return [(name, set(score["signature"].split("|"))) for name, score in dict(scores).items()]

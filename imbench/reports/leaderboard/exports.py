@@ -1,0 +1,132 @@
+"""A leaderboard's table as CSV, Markdown and LaTeX."""
+
+import csv
+import io
+from collections.abc import Callable
+
+from imbench.reports.escaping import latex, markdown, markdown_cell, spreadsheet_cell
+from imbench.reports.leaderboard.boards import Board, Entry
+from imbench.reports.published import Line
+
+_RANKS = (
+    "A rank is one more than the number of runs that a paired bootstrap finds better (p below "
+    "0.05), and = marks a run that it cannot tell from another."
+)
+_PUBLISHED = "Published figures that compare, and the runs as those were computed; not ranked"
+
+
+def as_csv(board: Board) -> str:
+    """The runs, unrounded. Published figures are not among them, so that no sort can mix them."""
+    parts = {"value": "", "low": "_low", "high": "_high"}
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    scores = [name + suffix for name in board.best for suffix in parts.values()]
+    after = ["rows", "unanswered", "median_ms", "device", "extra_data", "tied_with", "signature"]
+    writer.writerow(["rank", "model", *scores, *after])
+    for entry in board.entries:
+        cells = [entry.rank, entry.name]
+        cells += [entry.scores.get(name, {}).get(part) for name in board.best for part in parts]
+        cells += [entry.run.summary["n"], sum(entry.unanswered.values()), entry.milliseconds]
+        cells += [entry.device, entry.extra_data, ", ".join(map(spreadsheet_cell, entry.tied_with))]
+        cells += [entry.scores[board.metric.name]["signature"]]
+        writer.writerow(spreadsheet_cell(c) if isinstance(c, str) else c for c in cells)
+    return text.getvalue()
+
+
+def as_markdown(board: Board) -> str:
+    def table(rows: list[list[str]], left: int) -> str:
+        rule = [":--" if i < left else "--:" for i in range(len(rows[0]))]
+        return "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], rule, *rows[1:]))
+
+    rows, left = _ranked(board, markdown_cell, "**{}**".format)
+    parts = [f"### {markdown(board.title)}", table(rows, left), _caption(board, markdown, "%")]
+    if published := _published(board, markdown_cell):
+        parts += [f"{_PUBLISHED}:", table(published, 2)]
+    return "\n\n".join(parts) + "\n"
+
+
+def as_latex(board: Board) -> str:
+    def table(rows: list[list[str]], left: int, caption: str) -> str:
+        head, *body = (" & ".join(row) + r" \\" for row in rows)
+        columns = "l" * left + "r" * (len(rows[0]) - left)
+        return "\n".join(
+            [
+                r"\begin{table}",
+                r"\centering",
+                rf"\caption{{{latex(board.title)}. {caption}}}",
+                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+                rf"\begin{{tabular}}{{{columns}}}",
+                *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+                r"\end{tabular}}",
+                r"\end{table}",
+            ]
+        )
+
+    rows, left = _ranked(board, latex, r"\textbf{{{}}}".format)
+    parts = [r"% Needs \usepackage{booktabs,graphicx}."]
+    parts.append(table(rows, left, _caption(board, latex, r"\%")))
+    if published := _published(board, latex):
+        parts.append(table(published, 2, f"{_PUBLISHED}."))
+    return "\n".join(parts) + "\n"
+
+
+EXPORTS = {"csv": ("CSV", as_csv), "md": ("Markdown", as_markdown), "tex": ("LaTeX", as_latex)}
+"""By suffix."""
+
+
+def _caption(board: Board, escape: Callable[[str], str], percent: str) -> str:
+    lower = ", where lower is better" * board.metric.lower_is_better
+    return (
+        f"Percentages of {board.entries[0].run.summary['n']:,} rows, ranked by "
+        f"{escape(board.metric.name)}{lower}, with its 95{percent} interval. {_RANKS}"
+    )
+
+
+def _ranked(
+    board: Board, escape: Callable[[str], str], bold: Callable[[str], str]
+) -> tuple[list[list[str]], int]:
+    """The header and rows, and how many columns hold words."""
+
+    def score(entry: Entry, name: str) -> str:
+        if not (found := entry.scores.get(name)):
+            return ""
+        text = f"{found['value']:.2f}"
+        if found["value"] == board.best[name] and len(board.entries) > 1:
+            text = bold(text)
+        return text + f" ({found['low']:.2f} to {found['high']:.2f})" * (name == board.metric.name)
+
+    entries = board.entries
+    words = {
+        "Rank": [entry.place for entry in entries],
+        "Model": [escape(entry.name) for entry in entries],
+        "Extra data": [escape(entry.extra_data) for entry in entries],
+    }
+    words = {head: cells for head, cells in words.items() if any(cells)}
+    numbers = {escape(name): [score(entry, name) for entry in entries] for name in board.best}
+    numbers["Unanswered"] = [
+        f"{sum(entry.unanswered.values()):,}" * bool(entry.unanswered) for entry in entries
+    ]
+    numbers["ms a row"] = [milliseconds(entry) for entry in entries]
+    columns = [[head, *cells] for head, cells in (words | numbers).items() if any(cells)]
+    return list(map(list, zip(*columns, strict=True))), len(words)
+
+
+def milliseconds(entry: Entry) -> str:
+    if (time := entry.milliseconds) is None:
+        return ""
+    return f"{time:,.0f}" if time >= 100 else f"{time:.1f}" if time >= 1 else f"{time:.3f}"
+
+
+def _published(board: Board, escape: Callable[[str], str]) -> list[list[str]]:
+    if not board.published or not board.published.comparable:
+        return []
+    metrics = board.published.comparable.metrics
+
+    def cells(line: Line) -> list[str]:
+        name = line.name + f" (extra data: {line.extra_data})" * bool(line.extra_data)
+        source = escape(line.row.source) if line.row else "imbench"
+        values = (f"{line.figures[m]:.2f}" if m in line.figures else "" for m in metrics)
+        return [escape(name), source, *values]
+
+    lines = board.published.comparable.lines
+    return [["System", "Source", *map(escape, metrics)], *map(cells, lines)]

@@ -1,0 +1,1 @@
+"""One run's report, and its wording for the terminal."""

@@ -1,0 +1,75 @@
+"""Ways to cut a run's rows into groups, to see where a model fails."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from imbench.benchmark.store.samples_table import Columns
+
+MOST_SUBSETS = 20
+_BINS = 7
+_CONSTRUCTS = {
+    "scripts": r"[_^']",
+    "fraction": r"\\(?:[dtc]?frac|over)(?![a-zA-Z])",
+    "root": r"\\sqrt",
+    "accent or bar": r"\\(?:(?:wide)?(?:hat|tilde)|bar|vec|d?dot|overline|underline)(?![a-zA-Z])",
+    "sum or integral": r"\\(?:sum|prod|[oi]*int)(?![a-zA-Z])",
+    "matrix": r"\\begin\s*\{|\\p?matrix",
+}
+
+
+@dataclass(frozen=True)
+class Slicing:
+    title: str
+    axis: str
+    labels: list[str]
+    membership: list[int]
+    """For each row, a bit for each group that it is in."""
+    ordered: bool = False
+
+
+def slicings(columns: Columns) -> list[Slicing]:
+    """Those that part the rows into two groups or more."""
+    lengths = [len(tokens.split()) for tokens in columns["reference_tokens"]]
+    found = [
+        _ranges("Formula length", "tokens in the reference", lengths),
+        _constructs(columns["reference"]),
+        _ranges("Image size", "width in pixels", columns["image_width"]),
+        _subsets(columns["subset"]),
+    ]
+    return [slicing for slicing in found if len(set(slicing.membership)) > 1]
+
+
+def _ranges(title: str, axis: str, values: Sequence[int | None]) -> Slicing:
+    """About equally full, with round edges."""
+    known = np.array([value for value in values if value is not None] or [0])
+    cuts = np.quantile(known, np.arange(1, _BINS) / _BINS)
+    step = 10 ** max(0, len(str(int(np.median(known)))) - 2) * (5 if np.median(known) > 30 else 1)
+    edges = np.unique(np.round(cuts / step).astype(int) * step)
+    used = np.unique(np.searchsorted(edges, known))
+    edges = edges[used[:-1]]
+    lows, highs = [known.min(), *(edges + 1)], [*edges, known.max()]
+    labels = [str(a) if a == b else f"{a}\u2013{b}" for a, b in zip(lows, highs, strict=True)]
+    groups = np.searchsorted(edges, [value or 0 for value in values]).tolist()
+    bits = [0 if value is None else 1 << group for value, group in zip(values, groups, strict=True)]
+    return Slicing(title, axis, labels, bits, ordered=True)
+
+
+def _constructs(references: Sequence[str]) -> Slicing:
+    patterns = [re.compile(pattern) for pattern in _CONSTRUCTS.values()]
+    bits = [
+        sum(1 << i for i, pattern in enumerate(patterns) if pattern.search(reference))
+        or 1 << len(patterns)
+        for reference in references
+    ]
+    return Slicing("Construct", "", [*_CONSTRUCTS, "none of these"], bits)
+
+
+def _subsets(subsets: Sequence[str]) -> Slicing:
+    names = sorted(name for name, _ in Counter(subsets).most_common(MOST_SUBSETS))
+    bits = {name: 1 << i for i, name in enumerate(names)}
+    labels = [name or "(none)" for name in names]
+    return Slicing("Subset", "", labels, [bits.get(name, 0) for name in subsets])
