@@ -1,6 +1,10 @@
-"""Where imbench keeps files, and how it writes them so that a reader never sees half of one."""
+"""Where imbench keeps files, and how it reads and writes them.
+
+No read is unbounded, and no reader ever sees half of what is written.
+"""
 
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,11 +12,33 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from imbench.errors import InputError
+
 
 def cache_dir() -> Path:
     """The folder for renders and fetched datasets. It may not exist yet."""
     moved = os.environ.get("IMBENCH_CACHE")
     return Path(moved).expanduser().absolute() if moved else user_cache_path("imbench")
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    """A pipe or a device has no size to check beforehand, so the bytes are counted too."""
+    content = bytearray()
+    try:
+        with path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            while max(size, len(content)) <= limit and (chunk := file.read(1 << 16)):
+                content += chunk
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    if max(size, len(content)) > limit:
+        raise too_large(path, limit)
+    return bytes(content)
+
+
+def too_large(path: Path, limit: int) -> InputError:
+    size = f"{limit >> 30} GiB" if limit >> 30 else f"{limit >> 20} MiB"
+    return InputError(f"{path} is larger than the limit of {size}.")
 
 
 @contextmanager
@@ -25,3 +51,25 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def require_empty(folder: Path) -> None:
+    if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
+        raise InputError(f"{folder} exists already, and is kept. Choose a new or empty --out.")
+
+
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder whose content goes to a new or empty one if the block succeeds."""
+    require_empty(folder)
+    # An empty folder stays itself: it may be a mount point, or a shell's working folder.
+    home = folder if folder.exists() else folder.parent
+    home.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(".part", ".", home) as name:
+        (scratch := Path(name, "new")).mkdir()
+        yield scratch
+        if home is folder:
+            for path in list(scratch.iterdir()):
+                path.rename(folder / path.name)
+        else:
+            scratch.rename(folder)

@@ -1,7 +1,6 @@
 """Which model to run, and how: what `--model` and the options beside it come to."""
 
 import hashlib
-import importlib.util
 import math
 import os
 import shutil
@@ -12,7 +11,8 @@ from pathlib import Path
 
 from imbench.adapters.builtin.catalog import Builtin, find_builtin
 from imbench.adapters.redaction import redact_options
-from imbench.errors import InputError, SetupError
+from imbench.errors import InputError
+from imbench.extras import require_extra
 
 DEFAULT_BATCH_SIZE = 16
 DEFAULT_TIMEOUT = 600.0
@@ -88,11 +88,11 @@ def resolve_model(
     )
     if model == "small":
         if python is None:
-            _require_extra(model, "torch", ("torch", "safetensors"))
+            require_extra("torch", f"--model {model}")
         name, files = model, [_SMALL / file for file in _SMALL_FILES]
     elif builtin := _checkpoint(model, options) or find_builtin(model, options, settings.timeout):
         if python is None:
-            _require_extra(model, builtin.extra, builtin.packages)
+            require_extra(builtin.extra, f"--model {model}")
         return _with_builtin(settings, builtin, batch_size)
     else:
         adapter = _adapter_file(model)
@@ -109,9 +109,8 @@ def _checkpoint(model: str, options: Mapping[str, str]) -> Builtin | None:
     files = tuple(folder / name for name in _CHECKPOINT_FILES)
     if not files[0].is_file():
         return None
-    adapter, packages = _SMALL.with_name("adapter.py"), ("torch", "safetensors")
-    given = {**options, "model": str(files[0])}
-    return Builtin(folder.name, adapter, "torch", packages, given, frozenset({"model"}), "", files)
+    adapter, given = _SMALL.with_name("adapter.py"), {**options, "model": str(files[0])}
+    return Builtin(folder.name, adapter, "torch", given, frozenset({"model"}), files=files)
 
 
 def _with_builtin(settings: Model, builtin: Builtin, batch_size: int | None) -> Model:
@@ -133,23 +132,15 @@ def _with_builtin(settings: Model, builtin: Builtin, batch_size: int | None) -> 
     return replace(model, device="remote", batch_size=batch_size, timeout=math.inf)
 
 
-def _require_extra(model: str, extra: str, packages: Iterable[str]) -> None:
-    for package in packages:
-        if importlib.util.find_spec(package) is None:
-            raise SetupError(
-                f"--model {model} needs {package}, which is not installed. It comes with the "
-                f'{extra} extra: run pip install ".[{extra}]" in the imbench checkout.'
-            )
-
-
 def _adapter_file(model: str) -> Path:
     path = Path(model).expanduser()
     if path.suffix.lower() != ".py":
         inside = path / "adapter.py"
         hint = f" Did you mean {inside}?" if inside.is_file() else ""
         raise InputError(
-            f"--model {model}: give `small` or the path of a .py adapter, or hf:REPO, "
-            f"a transformers folder with a config.json, or openai:MODEL.{hint}"
+            f"--model {model}: give `small` or the path of a .py adapter, or a folder that "
+            "`imbench train` wrote, hf:REPO, a transformers folder with a config.json, or "
+            f"openai:MODEL.{hint}"
         )
     if not path.is_file():
         raise InputError(f"--model {model}: no such file.")

@@ -15,7 +15,7 @@ from imbench.baselines.networks.network import Network
 from imbench.baselines.settings import Settings, choose_settings
 from imbench.baselines.vocabulary import SPECIAL, Vocabulary
 from imbench.errors import InputError
-from imbench.storage import replacing
+from imbench.storage import read_bytes, replacing
 
 FORMAT = 1
 CONFIG, WEIGHTS = "imbench-model.json", "weights.safetensors"
@@ -53,10 +53,8 @@ def load_checkpoint(folder: Path) -> Checkpoint:
     path = folder / CONFIG
     if not path.is_file():
         raise InputError(f"{folder} has no {CONFIG}, so it is no checkpoint of `imbench train`.")
-    if path.stat().st_size > MAX_CONFIG_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_CONFIG_BYTES >> 20} MiB.")
     try:
-        config = json.loads(path.read_bytes())
+        config = json.loads(read_bytes(path, MAX_CONFIG_BYTES))
         if config["format"] != FORMAT:
             raise InputError(
                 f"{path} has format {config['format']}, and this imbench reads {FORMAT}. "

@@ -8,6 +8,7 @@ from functools import partial
 
 from imbench import __version__
 from imbench.errors import SetupError
+from imbench.extras import require_extra
 from imbench.metrics.cdm.documents import document
 from imbench.metrics.cdm.scorer import NO_CHINESE, open_cdm
 from imbench.protocols.protocol import load_protocol
@@ -85,9 +86,5 @@ def _chinese() -> str:
 
 
 def _torch() -> str:
-    try:
-        return importlib.metadata.version("torch")
-    except importlib.metadata.PackageNotFoundError:
-        raise SetupError(
-            "--model small needs it. In the checkout: pip install '.[torch]'"
-        ) from None
+    require_extra("torch", "--model small")
+    return importlib.metadata.version("torch")

@@ -7,7 +7,7 @@ from typing import Any
 
 from imbench.adapters.in_process import call_model
 from imbench.adapters.prediction import Prediction
-from imbench.benchmark.jobs import Job, load_job_data, score_entries
+from imbench.benchmark.jobs import Job, score_entries
 from imbench.benchmark.predictions.files import Entry
 from imbench.benchmark.predictions.predicting import require_an_image
 from imbench.benchmark.scoring.instruments import Instruments, open_instruments
@@ -24,7 +24,7 @@ def run_callable(
     if job.out:
         require_usable(job.out, {})
     with open_instruments(job.scoring) as instruments:
-        whole = load_job_data(job, need_images=True)
+        whole = job.load(need_images=True)
         dataset = whole if limit is None else first_rows(whole, limit)
         predictions = list(call_model(model, dataset.samples, batch_size))
         require_an_image(predictions)
@@ -38,7 +38,7 @@ def score_texts(
     if references is not None:
         job = replace(job, data="(a list of references)")
     with open_instruments(job.scoring) as instruments:
-        dataset = load_job_data(job, need_images=False) if references is None else _of(references)
+        dataset = job.load(need_images=False) if references is None else _of(references)
         if isinstance(texts, Mapping):
             ids, given = list(map(str, texts)), _texts(texts.values(), "predictions")
         else:

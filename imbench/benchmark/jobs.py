@@ -48,12 +48,25 @@ class Job:
     input: str | None = None
     """With `name` and `extra_data`, what the user declares of the model."""
 
+    @property
+    def source(self) -> str:
+        """What `--data` is, or stands for where it was left out."""
+        protocol = self.scoring.protocol
+        if self.data is None and not protocol.dataset:
+            raise InputError(
+                f"The protocol {protocol.name} has no dataset of its own. Give --data."
+            )
+        return protocol.dataset if self.data is None else self.data
+
+    def load(self, *, need_images: bool) -> Dataset:
+        return load_data(self.source, self.split, need_images=need_images, progress=self.progress)
+
 
 def run_model(job: Job, how: Predicting) -> Path:
     """Returns the run's folder. The same job continues where an earlier one stopped."""
     model = how.model
     with open_instruments(job.scoring) as instruments:
-        whole = load_job_data(job, need_images=True)
+        whole = job.load(need_images=True)
         dataset = first_rows(whole, how.limit) if how.limit else whole
         identity = {
             "model": model.digest,
@@ -85,7 +98,7 @@ def run_model(job: Job, how: Predicting) -> Path:
 def score_file(job: Job, path: Path) -> Path:
     """Returns the run's folder."""
     with open_instruments(job.scoring) as instruments:
-        dataset = load_job_data(job, need_images=False)
+        dataset = job.load(need_images=False)
         entries = read_predictions(path, dataset)
         model = {"name": path.stem, "digest": file_checksum(path)}
         return score_entries(
@@ -103,7 +116,7 @@ def score_run(job: Job, folder: Path) -> Path:
         raise InputError(f"The data of {folder} was {data}, which is not there. Give --data.")
     placed = replace(job, data=data, split=job.split or before["dataset"]["split"])
     with open_instruments(job.scoring) as instruments:
-        dataset = load_job_data(placed, need_images=False)
+        dataset = placed.load(need_images=False)
         first = first_rows(dataset, before["n"])
         if first.digest == before["dataset"]["digest"]:
             dataset = first
@@ -162,26 +175,17 @@ def _entries(folder: Path) -> list[Entry]:
     return [Entry(row, line) for line, row in enumerate(journal.read_journal(folder), 1)]
 
 
-def load_job_data(job: Job, *, need_images: bool) -> Dataset:
-    protocol = job.scoring.protocol
-    data = protocol.dataset if job.data is None else job.data
-    if not data:
-        raise InputError(f"The protocol {protocol.name} has no dataset of its own. Give --data.")
-    return load_data(data, job.split, need_images=need_images, progress=job.progress)
-
-
 def _exposure(job: Job, dataset: Dataset) -> Exposure | None:
     if job.train_data is None:
         if job.train_split is not None:
             raise InputError("--train-split names a split of the training data. Give --train-data.")
         return None
     training = load_training(job.train_data, job.train_split, job.progress)
-    return find_exposure(training, job.data or job.scoring.protocol.dataset, dataset, job.progress)
+    return find_exposure(training, job.source, dataset, job.progress)
 
 
 def _inputs(job: Job, dataset: Dataset) -> dict[str, str]:
-    data = job.data or job.scoring.protocol.dataset
-    place = data if _is_builtin(data) else str(Path(data).absolute())
+    place = job.source if _is_builtin(job.source) else str(Path(job.source).absolute())
     return {"data": place, "split": dataset.split}
 
 

@@ -4,19 +4,28 @@ from dataclasses import asdict
 
 import click
 
-from imbench.cli.options import jobs_option, json_option
-from imbench.cli.terminal import progress_bars, show, show_json, table
+from imbench.cli import completion
+from imbench.cli.options import data_argument, jobs_option, json_option
+from imbench.cli.terminal import progress_bars, show, show_json, show_some, table
 
 _SHOWN = 10
 
 
 @click.command()
-@click.argument("data", metavar="D")
+@data_argument
 @click.option("--split", metavar="S", help="[default: test]")
 @click.option(
-    "--protocol", metavar="P", help="[default: icml2017 for IM2LATEX data, else standard]"
+    "--protocol",
+    shell_complete=completion.protocols,
+    metavar="P",
+    help="[default: icml2017 for IM2LATEX data, else standard]",
 )
-@click.option("--metrics", metavar="A,B", help="For the ceiling.  [default: the protocol's]")
+@click.option(
+    "--metrics",
+    shell_complete=completion.metrics,
+    metavar="A,B",
+    help="For the ceiling.  [default: the protocol's]",
+)
 @click.option("--no-images", is_flag=True, help="Neither fetch nor check the images.")
 @jobs_option
 @json_option
@@ -55,9 +64,6 @@ def audit(
     for kind, label in auditing.KINDS.items():
         faults = found.faults.get(kind)
         show(f"{label}: {'not checked' if faults is None else f'{len(faults):,}'}")
-        for fault in (faults or [])[:_SHOWN]:
-            show(f"  {fault.id}  {fault.detail}".rstrip())
-        if faults and len(faults) > _SHOWN:
-            show(f"  and {len(faults) - _SHOWN:,} more, which --json lists")
+        show_some([f"{fault.id}  {fault.detail}" for fault in faults or ()], _SHOWN)
     show("\nA model that writes every reference exactly would score:")
     show(table([("metric", "ceiling"), *((k, f"{v:.2f}") for k, v in found.ceiling.items())]))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from imbench.cli import completion
 from imbench.cli.options import json_option
 from imbench.cli.terminal import show, show_json, table
 from imbench.errors import ImbenchError, InputError
@@ -25,6 +26,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option(
     "--metric",
     "metrics",
+    shell_complete=completion.metrics,
     multiple=True,
     metavar="NAME",
     help="A metric that may not worsen. Repeat it for more.  [default: the protocol's headline]",

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from imbench.cli import completion
 from imbench.cli.model_options import model_from, model_options
 from imbench.cli.options import (
     jobs_option,
@@ -27,6 +28,7 @@ _job_options = together(
     protocol_option,
     click.option(
         "--data",
+        shell_complete=completion.datasets,
         metavar="D",
         help="A built-in name, manifest, folder or table.  [default: the protocol's dataset]",
     ),
@@ -37,13 +39,21 @@ _job_options = together(
         metavar="DIR",
         help="The run's folder.  [default: a new one under runs/]",
     ),
-    click.option("--metrics", metavar="A,B", help="[default: the protocol's]"),
+    click.option(
+        "--metrics",
+        shell_complete=completion.metrics,
+        metavar="A,B",
+        help="[default: the protocol's]",
+    ),
     click.option("--name", metavar="TEXT", help="What reports and leaderboards call the model."),
     click.option(
         "--extra-data", metavar="TEXT", help="What it learnt from besides the dataset's own rows."
     ),
     click.option(
-        "--train-data", metavar="D", help="The model's training data: also score the unseen rows."
+        "--train-data",
+        shell_complete=completion.datasets,
+        metavar="D",
+        help="The model's training data: also score the unseen rows.",
     ),
     click.option("--train-split", metavar="A,B", help="[default: its only split, or train]"),
     click.option(

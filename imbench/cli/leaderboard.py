@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from imbench.cli import completion
 from imbench.cli.options import json_option, published_option
 from imbench.cli.terminal import say, show, show_json, table
 
@@ -21,7 +22,12 @@ if TYPE_CHECKING:
     metavar="DIR",
     help="A new or empty folder, or an earlier leaderboard.",
 )
-@click.option("--metric", metavar="NAME", help="Rank by this.  [default: the runs' headline]")
+@click.option(
+    "--metric",
+    shell_complete=completion.metrics,
+    metavar="NAME",
+    help="Rank by this.  [default: the runs' headline]",
+)
 @click.option("--title", default="Leaderboard", metavar="TEXT", help="The page's heading.")
 @published_option
 @json_option

@@ -9,6 +9,7 @@ import click
 
 from imbench import __version__
 from imbench.cli.compare import compare
+from imbench.cli.completion import completion
 from imbench.cli.data import data
 from imbench.cli.doctor import doctor
 from imbench.cli.evaluate import report, run, score
@@ -40,9 +41,10 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
     commands=[
         *(run, score, report, compare, leaderboard, published),
-        *(data, normalize, train, predict, doctor),
+        *(data, normalize, train, predict, doctor, completion),
     ],
 )
 @click.version_option(__version__, prog_name="imbench")
@@ -60,4 +62,4 @@ def main() -> None:
             signal.signal(number, signal.default_int_handler)
     # Scoring makes millions of small lists and few cycles, so it pays to look for those less often.
     gc.set_threshold(200_000)
-    imbench()
+    imbench(prog_name="imbench")

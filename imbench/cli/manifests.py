@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from imbench.cli.options import json_option, parse_pairs
-from imbench.cli.terminal import progress_bars, show, show_json, table
+from imbench.cli.options import data_argument, json_option, parse_pairs
+from imbench.cli.terminal import progress_bars, show, show_json, show_some, table
 
 if TYPE_CHECKING:
     from imbench.manifests.dataset import Dataset
 
 CHANGES_SHOWN = 20
 
-_data = click.argument("data", metavar="D")
 _split = click.option("--split", metavar="S", help="[default: every split]")
 _PATH = click.Path(path_type=Path)
 
@@ -36,7 +35,7 @@ def list_data(as_json: bool) -> None:
 
 
 @click.command()
-@_data
+@data_argument
 @_split
 @json_option
 def fetch(data: str, split: str | None, as_json: bool) -> None:
@@ -49,7 +48,7 @@ def fetch(data: str, split: str | None, as_json: bool) -> None:
 
 
 @click.command()
-@_data
+@data_argument
 @_split
 @json_option
 def verify(data: str, split: str | None, as_json: bool) -> None:
@@ -66,17 +65,14 @@ def verify(data: str, split: str | None, as_json: bool) -> None:
     for verdict in verdicts:
         size = f", {verdict.rows:,} rows, digest {verdict.digest}" if verdict.digest else ""
         show(f"{verdict.split}: {verdict.status}{size}")
-        for change in verdict.changes[:CHANGES_SHOWN]:
-            show(f"  {change}")
-        if len(verdict.changes) > CHANGES_SHOWN:
-            show(f"  and {len(verdict.changes) - CHANGES_SHOWN:,} more, which --json lists")
+        show_some(verdict.changes, CHANGES_SHOWN)
     if any(verdict.status == "not pinned" for verdict in verdicts):
         show("No digest is recorded to compare with. `imbench data import` records one.")
     sys.exit(int(changed))
 
 
 @click.command("import")
-@_data
+@data_argument
 @click.option(
     "--out",
     type=_PATH,

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from imbench.cli import completion
 from imbench.cli.options import parse_pairs, together
 
 if TYPE_CHECKING:
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 model_options = together(
     click.option(
         "--model",
+        shell_complete=completion.models,
         required=True,
         metavar="M",
         help="An adapter's .py file, `small`, hf:REPO[@REVISION], a model's folder, openai:MODEL.",

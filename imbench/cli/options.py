@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from imbench.cli import completion
+
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 json_option = click.option(
@@ -14,8 +16,10 @@ protocol_option = click.option(
     "--protocol",
     required=True,
     metavar="P",
+    shell_complete=completion.protocols,
     help="standard, icml2017, unimer, crohme, mathwriting, latex-ocr, or a .toml file.",
 )
+data_argument = click.argument("data", metavar="D", shell_complete=completion.datasets)
 jobs_option = click.option(
     "--jobs",
     type=click.IntRange(1, 1024),

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from imbench.cli import completion
 from imbench.cli.options import json_option
-from imbench.cli.terminal import progress_bars, say, show, show_json
+from imbench.cli.terminal import progress_bars, say, show, show_json, show_some
 
 if TYPE_CHECKING:
     from imbench.manifests.overlap.groups import Group, Overlap
@@ -17,8 +18,8 @@ _SHOWN = 20
 
 
 @click.command()
-@click.argument("first", metavar="D")
-@click.argument("second", metavar="[D2]", required=False)
+@click.argument("first", shell_complete=completion.datasets, metavar="D")
+@click.argument("second", shell_complete=completion.datasets, metavar="[D2]", required=False)
 @click.option("--split", metavar="A,B", help="The splits of D to compare.  [default: all]")
 @click.option("--split2", metavar="A,B", help="The splits of D2.  [default: all]")
 @click.option("--no-images", is_flag=True, help="Neither fetch nor compare the images.")
@@ -39,8 +40,9 @@ def overlap(
     as_json: bool,
 ) -> None:
     """Find rows shared within and between splits, or between two datasets. Exits 1 on a leak."""
+    from imbench.benchmark.data.demo import load_all
     from imbench.manifests.overlap.groups import find_overlap
-    from imbench.manifests.overlap.parts import Part, choose_parts, load_parts
+    from imbench.manifests.overlap.parts import Part, choose_parts
     from imbench.manifests.overlap.tally import gaps
     from imbench.reports.overlap_report import page_path, write_overlap_report
 
@@ -51,7 +53,7 @@ def overlap(
     with progress_bars() as progress:
         for data, splits, option in (first, split, "--split"), (second, split2, "--split2"):
             if data is not None:
-                loaded = load_parts(data, progress, fetch_images=not no_images)
+                loaded = load_all(data, progress, fetch_images=not no_images)
                 parts += loaded if splits is None else choose_parts(loaded, splits, option)
         if no_images:
             parts = [
@@ -80,9 +82,6 @@ def _describe(found: "Overlap") -> None:
     show(f"{scope(found)}\n")
     for tally in tallies(found):
         show(f"{'LEAK  ' if tally.is_leak else ''}{heading(found, tally)}")
-        for earlier, later in tally.pairs[:_SHOWN]:
-            show(f"  {earlier.sample.id}  {later.sample.id}")
-        if len(tally.pairs) > _SHOWN:
-            show(f"  and {len(tally.pairs) - _SHOWN:,} more, which --json lists")
+        show_some([f"{a.sample.id}  {b.sample.id}" for a, b in tally.pairs], _SHOWN)
         show()
     show(verdict(found))

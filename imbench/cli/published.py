@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from imbench.cli import completion
 from imbench.cli.options import json_option, published_option
 from imbench.cli.terminal import show, show_json, table
 
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
 @click.command()
 @click.option("--dataset", default="", metavar="TEXT", help="Only datasets with this in the name.")
 @click.option("--system", default="", metavar="TEXT", help="Only systems with this in the name.")
-@click.option("--metric", metavar="A,B", help="Only these metrics.")
+@click.option(
+    "--metric", shell_complete=completion.metrics, metavar="A,B", help="Only these metrics."
+)
 @click.option("--primary", is_flag=True, help="Leave out figures quoted from elsewhere.")
 @click.option(
     "--run",

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import click
 
-from imbench.cli.options import json_option
-from imbench.cli.terminal import progress_bars, say, show, show_json, table
+from imbench.cli.options import data_argument, json_option
+from imbench.cli.terminal import progress_bars, say, show, show_json, show_some, table
+from imbench.storage import require_empty
 
 _SHARE = re.compile(r"\s*([\w-]+)\s*=\s*([0-9]{0,9}\.?[0-9]{1,9})\s*%?\s*")
 _SHOWN = 20
@@ -26,9 +27,13 @@ def _parse_shares(_: click.Context, __: click.Parameter, given: str) -> dict[str
 
 
 @click.command()
-@click.argument("data", metavar="D")
+@data_argument
 @click.option(
-    "--out", required=True, type=click.Path(path_type=Path), metavar="DIR", help="A new folder."
+    "--out",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="A new or empty folder.",
 )
 @click.option(
     "--shares",
@@ -41,14 +46,14 @@ def _parse_shares(_: click.Context, __: click.Parameter, given: str) -> dict[str
 @json_option
 def split(data: str, out: Path, shares: dict[str, float], seed: int, as_json: bool) -> None:
     """Deal all of a dataset's rows into new splits, keeping duplicates together."""
+    from imbench.benchmark.data.demo import load_all
     from imbench.manifests.making import splitting
     from imbench.manifests.overlap.groups import find_overlap
-    from imbench.manifests.overlap.parts import load_parts
     from imbench.manifests.overlap.tally import gaps
 
-    splitting.require_new(out)
+    require_empty(out)
     with progress_bars() as progress:
-        found = find_overlap(load_parts(data, progress), progress)
+        found = find_overlap(load_all(data, progress), progress)
         plan = splitting.plan_splits(found, shares, seed)
         splitting.write_splits(plan, out, progress)
 
@@ -63,7 +68,7 @@ def split(data: str, out: Path, shares: dict[str, float], seed: int, as_json: bo
         show(table([("split", "rows", "groups"), *rows]))
         show(f"\nKept {len(plan.kept):,} rows: {out / splitting.TABLE}")
         show(f"Dropped {len(plan.dropped):,} exact repeats: {out / splitting.DROPPED}")
-        for row, original in plan.dropped[:_SHOWN]:
-            show(f"  {row.sample.id} ({row.part.split}) repeats {original.id}")
+        repeats = [f"{r.sample.id} ({r.part.split}) repeats {kept.id}" for r, kept in plan.dropped]
+        show_some(repeats, _SHOWN)
     for gap in gaps(found):
         say(gap)

@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
+from imbench.cli import completion
 from imbench.cli.options import jobs_option, json_option
-from imbench.cli.terminal import progress_bars, show, show_json
+from imbench.cli.terminal import progress_bars, show, show_json, show_some
 
 _SHOWN = 10
 
@@ -30,7 +31,13 @@ def _amount(name: str, least: float, most: float, meaning: str) -> Callable[...,
 @click.command()
 @click.argument("formulas", type=click.Path(path_type=Path))
 @click.option("--out", required=True, type=click.Path(path_type=Path), metavar="DIR")
-@click.option("--protocol", default="icml2017", show_default=True, help="Whose preamble to use.")
+@click.option(
+    "--protocol",
+    shell_complete=completion.protocols,
+    default="icml2017",
+    show_default=True,
+    help="Whose preamble to use.",
+)
 @click.option("--split", default="test", show_default=True, help="The rows' split.")
 @_amount("scale", 0.1, 4, "A factor on the usual 100 dpi.")
 @_amount("rotate", -180, 180, "Degrees, anticlockwise.")
@@ -65,8 +72,5 @@ def synth(
     if as_json:
         show_json({"data": str(out / TABLE), "n": made.rows, "skipped": made.skipped})
         return
-    for line, cause in list(made.skipped.items())[:_SHOWN]:
-        show(f"Skipped {formulas}, line {line}: {cause}")
-    if len(made.skipped) > _SHOWN:
-        show(f"Skipped {len(made.skipped) - _SHOWN:,} more, which --json lists.")
+    show_some([f"Skipped {formulas}, line {n}: {why}" for n, why in made.skipped.items()], _SHOWN)
     show(f"{made.rows:,} rows. Use them with --data {out / TABLE}")

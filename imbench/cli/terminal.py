@@ -23,6 +23,14 @@ def show(text: str = "") -> None:
     click.echo(printable(text))
 
 
+def show_some(lines: Sequence[str], most: int) -> None:
+    """The start of a list that `--json` gives whole."""
+    for line in lines[:most]:
+        show(f"  {line}".rstrip())
+    if len(lines) > most:
+        show(f"  and {len(lines) - most:,} more, which --json lists")
+
+
 def say(text: str) -> None:
     """Anything else, on standard error."""
     click.echo(printable(text), err=True)

@@ -1,6 +1,5 @@
 """`imbench train`."""
 
-import importlib.util
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,20 +7,25 @@ from typing import Any
 
 import click
 
+from imbench.baselines.settings import ARCHITECTURES
+from imbench.cli import completion
 from imbench.cli.options import json_option
 from imbench.cli.terminal import progress_bars, say, show, show_json
-from imbench.errors import SetupError
+from imbench.extras import require_extra
 
 _PATH = click.Path(path_type=Path)
 _MINUTES = click.FloatRange(0, 1e7, min_open=True)
-_ARCHITECTURES = click.Choice(
-    ["im2markup", "resnet-lstm", "resnet-transformer", "can"], case_sensitive=False
-)
 
 
 @click.command()
-@click.option("--arch", "architecture", type=_ARCHITECTURES)
-@click.option("--data", required=True, help="A built-in name, a manifest, a folder or a table.")
+@click.option("--arch", "architecture", type=click.Choice(ARCHITECTURES, case_sensitive=False))
+@click.option(
+    "--data",
+    shell_complete=completion.datasets,
+    required=True,
+    metavar="D",
+    help="A built-in name, a manifest, a folder or a table.",
+)
 @click.option("--out", required=True, type=_PATH, metavar="DIR", help="For the checkpoint.")
 @click.option("--split", help="The split to train on.  [default: train, or the only one]")
 @click.option(
@@ -48,11 +52,9 @@ def train(
     **asked: Any,
 ) -> None:
     """Train a reference model. The same command continues a training that was stopped."""
-    if not all(map(importlib.util.find_spec, ("torch", "safetensors"))):
-        raise SetupError(
-            'Training needs the torch extra: run pip install ".[torch]" in the imbench checkout.'
-        )
+    require_extra("torch", "Training")
     from imbench.baselines.training import trainer
+    from imbench.benchmark.data.demo import locate
 
     limits = trainer.Limits(max_steps, max_minutes, max_cpu_minutes)
     with ExitStack() as bars:
@@ -62,6 +64,7 @@ def train(
             bars.close()
             say(note)
 
+        asked["data"] = locate(asked["data"], progress)
         done = trainer.train(trainer.Request(limits=limits, **asked), progress, tell, _Bar(bars))
     if as_json:
         show_json(done)

@@ -11,7 +11,9 @@ from imbench.manifests.digests import content_digest
 from imbench.manifests.manifest import Manifest
 from imbench.manifests.sources.fetching import locked, source_key
 from imbench.manifests.sources.hub import rows_path
-from imbench.storage import cache_dir, replacing
+from imbench.storage import cache_dir, read_bytes, replacing
+
+MAX_RECORD_BYTES = 256 << 20
 
 Fingerprints = dict[str, list[str | None]]
 """For each id, short hashes of its labels and of its image."""
@@ -100,7 +102,7 @@ def _differences(manifest: Manifest, dataset: Dataset) -> Iterator[str]:
 
 def _read(path: Path) -> tuple[str, Fingerprints]:
     try:
-        record = json.loads(path.read_bytes())
+        record = json.loads(read_bytes(path, MAX_RECORD_BYTES))
         rows = {name: [labels, image] for name, (labels, image) in record["rows"].items()}
         return record["digest"], rows
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:

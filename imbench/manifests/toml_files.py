@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from imbench.errors import InputError
+from imbench.storage import read_bytes
 
 MAX_TOML_BYTES = 1 << 20
 
@@ -19,11 +20,7 @@ _KINDS = {
 
 def read_toml(path: Path, known_format: int) -> dict[str, Any]:
     try:
-        if path.stat().st_size > MAX_TOML_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_TOML_BYTES >> 20} MiB.")
-        keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        keys = tomllib.loads(read_bytes(path, MAX_TOML_BYTES).decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not TOML in UTF-8: {error}.") from error
     # Before the keys are checked: a newer format will have keys that this one lacks.

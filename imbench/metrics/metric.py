@@ -34,6 +34,15 @@ class Metric:
     version: int = 1
     """Raise this whenever a value changes."""
 
+    @property
+    def needs_renders(self) -> bool:
+        """Under the protocol's preamble. CDM has documents of its own."""
+        return self.evidence not in ("tokens", "boxes")
+
+    def percent(self, rows: Floats) -> float:
+        """From statistics, a row a sample."""
+        return 100 * float(self.value(rows.sum(axis=0)))
+
 
 def verdict(
     name: str,

@@ -65,10 +65,19 @@ class Protocol:
     def tex(self, text: str) -> str:
         return _REWRITES[self.rewrite](text)
 
+    def shown(self, text: str) -> str:
+        r"""For a tree: as `tex`, but whole. im2markup's rewriting eats the sign of a final `\%`."""
+        source = self.tex(text)
+        return source + "%" if source.endswith("\\") and text.rstrip().endswith("%") else source
+
+
+def builtin_protocols() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_BUILTIN.glob("*.toml"))}
+
 
 def load_protocol(name: str) -> Protocol:
     """A built-in protocol, or the file at that path."""
-    builtin = {path.stem: path for path in sorted(_BUILTIN.glob("*.toml"))}
+    builtin = builtin_protocols()
     if name.lower() in builtin:
         return _read(builtin[name.lower()], builtin=True)
     if name.lower().endswith(".toml"):

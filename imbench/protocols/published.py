@@ -51,9 +51,7 @@ def load_published(extra_files: Iterable[Path] = ()) -> list[PublishedRow]:
 
 
 def _read(path: Path) -> Iterator[PublishedRow]:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB.")
-    lines = list(read_lines(path))
+    lines = list(read_lines(path, MAX_FILE_BYTES))
     try:
         header = find_header(path, lines, {name: name for name in (*_FACTS, *METRICS)})
     except InputError:  # Its advice is for a dataset.

@@ -13,7 +13,8 @@ from typing import IO, TypeVar
 import numpy as np
 from PIL import Image
 
-from imbench.errors import InputError, SetupError
+from imbench.errors import InputError
+from imbench.extras import require_extra
 from imbench.renderers.launcher import Command, Launcher, Outcome
 from imbench.renderers.picture import Page
 from imbench.renderers.programs import ask, find_program, own_files
@@ -61,8 +62,9 @@ class Rasterizer:
 def find_rasterizer(name: str) -> Rasterizer:
     if name == "poppler":
         program = find_program("pdftoppm", fix="Install poppler-utils (poppler on macOS).")
-        if not (package := importlib.util.find_spec("pdf2image")):
-            raise SetupError("pdf2image is missing. In the checkout: pip install '.[poppler]'")
+        require_extra("poppler", "--rasterizer poppler")
+        package = importlib.util.find_spec("pdf2image")
+        assert package
         python = [Path(sys.prefix), Path(sys.base_prefix), Path(str(package.origin)).parent.parent]
         files = (*_files(program), program.parent, *python)
         return Rasterizer(name, f"poppler {_number(ask(program, '-v'))}", program, files)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from imbench.errors import InputError
+from imbench.extras import Extra
 
 _HERE = Path(__file__).parent
 _PROMPT = "Transcribe the formula in this image as LaTeX. Reply with the LaTeX only."
@@ -42,8 +43,7 @@ _OPENAI_OPTIONS = {
 class Builtin:
     name: str
     adapter: Path
-    extra: str
-    packages: tuple[str, ...]
+    extra: Extra
     options: Mapping[str, str]
     """All that `load` gets."""
     incidental: frozenset[str]
@@ -86,8 +86,7 @@ def _hf(name: str, given: Mapping[str, str]) -> Builtin:
     else:
         raise InputError(f"--model hf:{name}: that is neither a folder nor OWNER/NAME[@REVISION].")
     incidental = frozenset({"model", "revision"})
-    packages = ("torch", "transformers")
-    return Builtin(name, _HERE / "hf_model.py", "hf", packages, options, incidental, source, files)
+    return Builtin(name, _HERE / "hf_model.py", "hf", options, incidental, source, files)
 
 
 def _openai(name: str, given: Mapping[str, str], timeout: float) -> Builtin:
@@ -110,7 +109,7 @@ def _openai(name: str, given: Mapping[str, str], timeout: float) -> Builtin:
         {"model", "api_key", "api_key_env", "usual_server", "concurrency", "retries", "timeout"}
     )
     adapter = _HERE / "openai_chat.py"
-    return Builtin(name, adapter, "openai", ("openai",), options, incidental, name, remote=True)
+    return Builtin(name, adapter, "openai", options, incidental, name, remote=True)
 
 
 def _checked(

@@ -1,7 +1,7 @@
 """`imbench train`: from what the user asked for to a checkpoint."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -131,9 +131,7 @@ def _start(
             raise InputError("--imagenet starts a new resnet-lstm or resnet-transformer only.")
         network.resnet.start_from(read_tensors(request.imagenet), request.imagenet)
     if parent:
-        if asdict(parent.settings.network) | {"dropout": 0} != asdict(settings.network) | {
-            "dropout": 0
-        }:
+        if replace(parent.settings.network, dropout=0) != replace(settings.network, dropout=0):
             raise InputError(
                 f"{request.config}: fine-tuning can change only `dropout` in [network]."
             )

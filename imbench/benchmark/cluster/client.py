@@ -16,6 +16,7 @@ from imbench.adapters.model import Model
 from imbench.adapters.process import CallError
 from imbench.benchmark.cluster import remote
 from imbench.errors import ImbenchError, SetupError
+from imbench.extras import require_extra
 from imbench.manifests.digests import file_checksum
 from imbench.renderers.picture import Render
 from imbench.renderers.renderer import Order
@@ -128,10 +129,9 @@ class RemoteWorker:
 
 @contextmanager
 def connect(address: str) -> Iterator[Cluster]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise SetupError("--scheduler needs Dask. In the checkout: pip install '.[dask]'") from None
+    require_extra("dask", "--scheduler")
+    from distributed import Client
+
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -9,7 +9,7 @@ import numpy as np
 from imbench.adapters.prediction import Prediction
 from imbench.benchmark.scoring.formulas import unwrap_rows
 from imbench.benchmark.scoring.instruments import Scoring, open_instruments
-from imbench.benchmark.scoring.pairs import gather_pairs
+from imbench.benchmark.scoring.pairs import gather_pairs, statistics_of
 from imbench.manifests.dataset import Dataset, Sample
 from imbench.manifests.images.loading import ImageError, load_image
 from imbench.metrics.pair import Pair
@@ -49,10 +49,8 @@ def audit(dataset: Dataset, scoring: Scoring, progress: Progress, *, images: boo
     decision = scoring.protocol.reading.decide(references, references, scoring.normalize)
     with open_instruments(scoring) as instruments:
         pairs = gather_pairs(rows, scoring, decision, instruments, progress)
-    ceiling = {}
-    for metric in scoring.metrics:
-        totals = np.array([metric.statistics(pair) for pair in pairs], dtype=np.float64).sum(axis=0)
-        ceiling[metric.name] = 100 * float(metric.value(totals))
+    statistics = statistics_of(pairs, scoring.metrics)
+    ceiling = {metric.name: metric.percent(values) for metric, values in statistics.items()}
 
     found = [
         *_text_faults(samples, pairs),

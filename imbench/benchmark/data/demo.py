@@ -4,11 +4,11 @@ import hashlib
 from dataclasses import replace
 from importlib.resources import files
 
-from filelock import FileLock
-
 from imbench.benchmark.data.synthesis import TABLE, Recipe, synthesize
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.loading import load_dataset
+from imbench.manifests.overlap.parts import Part, load_parts
+from imbench.manifests.sources.fetching import locked
 from imbench.progress import Progress
 from imbench.protocols.protocol import load_protocol
 from imbench.storage import cache_dir
@@ -17,14 +17,26 @@ DEMO = "demo"
 
 
 def load_data(data: str, split: str | None, *, need_images: bool, progress: Progress) -> Dataset:
-    """Whatever `--data` names, the demo set included."""
+    """One split of whatever `--data` names."""
+    place = locate(data, progress)
+    dataset = load_dataset(place, split, need_images=need_images, progress=progress)
+    return replace(dataset, name=DEMO) if data == DEMO else dataset
+
+
+def load_all(data: str, progress: Progress, *, fetch_images: bool = True) -> list[Part]:
+    """Every split of it."""
+    parts = load_parts(locate(data, progress), progress, fetch_images=fetch_images)
+    return [replace(part, data=data) for part in parts]
+
+
+def locate(data: str, progress: Progress) -> str:
+    """The demo set's table. Any other name stands for itself."""
     if data != DEMO:
-        return load_dataset(data, split, need_images=need_images, progress=progress)
+        return data
     listed = files("imbench.manifests").joinpath("demo_formulas.txt").read_bytes()
     folder = cache_dir() / "demo" / hashlib.sha256(listed).hexdigest()[:16]
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
+    with locked(folder):
         if not folder.exists():
             recipe = Recipe(load_protocol("icml2017"))
             synthesize(listed.decode().splitlines(), folder, recipe, progress)
-    return replace(load_dataset(str(folder / TABLE), split, need_images=True), name=DEMO)
+    return str(folder / TABLE)

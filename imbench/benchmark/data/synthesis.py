@@ -2,8 +2,6 @@
 
 import io
 import json
-import shutil
-import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,6 +19,7 @@ from imbench.progress import Progress
 from imbench.protocols.protocol import Protocol
 from imbench.renderers.picture import Render
 from imbench.renderers.renderer import open_renderer
+from imbench.storage import filling
 
 TABLE = "data.jsonl"
 _WIDEST_PAPER_MM = 1000
@@ -45,20 +44,13 @@ class Synthesized:
 
 def synthesize(lines: Sequence[str], out: Path, recipe: Recipe, progress: Progress) -> Synthesized:
     """`out` appears whole or not at all. A row's id is its line number, from 1."""
-    if out.exists() and not (out.is_dir() and not any(out.iterdir())):
-        raise InputError(f"{out} exists already, and is kept. Choose a new or empty --out.")
     formulas = {n: unwrap(line).strip(BLANKS) for n, line in enumerate(lines, 1) if line.strip()}
-    out = out.absolute()
-    scratch = out.with_name(f".{out.name}.{uuid.uuid4().hex}.part")
-    (scratch / "images").mkdir(parents=True)
-    try:
+    with filling(out) as scratch:
+        (scratch / "images").mkdir()
         skipped = _write(scratch, formulas, recipe, progress)
         if len(skipped) == len(formulas):
             causes = [f" Line {number}: {cause}" for number, cause in skipped.items()]
             raise InputError("The list has no formula that renders." + "".join(causes[:1]))
-        scratch.replace(out)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
     return Synthesized(len(formulas) - len(skipped), skipped)
 
 

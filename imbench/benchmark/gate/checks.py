@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from imbench.benchmark.gate.policy import LATENCIES, Policy, is_amount
+from imbench.benchmark.gate.policy import LATENCIES, Policy
 from imbench.benchmark.gate.side import ROUNDING, Side
 from imbench.benchmark.store.samples_table import Columns
 from imbench.errors import InputError
@@ -59,7 +59,7 @@ def _measure(side: Side, samples: Columns | None, name: str) -> float | str:
         return side.value(name)
     if name in LATENCIES:
         latency = summary["latency"]
-        if not (isinstance(latency, dict) and is_amount(latency.get(LATENCIES[name]))):
+        if not latency or latency[LATENCIES[name]] < 0:
             return "has no timings. Use `imbench run`, or give the predictions `seconds`"
         rows = zip(samples["status"], samples["seconds"], strict=True) if samples else ()
         if untimed := sum(status == "ok" and seconds is None for status, seconds in rows):

@@ -83,12 +83,8 @@ def _bounds(table: Mapping[str, Any], names: Iterable[str], where: str) -> dict[
     return {name: _amount(value, f"{where}: `{name}`") for name, value in table.items()}
 
 
-def is_amount(value: Any) -> bool:
-    """A finite number that is not negative. NaN would pass any test for being too large."""
-    return type(value) in (int, float) and 0 <= value < 1e300
-
-
 def _amount(value: Any, what: str) -> float:
-    if not is_amount(value):
+    # Written so that NaN fails, which would pass any test for being too large.
+    if not (type(value) in (int, float) and 0 <= value < 1e300):
         raise InputError(f"{what} must be a finite number, 0 or more. It is {value!r}.")
     return float(value)

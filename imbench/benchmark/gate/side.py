@@ -4,10 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from imbench.adapters.prediction import Status
-from imbench.benchmark.gate.policy import is_amount
 from imbench.benchmark.store import run_folder
 from imbench.benchmark.store.row_statistics import RowStatistics, row_statistics
 from imbench.benchmark.store.samples_table import Columns, read_table
@@ -19,7 +17,6 @@ from imbench.metrics.metric import Metric
 ROUNDING = 1e-9
 """In points: more than floating point loses, and less than one row of any test set."""
 _TEXTS = ("id", "status", "reference", "prediction", "reference_tokens", "prediction_tokens")
-_NAMES = {"model": ("name",), "dataset": ("name", "split"), "protocol": ("name", "headline")}
 
 
 @dataclass(frozen=True)
@@ -48,48 +45,24 @@ def load_side(path: Path) -> Side:
     else:
         side = Side(path, read_summary(path))
     summary = side.summary
-    if summary["partial"] is True:
+    if summary["partial"]:
         raise InputError(f"{path} is partial: --limit left rows out. Run it on every row.")
-    match summary["statuses"]:
-        case {"missing": int(missing)} if missing:
-            raise InputError(
-                f"{path} is incomplete. Rows that are missing a prediction: {missing:,}. "
-                "Predict them, and score the run again."
-            )
-    if fault := next(_faults(summary), None):
-        raise InputError(f"{side.path} is damaged or was edited: {fault}. Restore it from its run.")
+    if missing := summary["statuses"].get("missing"):
+        raise InputError(
+            f"{path} is incomplete. Rows that are missing a prediction: {missing:,}. "
+            "Predict them, and score the run again."
+        )
+    for name, score in summary["metrics"].items():
+        for fault in _score_faults(METRICS[name], score, summary["n"]) if name in METRICS else ():
+            raise run_folder.damaged(side.path, fault)
     return side
 
 
-def _faults(summary: Mapping[str, Any]) -> Iterator[str]:
-    """Each check may count on those before it."""
-    for key in (*_NAMES, "statuses", "metrics"):
-        if not isinstance(summary[key], dict):
-            yield f"`{key}` is not an object"
-    for key, names in _NAMES.items():
-        for name in names:
-            if not isinstance(summary[key].get(name), str):
-                yield f"it has no `{key}.{name}`"
-    if summary["partial"] is not False:
-        yield "`partial` is neither true nor false"
-    n, statuses = summary["n"], summary["statuses"]
-    if not all(type(count) is int and is_amount(count) for count in (n, *statuses.values())):
-        yield "`n` and `statuses` must be counts"
-    if not n or sum(statuses.values()) != n or set(statuses) - set(get_args(Status)):
-        yield f"`statuses` does not account for its {n:,} rows"
-    for name, score in summary["metrics"].items():
-        if name in METRICS:
-            yield from _score_faults(METRICS[name], score, n)
-
-
-def _score_faults(metric: Metric, score: Any, n: int) -> Iterator[str]:
+def _score_faults(metric: Metric, score: Mapping[str, Any], n: int) -> Iterator[str]:
     name = metric.name
-    if not isinstance(score, dict) or not str(score.get("signature")).startswith(f"{name}@"):
+    if not score["signature"].startswith(f"{name}@"):
         yield f"{name} lacks its signature"
-    for key in "value", "low", "high":
-        if not is_amount(score.get(key)):
-            yield f"the `{key}` of {name} is {score.get(key)!r}"
-    if not score["low"] <= score["value"] <= score["high"]:
+    if not 0 <= score["low"] <= score["value"] <= score["high"]:
         yield f"the value of {name} is outside its own interval"
     if score["value"] > 100 + ROUNDING and not metric.lower_is_better:
         yield f"{name} is over 100"
@@ -128,6 +101,6 @@ def _disagreements(side: Side, columns: Columns, rows: RowStatistics) -> Iterato
     if Counter(columns["status"]) != Counter(side.summary["statuses"]):
         yield "their statuses differ"
     for metric, statistics in rows.statistics.items():
-        value, stated = 100 * float(metric.value(statistics.sum(axis=0))), side.value(metric.name)
+        value, stated = metric.percent(statistics), side.value(metric.name)
         if not abs(value - stated) <= ROUNDING:
             yield f"it gives {metric.name} {value:.4f}, and the summary {stated:.4f}"

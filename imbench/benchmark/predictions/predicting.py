@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from imbench.adapters.feeding import DATA_FAULT
 from imbench.adapters.host import Host, Place, this_machine
 from imbench.adapters.model import Model
 from imbench.adapters.prediction import Prediction
-from imbench.benchmark.store import journal, run_folder
+from imbench.benchmark.store import journal, run_folder, shapes
 from imbench.errors import InputError
 from imbench.manifests.dataset import Sample
 from imbench.progress import Progress
@@ -49,7 +48,7 @@ def predict_all(
         "sittings": [],
         "retries": [],
     }
-    record = run_folder.read_json(path) if path.exists() else fresh
+    record = run_folder.read_json(path, shapes.WORKER) if path.exists() else fresh
     before = journal.reopen_journal(folder)
     kept = [row for row in before if row.answered or not how.retry_failed]
     done = {row.id: row for row in kept}
@@ -63,8 +62,12 @@ def predict_all(
         record["files"] = {**record["files"], **host.files} if before else host.files
         if len(kept) < len(before):
             failed = {row.id: row.status for row in before if not row.answered}
-            record["retries"].append({"started": _now(), "rows": failed})
-        sitting: dict[str, Any] = {"started": _now(), "rows_before": len(kept), **host.info}
+            record["retries"].append({"started": run_folder.timestamp(), "rows": failed})
+        sitting: dict[str, Any] = {
+            "started": run_folder.timestamp(),
+            "rows_before": len(kept),
+            **host.info,
+        }
         record["sittings"].append(sitting)
         run_folder.write_json(path, record)
         run_folder.reopen(folder)
@@ -134,7 +137,3 @@ def _require_same_files(folder: Path, before: dict[str, str], now: dict[str, str
             f"The run in {folder} cannot continue, because the model changed: "
             f"{', '.join(changed[:5])}. Restore it, or choose another --out."
         )
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -2,11 +2,8 @@
 
 import platform
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from imbench import __version__
 from imbench.benchmark.original.im2markup import im2markup_figures
@@ -15,7 +12,7 @@ from imbench.benchmark.predictions.matching import Matched
 from imbench.benchmark.scoring import summary
 from imbench.benchmark.scoring.formulas import unwrap_rows
 from imbench.benchmark.scoring.instruments import Instruments, Scoring
-from imbench.benchmark.scoring.pairs import gather_pairs
+from imbench.benchmark.scoring.pairs import gather_pairs, statistics_of
 from imbench.benchmark.scoring.pictures import picture_columns
 from imbench.benchmark.scoring.subsets import subset_scores
 from imbench.benchmark.scoring.unseen import Exposure, training_record
@@ -43,10 +40,7 @@ def evaluate(
         [row.reference for row in rows], [row.prediction for row in rows], scoring.normalize
     )
     pairs = gather_pairs(rows, scoring, decision, instruments, progress)
-    statistics = {
-        metric: np.array([metric.statistics(pair) for pair in pairs], dtype=np.float64)
-        for metric in metrics
-    }
+    statistics = statistics_of(pairs, metrics)
     names = [metric.name for metric in metrics]
     if protocol.original == "im2markup":
         original = im2markup_figures(samples, pairs, matched.entries, names, renderer)
@@ -95,5 +89,5 @@ def evaluate(
         "imbench": __version__,
         "python": platform.python_version(),
         "system": f"{platform.system()} {platform.machine()}",
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "finished": run_folder.timestamp(),
     }

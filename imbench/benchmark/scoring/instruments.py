@@ -42,15 +42,14 @@ class Instruments:
 
 @contextmanager
 def open_instruments(scoring: Scoring) -> Iterator[Instruments]:
-    evidence = {metric.evidence for metric in scoring.metrics}
     with ExitStack() as stack:
         renderer = cdm = None
         cluster = stack.enter_context(connect(scoring.scheduler)) if scoring.scheduler else None
-        if evidence - {"tokens", "boxes"}:
+        if any(metric.needs_renders for metric in scoring.metrics):
             template = scoring.protocol.template
             renderer = stack.enter_context(
                 open_renderer(template, scoring.rasterizer, scoring.jobs, cluster)
             )
-        if "boxes" in evidence:
+        if any(metric.evidence == "boxes" for metric in scoring.metrics):
             cdm = stack.enter_context(open_cdm(scoring.jobs, cluster))
         yield Instruments(renderer, cdm, cluster)

@@ -1,7 +1,9 @@
 """Scoring walks the manifest, never the predictions: every row gets a `Pair`."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
+
+import numpy as np
 
 from imbench.adapters.prediction import Prediction
 from imbench.benchmark.scoring.formulas import Formulas, unwrap_rows
@@ -10,7 +12,7 @@ from imbench.benchmark.scoring.memo import Memo
 from imbench.manifests.dataset import Sample
 from imbench.metrics.columns import ColumnComparison, compare_columns
 from imbench.metrics.image_match import IMAGE_MATCH
-from imbench.metrics.metric import Evidence
+from imbench.metrics.metric import Evidence, Floats, Metric
 from imbench.metrics.pair import NO_RENDER, Pair
 from imbench.metrics.tree_comparison import TreeComparison, compare_trees
 from imbench.metrics.tree_match import TREE_MATCH
@@ -52,27 +54,29 @@ def gather_pairs(
     pairs = [Pair(reading.split(a), reading.split(b), normalized=(a, b)) for a, b in texts]
     if renderer:
         evidence = {metric.evidence for metric in scoring.metrics}
-        _add_pictures(pairs, written, sources, renderer, evidence, progress)
+        shown = [(protocol.shown(a), b and protocol.shown(b)) for a, b in written]
+        _add_pictures(pairs, sources, shown, renderer, evidence, progress)
     if instruments.cdm:
         for pair, score in zip(pairs, instruments.cdm.score(written, progress), strict=True):
             pair.cdm = score
     return pairs
 
 
+def statistics_of(pairs: Sequence[Pair], metrics: Iterable[Metric]) -> dict[Metric, Floats]:
+    """A row a sample."""
+    return {m: np.array([m.statistics(pair) for pair in pairs], np.float64) for m in metrics}
+
+
 def _add_pictures(
     pairs: Sequence[Pair],
-    written: Sequence[Both],
     sources: list[Both],
+    shown: list[Both],
     renderer: Renderer,
     evidence: Collection[Evidence],
     progress: Progress,
 ) -> None:
     """Rows are compared as their renders arrive, while later ones are still being made."""
     tools = f"{renderer.toolchain.fingerprint} {renderer.toolchain.signature}"
-    shown = [
-        (_with_final_percent(source[0], text[0]), _with_final_percent(source[1], text[1]))
-        for source, text in zip(sources, written, strict=True)
-    ]
     columns = Memo(f"columns {IMAGE_MATCH.version} {tools}", sources * ("columns" in evidence))
     trees = Memo(f"trees {TREE_MATCH.version} {tools}", shown * ("trees" in evidence))
     for i, pair in enumerate(pairs):
@@ -87,11 +91,6 @@ def _add_pictures(
         progress("render", i + 1, len(pairs))
     columns.save()
     trees.save()
-
-
-def _with_final_percent(source: str, text: str) -> str:
-    r"""im2markup's rewriting eats the sign of a final `\%`, which a tree must not lose."""
-    return source + "%" if source.endswith("\\") and text.rstrip().endswith("%") else source
 
 
 def _by_trees(pair: Pair, reference: str, prediction: str) -> TreeComparison:

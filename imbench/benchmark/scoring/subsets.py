@@ -25,23 +25,24 @@ def subset_scores(
         members[sample.subset or UNNAMED].append(i)
     if set(members) == {UNNAMED}:
         return None
-    scores = {}
     largest = sorted(members, key=lambda name: (-len(members[name]), name))[:LISTED_SUBSETS]
-    for name in sorted(largest):
-        rows = members[name]
-        part = {metric: values[rows] for metric, values in statistics.items()}
-        found = estimate(part, [unit_of(samples[i].id, samples[i].reference) for i in rows])
-        scores[name] = {"n": len(rows), "metrics": {m.name: asdict(e) for m, e in found.items()}}
     return {
         "count": len(members),
-        "scores": scores,
-        "pooled": {metric.name: _percent(metric, values) for metric, values in statistics.items()},
+        "scores": {
+            name: part_scores(statistics, samples, members[name]) for name in sorted(largest)
+        },
+        "pooled": {metric.name: metric.percent(values) for metric, values in statistics.items()},
         "macro": {
-            metric.name: fmean(_percent(metric, values[rows]) for rows in members.values())
+            metric.name: fmean(metric.percent(values[rows]) for rows in members.values())
             for metric, values in statistics.items()
         },
     }
 
 
-def _percent(metric: Metric, rows: Floats) -> float:
-    return 100 * float(metric.value(rows.sum(axis=0)))
+def part_scores(
+    statistics: Mapping[Metric, Floats], samples: Sequence[Sample], rows: list[int]
+) -> dict[str, Any]:
+    part = {metric: values[rows] for metric, values in statistics.items()}
+    units = [unit_of(samples[i].id, samples[i].reference) for i in rows]
+    found = estimate(part, units) if rows else {}
+    return {"n": len(rows), "metrics": {metric.name: asdict(e) for metric, e in found.items()}}

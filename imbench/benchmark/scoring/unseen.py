@@ -2,17 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
+from imbench.benchmark.data.demo import load_all
+from imbench.benchmark.scoring.subsets import part_scores
 from imbench.benchmark.scoring.summary import LISTED_IDS
 from imbench.manifests.dataset import Dataset, Sample
 from imbench.manifests.loading import load_dataset
 from imbench.manifests.overlap.groups import find_overlap
-from imbench.manifests.overlap.parts import Part, choose_parts, has_remote_images, load_parts
+from imbench.manifests.overlap.parts import Part, choose_parts, has_remote_images
 from imbench.manifests.overlap.tally import gaps, tallies
-from imbench.metrics.bootstrap import unit_of
-from imbench.metrics.intervals import estimate
 from imbench.metrics.metric import Floats, Metric
 from imbench.progress import Progress
 
@@ -27,7 +27,7 @@ class Exposure:
 
 def load_training(data: str, splits: str | None, progress: Progress) -> list[Part]:
     """By default the only split, or else the one called `train`."""
-    parts = load_parts(data, progress)
+    parts = load_all(data, progress)
     if splits is None and len(parts) == 1:
         return parts
     return choose_parts(parts, "train" if splits is None else splits, "--train-split")
@@ -63,9 +63,4 @@ def training_record(
     exposure: Exposure, statistics: Mapping[Metric, Floats], samples: Sequence[Sample]
 ) -> dict[str, Any]:
     rows = [i for i, seen in enumerate(exposure.seen) if not seen]
-    part = {metric: values[rows] for metric, values in statistics.items()}
-    found = (
-        estimate(part, [unit_of(samples[i].id, samples[i].reference) for i in rows]) if rows else {}
-    )
-    scores = {metric.name: asdict(score) for metric, score in found.items()}
-    return {**exposure.record, "unseen": {"n": len(rows), "metrics": scores}}
+    return {**exposure.record, "unseen": part_scores(statistics, samples, rows)}

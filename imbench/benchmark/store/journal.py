@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from imbench.adapters.prediction import Prediction
+from imbench.benchmark.store import shapes
 from imbench.benchmark.store.run_folder import PREDICTIONS
 from imbench.errors import InputError
 from imbench.storage import replacing
@@ -19,13 +20,16 @@ def read_journal(folder: Path) -> list[Prediction]:
         for number, line in enumerate(journal, 1):
             try:
                 row = json.loads(line)
-                fields = row["id"], row["prediction"], row["status"], row["seconds"]
-                extras = {key: row[key] for key in _EXTRAS if key in row}
-                predictions.append(Prediction(*fields, **extras))
-            except (ValueError, KeyError, TypeError):
+                fault = next(shapes.faults(row, shapes.PREDICTION), "")
+            except (ValueError, RecursionError):
+                fault = "it is not JSON"
+            if fault:
                 raise InputError(
-                    f"{path}, line {number}: this is not a line that imbench wrote. Delete it."
-                ) from None
+                    f"{path}, line {number}: this is not a line that imbench wrote: {fault}. "
+                    "Delete it."
+                )
+            fields = row["id"], row["prediction"], row["status"], row["seconds"]
+            predictions.append(Prediction(*fields, **{k: row[k] for k in _EXTRAS if k in row}))
     return predictions
 
 

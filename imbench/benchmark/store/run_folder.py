@@ -5,16 +5,19 @@ import itertools
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+from imbench.benchmark.store import shapes
 from imbench.errors import InputError
 from imbench.latex.text import readable
-from imbench.storage import replacing
+from imbench.storage import read_bytes, replacing
 
 FORMAT = 1
+MAX_JSON_BYTES = 64 << 20
 RECORD = "run.json"
 PREDICTIONS = "predictions.jsonl"
 SUMMARY = "summary.json"
@@ -72,7 +75,7 @@ def require_usable(folder: Path, identity: Mapping[str, str], finished_too: bool
     if (folder / SUMMARY).exists() and not finished_too:
         raise InputError(f"{folder} holds a finished run, which is kept. Choose another --out.")
     if (folder / RECORD).exists():
-        before = read_json(folder / RECORD).get("identity", {})
+        before = read_json(folder / RECORD, shapes.RECORD)["identity"]
         if changed := [
             key for key in {**identity, **before} if before.get(key) != identity.get(key)
         ]:
@@ -88,17 +91,19 @@ def _is_ours(path: Path) -> bool:
     return path.name == _LOCK or path.name.startswith(f".{RECORD}.")
 
 
+def timestamp() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
     with replacing(path) as scratch:
         scratch.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", encoding="ascii")
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path, shape: object) -> dict[str, Any]:
     """One of a run's JSON files, if this version of imbench can read it."""
     try:
-        content = json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        content = json.loads(read_bytes(path, MAX_JSON_BYTES))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):
@@ -108,4 +113,10 @@ def read_json(path: Path) -> dict[str, Any]:
             f"{path} has format {content['format']}, and this imbench reads up to {FORMAT}. "
             "Upgrade imbench."
         )
+    if fault := next(shapes.faults(content, shape), None):
+        raise damaged(path, fault)
     return content
+
+
+def damaged(path: Path, fault: str) -> InputError:
+    return InputError(f"{path} is damaged or was edited: {fault}. Restore it from its run.")

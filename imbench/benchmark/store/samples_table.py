@@ -39,8 +39,7 @@ def sample_columns(
         "reference_tokens": [" ".join(pair.reference) for pair in pairs],
         "prediction_tokens": [" ".join(pair.prediction) for pair in pairs],
     }
-    evidence = {metric.evidence for metric in statistics}
-    if evidence - {"tokens", "boxes"}:
+    if any(metric.needs_renders for metric in statistics):
         texts["reference_tex_error"] = [pair.reference_render.error for pair in pairs]
         texts["prediction_tex_error"] = [pair.prediction_render.error for pair in pairs]
     if boxed := [pair.cdm for pair in pairs if pair.cdm]:
@@ -49,7 +48,7 @@ def sample_columns(
     columns["seconds"] = [prediction.seconds for prediction in predictions]
     sizes = [p.image_size or _stored_size(s) for s, p in zip(samples, predictions, strict=True)]
     columns["image_width"], columns["image_height"] = map(list, zip(*sizes, strict=True))
-    if "columns" in evidence:
+    if any(metric.evidence == "columns" for metric in statistics):
         columns["image_distance"] = [pair.columns and pair.columns.distance for pair in pairs]
         columns["image_length"] = [pair.columns and pair.columns.length for pair in pairs]
     if trees := [pair.trees for pair in pairs if pair.trees]:

@@ -1,17 +1,20 @@
 """A finished run, read back from its folder."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from imbench.benchmark.store import run_folder
+from imbench.adapters.prediction import Status
+from imbench.benchmark.store import run_folder, shapes
 from imbench.benchmark.store.samples_table import Columns, read_table
 from imbench.errors import InputError
 
-_REQUIRED = (
-    *("n", "statuses", "ids", "headline", "metrics", "subsets", "original", "text"),
-    *("dataset", "protocol", "model", "partial", "command", "latency", "usage", "training"),
+_TEXT_COLUMNS = (
+    *("id", "subset", "status", "reference", "render_reference", "prediction"),
+    *("reference_tokens", "prediction_tokens"),
 )
+_OTHER_COLUMNS = ("seconds", "image_width", "missed")
 
 
 @dataclass(frozen=True)
@@ -21,17 +24,24 @@ class StoredRun:
 
     def data(self) -> str:
         """What `--data` was: a built-in name or an absolute path."""
-        record = self.folder / run_folder.RECORD
-        match run_folder.read_json(record):
-            case {"inputs": {"data": str(data)}}:
-                return data
-        raise InputError(f"{record} does not name the run's data. Give --data.")
+        record = run_folder.read_json(self.folder / run_folder.RECORD, shapes.RECORD)
+        return str(record["inputs"]["data"])
 
     def columns(self) -> Columns:
-        return read_table(self.folder / run_folder.SAMPLES)
+        return self._table(run_folder.SAMPLES, _OTHER_COLUMNS, _TEXT_COLUMNS)
 
     def pictures(self) -> Columns:
-        return read_table(self.folder / run_folder.PICTURES)
+        return self._table(run_folder.PICTURES, ("reference", "prediction"))
+
+    def _table(self, name: str, needed: tuple[str, ...], texts: tuple[str, ...] = ()) -> Columns:
+        path, n = self.folder / name, self.summary["n"]
+        columns = read_table(path)
+        for column in (*texts, *needed):
+            if len(columns.get(column, ())) != n:
+                raise run_folder.damaged(path, f"it has no column {column!r} of {n:,} rows")
+            if column in texts and set(map(type, columns[column])) != {str}:
+                raise run_folder.damaged(path, f"its column {column!r} is not all text")
+        return columns
 
 
 def load_run(folder: Path) -> StoredRun:
@@ -43,7 +53,24 @@ def load_run(folder: Path) -> StoredRun:
 
 
 def read_summary(path: Path) -> dict[str, Any]:
-    summary = run_folder.read_json(path)
-    if absent := [key for key in _REQUIRED if key not in summary]:
-        raise InputError(f"{path} is damaged: it has no `{absent[0]}`.")
+    summary = run_folder.read_json(path, shapes.SUMMARY)
+    if fault := next(_contradictions(summary), None):
+        raise run_folder.damaged(path, fault)
     return summary
+
+
+def _contradictions(summary: dict[str, Any]) -> Iterator[str]:
+    n, statuses, metrics = summary["n"], summary["statuses"], summary["metrics"].keys()
+    counted = n > 0 and sum(statuses.values()) == n and min(statuses.values()) >= 0
+    if not counted or set(statuses) - set(get_args(Status)):
+        yield f"`statuses` does not account for its {n:,} rows"
+    if summary["headline"] not in metrics:
+        yield f"`metrics` lacks its headline, {summary['headline']}"
+    if summary["original"].keys() != summary["original_rows"].keys():
+        yield "`original` and `original_rows` name different metrics"
+    if subsets := summary["subsets"]:
+        parts = [part["metrics"] for part in subsets["scores"].values()]
+        if any(part.keys() != metrics for part in (*parts, subsets["pooled"], subsets["macro"])):
+            yield "`subsets` and `metrics` name different metrics"
+    if summary["training"] and summary["training"]["unseen"]["metrics"].keys() - metrics:
+        yield "`training` and `metrics` name different metrics"

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imbench.errors import InputError
+from imbench.storage import read_bytes
 
 INK_SUFFIX = ".inkml"
 MAX_INK_BYTES = 16 << 20
@@ -56,13 +57,8 @@ class Ink:
 
 
 def read_ink(path: Path) -> Ink:
-    try:
-        if path.stat().st_size > MAX_INK_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_INK_BYTES >> 20} MiB.")
-        # CROHME has a stray Latin-1 byte in MathML that nothing here reads.
-        text = path.read_bytes().decode("utf-8-sig", "replace")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    # CROHME has a stray Latin-1 byte in MathML that nothing here reads.
+    text = read_bytes(path, MAX_INK_BYTES).decode("utf-8-sig", "replace")
     # A NUL would make the parser read UTF-16, in which the next check sees nothing.
     if "\0" in text:
         raise InputError(f"{path} is not InkML in UTF-8.")

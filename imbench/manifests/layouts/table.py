@@ -51,17 +51,12 @@ def _sample(row: Row) -> Sample:
     name = row.name() or ""
     plain = row.has("formula") and not row.has("reference")
     reference = row.text("formula" if plain else "reference")
-    image = row.image()
     return Sample(
         id=name if row.has("id") else "",
         name=name,
         reference=reference,
         render_reference=row.optional_text("render_reference") or reference,
-        image=_stored(image)
-        if isinstance(image, EmbeddedImage)
-        else Path(image)
-        if image
-        else None,
+        image=_image_path(row.image()),
         subset=(row.optional_text("subset") or "").strip(),
     )
 
@@ -84,7 +79,9 @@ def _with_ids(samples: Sequence[Sample]) -> list[Sample]:
     return named
 
 
-def _stored(image: EmbeddedImage) -> Path:
+def _image_path(image: EmbeddedImage | str) -> Path | None:
+    if isinstance(image, str):
+        return Path(image) if image else None
     checksum, suffix = image.checksum, IMAGE_SUFFIX.search(image.name)
     name = checksum + (suffix[0].lower() if suffix else "")
     path = cache_dir() / "data" / "embedded" / checksum[:2] / name

@@ -1,6 +1,5 @@
 """im2markup's preparation of a raw folder: images, normalised formulas, filter and vocabulary."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -19,6 +18,7 @@ from imbench.manifests.loading import assemble
 from imbench.manifests.manifest import Manifest
 from imbench.manifests.sources.places import Places
 from imbench.progress import Progress
+from imbench.storage import filling
 
 MAX_IMAGE_SIZE = (500, 160)
 MAX_WORDS = 150
@@ -51,15 +51,9 @@ def vocabulary(formulas: Iterable[str]) -> list[str]:
 def prepare(folder: Path, out: Path, progress: Progress | None = None) -> Prepared:
     """Writes a processed folder from a raw one. `out` appears whole or not at all."""
     manifest = _raw_manifest(folder)
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} is there already. Choose another --out.")
-    out.absolute().parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".prepare-", dir=out.absolute().parent) as scratch:
-        made = Path(scratch) / "data"
-        (made / "images_processed").mkdir(parents=True)
-        prepared = _write(Places(manifest, progress), made)
-        made.replace(out)
-    return prepared
+    with filling(out) as scratch:
+        (scratch / "images_processed").mkdir()
+        return _write(Places(manifest, progress), scratch)
 
 
 def _raw_manifest(folder: Path) -> Manifest:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -17,6 +16,7 @@ from imbench.manifests.dataset import Sample
 from imbench.manifests.images.loading import ImageError, load_image
 from imbench.manifests.overlap.groups import Overlap, Row
 from imbench.progress import Progress
+from imbench.storage import filling
 
 TABLE, DROPPED = "data.jsonl", "dropped.jsonl"
 
@@ -67,21 +67,11 @@ def plan_splits(overlap: Overlap, shares: Mapping[str, float], seed: int) -> Pla
     return Plan([kept[i] for i in sorted(kept)], dropped)
 
 
-def require_new(folder: Path) -> None:
-    if folder.is_symlink() or folder.exists():
-        raise InputError(f"{folder} exists, and is kept. Choose a new folder with --out.")
-
-
 def write_splits(plan: Plan, folder: Path, progress: Progress) -> None:
     """The folder appears whole or not at all, and needs nothing outside itself."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(".part", ".split.", folder.parent) as name:
-        scratch = Path(name, "new")
-        scratch.mkdir()
+    with filling(folder) as scratch:
         _write_lines(scratch / TABLE, _table(plan.kept, scratch, progress))
         _write_lines(scratch / DROPPED, dropped_records(plan))
-        require_new(folder)
-        scratch.rename(folder)
 
 
 def dropped_records(plan: Plan) -> Iterator[dict[str, object]]:

@@ -1,7 +1,6 @@
 """Groups of rows that share a name, an image or a formula. A group stands for all its pairs."""
 
 import hashlib
-import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from imbench.latex.tree import read_tree
 from imbench.latex.unwrap import unwrap
 from imbench.manifests.dataset import Sample
 from imbench.manifests.overlap.parts import Part
+from imbench.manifests.tables.rows import IMAGE_SUFFIX
 from imbench.progress import Progress
 
 if TYPE_CHECKING:
@@ -27,8 +27,6 @@ KINDS = {
     "spelling": "Same formula, spelt differently",
     NAME_ONLY: "Same name on different content",
 }
-
-_IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|bmp|gif|tiff?|webp|ppm|inkml)\Z", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,7 +121,7 @@ def _name_keys(rows: Iterable[Row]) -> Iterator[tuple[Row, str, Hashable]]:
     """Each row that shares its name, with that name and what tells it from its namesakes."""
     namesakes = defaultdict(list)
     for row in rows:
-        namesakes[_IMAGE_SUFFIX.sub("", row.sample.name)].append(row)
+        namesakes[IMAGE_SUFFIX.sub("", row.sample.name)].append(row)
     for name, same in namesakes.items():
         if len(same) == 1:
             continue

@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from imbench.errors import InputError, SetupError
+from imbench.extras import require_extra
 from imbench.manifests.dataset import Rows, Sample, number_repeats
 from imbench.manifests.digests import content_digest
 from imbench.manifests.manifest import Hub, check_hub
@@ -80,13 +81,9 @@ def _load(path: Path) -> Any:
 
 
 def _open(hub: Hub) -> Any:
-    try:
-        import datasets
-    except ImportError as error:
-        raise SetupError(
-            f"{hub.repository} is on the Hugging Face Hub. Install the reader for that: "
-            "pip install '.[hub]' in the imbench checkout."
-        ) from error
+    require_extra("hub", f"Reading {hub.repository} from the Hugging Face Hub")
+    import datasets
+
     # Or `datasets` reports each load to a second host.
     datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
     try:

@@ -19,6 +19,7 @@ from imbench.manifests.tables.rows import (
     require_utf8,
     row_error,
 )
+from imbench.storage import read_bytes
 
 MAX_JSON_BYTES = 256 << 20
 
@@ -58,12 +59,9 @@ def jsonl_rows(path: Path, columns: Columns) -> Iterator[Row]:
 
 
 def document_rows(path: Path, columns: Columns) -> Iterator[Row]:
-    try:
-        if path.stat().st_size > MAX_JSON_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_JSON_BYTES >> 20} MiB.")
-        text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    content = io.BytesIO(read_bytes(path, MAX_JSON_BYTES))
+    with io.TextIOWrapper(content, "utf-8-sig", "surrogateescape") as file:
+        text = file.read()
     require_utf8(path, text, 1)
     rows: Iterable[object]
     if re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text):

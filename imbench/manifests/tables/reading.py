@@ -5,10 +5,8 @@ from pathlib import Path
 
 from imbench.manifests.tables.csv_tables import csv_rows, find_header
 from imbench.manifests.tables.json_tables import document_rows, jsonl_rows
-from imbench.manifests.tables.rows import Columns, Row, read_lines, row_unit
+from imbench.manifests.tables.rows import Columns, Row, read_lines
 from imbench.manifests.tables.text_tables import text_rows
-
-__all__ = ["CAPTION_SUFFIX", "TABLE_SUFFIXES", "Row", "read_rows", "row_unit"]
 
 TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
 CAPTION_SUFFIX = ".txt"
@@ -35,4 +33,4 @@ def read_rows(
     lines = list(read_lines(path))
     if header := find_header(path, lines, columns):
         return csv_rows(path, lines, header, columns)
-    return text_rows(path, ids)
+    return text_rows(path, lines, ids)

@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from imbench.errors import InputError
+from imbench.storage import too_large
 
 MAX_LINE_LENGTH = 16 << 20
 MAX_TEXT_BYTES = 1 << 30
@@ -173,12 +174,12 @@ def known_columns(header: Iterable[str], columns: Columns) -> int:
     return sum(bool(meaning(name)) or name in chosen for name in set(map(spelling, header)))
 
 
-def read_lines(path: Path, newline: str = "") -> Iterator[str]:
-    """Every line of a UTF-8 file, with its line end. `newline` is as for `open`."""
+def read_lines(path: Path, limit: int = MAX_TEXT_BYTES) -> Iterator[str]:
+    """Every line of a UTF-8 file, with its line end: LF, CRLF or CR."""
     try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_TEXT_BYTES >> 30} GiB.")
-        with path.open(encoding="utf-8", errors="surrogateescape", newline=newline) as file:
+        if path.stat().st_size > limit:
+            raise too_large(path, limit)
+        with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
             for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""), 1):
                 if len(line) > MAX_LINE_LENGTH:
                     cause = f"longer than the limit of {MAX_LINE_LENGTH >> 20} MiB."

@@ -8,7 +8,7 @@ from pathlib import Path
 from imbench.errors import InputError
 from imbench.latex.tokens import BLANKS
 from imbench.manifests.tables.csv_tables import FOOTER, HEADER_WITHIN_LINES, QUOTED
-from imbench.manifests.tables.rows import IMAGE_SUFFIX, Row, meaning, read_lines, row_error
+from imbench.manifests.tables.rows import IMAGE_SUFFIX, Row, meaning, row_error
 
 RESULT_FIELDS = "result fields"
 """The column in which a row of a results file says how many fields its line has."""
@@ -43,11 +43,10 @@ class _Text:
         return word in (self.ids or ())
 
 
-def text_rows(path: Path, ids: Container[str] | None) -> Iterator[Row]:
+def text_rows(path: Path, lines: Sequence[str], ids: Container[str] | None) -> Iterator[Row]:
     # A CR inside a line is part of its formula, unless the file has no other line end.
-    lines = list(read_lines(path, newline="\n"))
-    if len(lines) == 1 and not lines[0].endswith("\n"):
-        lines = list(read_lines(path))
+    if any(line.endswith("\n") for line in lines):
+        lines = "".join(lines).removesuffix("\n").split("\n")
     filled = [(n, line.rstrip("\r\n")) for n, line in enumerate(lines, 1) if line.strip()]
     text = _Text(path, filled, ids)
     if _has_tabs(text):

@@ -67,7 +67,7 @@ def _earlier_files(out: Path, wanted: Collection[str]) -> set[str]:
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise InputError(f"{out} exists and is not a leaderboard. Choose a new or empty --out.")
         return set()
-    listed = read_json(out / RECORD).get("files")
+    listed = read_json(out / RECORD, {}).get("files")
     if not isinstance(listed, list) or INDEX not in listed:
         raise InputError(f"{out / RECORD} was not written by imbench. Choose another --out.")
     earlier = {name for name in map(str, listed) if _OURS.fullmatch(name)}

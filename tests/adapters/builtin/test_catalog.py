@@ -82,6 +82,6 @@ def test_bad_input_is_refused_before_anything_loads(resolve, model, settings, me
 @pytest.mark.parametrize("extra", ["hf", "openai"])
 def test_a_missing_extra_is_named_unless_another_python_runs_the_model(resolve, monkeypatch, extra):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(SetupError, match=rf'pip install "\.\[{extra}\]"'):
+    with pytest.raises(SetupError, match=rf"pip install '\.\[{extra}\]'"):
         resolve(f"{extra}:a/b")
     assert resolve(f"{extra}:a/b", python=sys.executable).name == "a/b"

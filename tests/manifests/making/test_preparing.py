@@ -59,7 +59,7 @@ def test_the_samples_processed_files_are_reproduced(shared, write_folder, tmp_pa
         ):
             assert (ours.size, ours.tobytes()) == (theirs.size, theirs.tobytes())
     assert len(load_dataset(str(out), "val", need_images=True).samples) == 85
-    with pytest.raises(InputError, match="there already"):
+    with pytest.raises(InputError, match="exists already"):
         prepare(raw, out)
 
 

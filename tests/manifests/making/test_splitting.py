@@ -63,7 +63,7 @@ def test_a_model_gets_the_same_pixels_and_text_from_the_new_dataset(cli, shared,
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--out", "t.jsonl"], "exists, and is kept"),
+        (["--out", "t.jsonl"], "exists already, and is kept"),
         (["--out", "new"], "Split 'validate' would be empty"),
         (["--out", "new", "--shares", "a=1,b=0"], "share above 0"),
         (["--out", "new", "--shares", "a=1,A=2"], "given twice"),
