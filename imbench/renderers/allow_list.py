@@ -25,6 +25,10 @@ _OVERHANG_RIGHT = re.compile(
     r"\$|p\s*\{|\\(?:rlap|lefteqn|m?kern|[hm]skip|[hm]space|neg[tm]|makebox|hbox|raisebox)"
 )
 _SMALL_STEP_BACK = re.compile(r"\\!|\\joinrel")
+_PAIRS = [
+    tuple(map(re.compile, pair))
+    for pair in (("{", "}"), (r"\\begin", r"\\end"), (r"\\left(?![a-z])", r"\\right(?![a-z])"))
+]
 
 
 def is_allowed(formula: str) -> bool:
@@ -52,6 +56,4 @@ def may_overhang_right(formula: str) -> bool:
 def is_balanced(formula: str) -> bool:
     """A quick guess that spares a shared document the errors that spread furthest."""
     formula = formula.replace("\\\\", "").replace(r"\{", "").replace(r"\}", "")
-    return formula.count("{") == formula.count("}") and (
-        formula.count(r"\begin") == formula.count(r"\end")
-    )
+    return all(len(a.findall(formula)) == len(b.findall(formula)) for a, b in _PAIRS)

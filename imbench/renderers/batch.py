@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import TypeVar
 
 from imbench.renderers.allow_list import is_allowed, is_balanced
 from imbench.renderers.launcher import Launcher
+from imbench.renderers.paging import pages_by_size
 from imbench.renderers.picture import Page, Render, develop, has_ink
 from imbench.renderers.rasterizers import RasterError, Rasterizer, rasterize
 from imbench.renderers.template import MARKER, Template
@@ -20,6 +21,8 @@ T = TypeVar("T")
 
 _MARK = re.compile(rf"^{MARKER} (\d+)$", re.MULTILINE)
 _LONE_PDFS_AT_ONCE = 50
+GROUPED_FROM = 100
+"""Pages. On fewer, drawing them in groups saves less than checking it costs."""
 
 
 @dataclass(frozen=True)
@@ -74,10 +77,23 @@ class Press:
             return None if cut_short or cut_narrow else develop(page)
 
         try:
-            renders = self._rasterize([pdf], len(formulas), develop_whole)
+            renders = self._in_groups(pdf, len(formulas), develop_whole)
+            renders = renders or self._rasterize([pdf], len(formulas), develop_whole)
         except RasterError:
             return {}
         return {f: render for f, render in zip(formulas, renders, strict=True) if render}
+
+    def _in_groups(self, pdf: Path, count: int, keep: Callable[[Page], T]) -> list[T] | None:
+        """None unless the page drawn last is as it is alone. Before version 10 it never is."""
+        if count < GROUPED_FROM or not self.rasterizer.streams:
+            return None
+        groups = [pages[::-1] for pages in reversed(pages_by_size(pdf))]
+        with suppress(RasterError):
+            drawn = self._rasterize([pdf], count, keep, groups)
+            if drawn[-1:] == self._rasterize([pdf], 1, keep):
+                by_number = dict(zip(chain(*groups), drawn, strict=True))
+                return [by_number[number] for number in sorted(by_number)]
+        return None
 
     def _lone_renders(self, runs: dict[str, tuple[Path, str]]) -> dict[str, Render]:
         if not runs:
@@ -99,9 +115,15 @@ class Press:
             for (formula, (_, error)), render in zip(runs.items(), renders, strict=True)
         }
 
-    def _rasterize(self, pdfs: list[Path], pages_each: int, keep: Callable[[Page], T]) -> list[T]:
-        colour = self.template.colour
-        return rasterize(self.launcher, self.rasterizer, pdfs, pages_each, keep, colour=colour)
+    def _rasterize(
+        self,
+        pdfs: list[Path],
+        pages_each: int,
+        keep: Callable[[Page], T],
+        groups: list[list[int]] | None = None,
+    ) -> list[T]:
+        tools, colour = (self.launcher, self.rasterizer), self.template.colour
+        return rasterize(*tools, pdfs, pages_each, keep, colour=colour, groups=groups)
 
 
 def _suspects(run: TexRun, count: int) -> set[int]:

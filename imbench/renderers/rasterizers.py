@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, TypeVar, cast
 
 import numpy as np
 from PIL import Image
@@ -16,6 +16,7 @@ from PIL import Image
 from imbench.errors import InputError
 from imbench.extras import require_extra
 from imbench.renderers.launcher import Command, Launcher, Outcome
+from imbench.renderers.paging import drawing_arguments
 from imbench.renderers.picture import Page
 from imbench.renderers.programs import ask, find_program, own_files
 from imbench.renderers.template import DPI
@@ -87,8 +88,13 @@ def rasterize(
     develop: Callable[[Page], T],
     *,
     colour: bool = False,
+    groups: list[list[int]] | None = None,
 ) -> list[T]:
-    """`develop` of every page. Only Ghostscript takes more than one file, or gives colour."""
+    """`develop` of every page, which must not keep the page.
+
+    Only Ghostscript takes more than one file, gives colour, or draws one file's pages in `groups`
+    of one size, and so in their order.
+    """
     count = len(pdfs) * pages_each
     with launcher.folder() as folder:
 
@@ -107,7 +113,11 @@ def rasterize(
         if rasterizer.name == "ghostscript":
             device = _COLOUR_DEVICE if colour else ["-sDEVICE=pgmraw"]
             arguments = [program, *_GHOSTSCRIPT.split(), *device, "-sOutputFile=-"]
-            outcome = run([*arguments, f"-sPageList=1-{pages_each}", *map(str, pdfs)], read_stream)
+            if groups:
+                arguments += drawing_arguments(pdfs[0], groups, folder)
+            else:
+                arguments += [f"-sPageList=1-{pages_each}", *map(str, pdfs)]
+            outcome = run(arguments, read_stream)
             pages = outcome.output
         elif rasterizer.name == "poppler":
             outcome = run([sys.executable, "-c", _POPPLER, str(pdfs[0]), str(count)], read_stream)
@@ -123,7 +133,8 @@ def rasterize(
 
 
 def _read_netpbm(stream: IO[bytes], develop: Callable[[Page], T]) -> list[T]:
-    pages = []
+    # One buffer for all pages: fresh memory for each costs more than reading it does.
+    pages, buffer = [], np.empty(MAX_PAGE_PIXELS, np.uint8)
     while stream.readline(100) == b"P5\n":
         while (line := stream.readline(200)).startswith(b"#"):
             pass
@@ -131,10 +142,10 @@ def _read_netpbm(stream: IO[bytes], develop: Callable[[Page], T]) -> list[T]:
             break
         width, height = int(size[1]), int(size[2])
         _check_size(width, height)
-        pixels = stream.read(width * height)
-        if len(pixels) < width * height:
+        pixels = buffer[: width * height]
+        if cast(io.BufferedReader, stream).readinto(pixels.data) < len(pixels):
             break
-        pages.append(develop(np.frombuffer(pixels, np.uint8).reshape(height, width)))
+        pages.append(develop(pixels.reshape(height, width)))
     return pages
 
 

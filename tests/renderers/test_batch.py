@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from imbench.metrics.cdm.documents import document
 from imbench.protocols.protocol import load_protocol
+from imbench.renderers import batch, paging
 from imbench.renderers.allow_list import COMMANDS, is_allowed
 from imbench.renderers.picture import crop
+from imbench.renderers.renderer import open_renderer
 
 PLAIN = r"\frac{a_1}{\mathbf{b}^2}+\left(\sum x\right)\mbox{if $y$}"
 TALL = r"\begin{array}{c}" + r"x\\" * 25 + r"\end{array}"
@@ -69,6 +72,42 @@ def test_short_pages_lose_no_ink(renderer):
         r"\underbrace{\frac{g}{y_j}}_{\frac{p}{q}}",
     ]
     assert renderer.press.together(formulas) == renderer.press.apart(formulas)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [load_protocol("icml2017").template, load_protocol("standard").template, document()],
+    ids=["icml2017", "standard", "cdm"],
+)
+def test_pages_drawn_in_groups_are_as_they_are_alone(template, monkeypatch):
+    monkeypatch.setattr(batch, "GROUPED_FROM", 1)
+    formulas = [PLAIN, "x", TALL, r"\smash{y}", PLAIN + "+1", r"\mbox{/MediaBox[0]}", "z"]
+    with open_renderer(template) as renderer:
+        alone = renderer.press.apart(formulas)
+        assert renderer.press.together(formulas) == alone
+        # As with a Ghostscript that places such pages wrongly, or knows no such procedure.
+        for fault in "2 2 scale", "unknown":
+            with monkeypatch.context() as patch:
+                patch.setattr(
+                    paging,
+                    "_PROGRAM",
+                    paging._PROGRAM.replace("Placed setmatrix", f"Placed setmatrix {fault}"),
+                )
+                assert renderer.press.together(formulas) == alone
+
+
+def test_pages_are_drawn_in_groups_by_ghostscript_10(renderer, monkeypatch):
+    if "Ghostscript 9" in renderer.toolchain.signature:
+        pytest.skip("needs Ghostscript 10")
+    counts, rasterize = [], batch.rasterize
+
+    def counting(*arguments, **options):
+        counts.append((arguments[3], bool(options["groups"])))
+        return rasterize(*arguments, **options)
+
+    monkeypatch.setattr(batch, "rasterize", counting)
+    renderer.press.together([rf"{n}" if n % 2 else rf"\frac{{{n}}}{{y}}" for n in range(100)])
+    assert counts == [(100, True), (1, False)]
 
 
 def test_pixels_are_those_of_a_plain_run_with_the_alpha_dropped(renderer, tmp_path):
