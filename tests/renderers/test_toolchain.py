@@ -123,3 +123,8 @@ def test_doctor_passes_here(cli):
     result = cli("doctor", "--json")
     assert result.exit_code == 0
     assert {check["name"]: check["works"] for check in json.loads(result.stdout)}["icml2017"]
+
+
+def test_nothing_but_tex_and_ghostscript_is_needed(only_programs, score_pairs, cold_cache):
+    only_programs("pdflatex", "kpsewhich", "gs")
+    assert score_pairs([("x+1", "x+1")]).values["image_match"] == 100
