@@ -17,7 +17,7 @@ python=$checkout/.venv/bin/python
 if [ "$(id -u)" = 0 ]; then
     user=(setpriv --reuid 65534 --regid 65534 --clear-groups)
     # root's own Python may lie where nobody cannot read it.
-    "${user[@]}" "$(realpath "$python")" -c '' 2>/dev/null || python=/usr/bin/python3
+    "${user[@]}" env "$(realpath "$python")" -c '' 2>/dev/null || python=/usr/bin/python3
 fi
 imbench() { "${user[@]}" env HOME="$scratch" IMBENCH_CACHE="$scratch/cache" env/bin/imbench "$@"; }
 

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Generic, TypeVar
 
+from imbench.storage import cache_dir
 from imbench.errors import SetupError
 from imbench.renderers.sandbox import Process, Sandbox, start_confined
 
@@ -54,7 +55,13 @@ class Outcome(Generic[T]):
 
 def environment() -> dict[str, str]:
     """Only what the programs need: TeX expands variables in file names, and would leak the rest."""
-    return {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)}
+    kept = {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)}
+    return kept | {"VARTEXFONTS": str(made_fonts())}
+
+
+def made_fonts() -> Path:
+    """Where TeX puts the fonts that it makes for a user with no home to write to."""
+    return cache_dir() / "fonts"
 
 
 class Launcher:

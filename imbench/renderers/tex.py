@@ -10,7 +10,7 @@ from pathlib import Path
 
 from imbench.errors import SetupError
 from imbench.latex.text import to_bytes
-from imbench.renderers.launcher import Command, Launcher
+from imbench.renderers.launcher import Command, Launcher, made_fonts
 from imbench.renderers.programs import INSTALL_TEX, ask, find_program, own_files
 from imbench.storage import cache_dir, replacing
 
@@ -60,6 +60,7 @@ def find_tex() -> Tex:
     paths = [Path(name.removeprefix("!!")) for name in (*trees, *settings)]
     # Distributions link fonts out of the TeX trees.
     files = [*own_files(program), *filter(Path.is_absolute, paths), Path("/usr/share/fonts")]
+    files.append(made_fonts())
     return Tex(program, kpsewhich, ask(program, "--version").partition("\n")[0], tuple(files))
 
 

@@ -13,7 +13,7 @@ from imbench.renderers.sandbox import Sandbox
 from imbench.renderers.template import Template
 from imbench.renderers.tex import Tex, find_tex, typeset
 
-_RENDERING_VERSION = 1
+_RENDERING_VERSION = 2
 """Raise this when a change to imbench changes any render: it empties the cache."""
 _PROBE = r"\left(\sum_{i=1}^{n_k}\frac{\alpha_i}{\sqrt{x}}\right)\leq\mathbf{A}\mathcal{B}\mbox{c}"
 

@@ -126,9 +126,14 @@ def test_pixels_are_those_of_a_plain_run_with_the_alpha_dropped(renderer, tmp_pa
     assert renderer.render([PLAIN])[0].picture == plain
 
 
-def test_text_symbols_from_bitmap_fonts_render(renderer):
-    [render] = renderer.render([r"\mbox{\textdegree}"])
+def test_text_symbols_from_bitmap_fonts_render_with_or_without_a_home(
+    renderer, cold_cache, monkeypatch
+):
+    [render] = renderer.press.apart([r"\mbox{\textdegree}"]).values()
     assert render.visible and not render.error
+    monkeypatch.setenv("HOME", "/dev/null")
+    with open_renderer(load_protocol("icml2017").template) as homeless:
+        assert homeless.render([r"\mbox{\textdegree}"]) == [render]
 
 
 @pytest.mark.parametrize(
