@@ -18,7 +18,12 @@ from imbench.errors import InputError
 def cache_dir() -> Path:
     """The folder for renders and fetched datasets. It may not exist yet."""
     moved = os.environ.get("IMBENCH_CACHE")
-    return Path(moved).expanduser().absolute() if moved else user_cache_path("imbench")
+    return Path(os.path.expanduser(moved)).absolute() if moved else user_cache_path("imbench")
+
+
+def real_path(path: str | Path) -> Path:
+    """`Path.resolve` raises on a loop of links. This leaves that for whatever opens the path."""
+    return Path(os.path.realpath(path))
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

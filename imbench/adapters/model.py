@@ -13,6 +13,7 @@ from imbench.adapters.builtin.catalog import Builtin, find_builtin
 from imbench.adapters.redaction import redact_options
 from imbench.errors import InputError
 from imbench.extras import require_extra
+from imbench.storage import real_path
 
 DEFAULT_BATCH_SIZE = 16
 DEFAULT_TIMEOUT = 600.0
@@ -105,7 +106,7 @@ def resolve_model(
 
 def _checkpoint(model: str, options: Mapping[str, str]) -> Builtin | None:
     """A folder that `imbench train` wrote. Its adapter checks the options."""
-    folder = Path(model).expanduser().resolve()
+    folder = real_path(os.path.expanduser(model))
     files = tuple(folder / name for name in _CHECKPOINT_FILES)
     if not files[0].is_file():
         return None
@@ -133,7 +134,7 @@ def _with_builtin(settings: Model, builtin: Builtin, batch_size: int | None) -> 
 
 
 def _adapter_file(model: str) -> Path:
-    path = Path(model).expanduser()
+    path = Path(os.path.expanduser(model))
     if path.suffix.lower() != ".py":
         inside = path / "adapter.py"
         hint = f" Did you mean {inside}?" if inside.is_file() else ""
@@ -148,7 +149,7 @@ def _adapter_file(model: str) -> Path:
 
 
 def _interpreter(python: str) -> str:
-    found = shutil.which(Path(python).expanduser() if python.startswith("~") else python)
+    found = shutil.which(os.path.expanduser(python))
     if found is None:
         raise InputError(
             f"--python {python}: no such program. Give an interpreter, such as ENV/bin/python."

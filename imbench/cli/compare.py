@@ -12,6 +12,7 @@ from imbench.cli import completion
 from imbench.cli.options import json_option
 from imbench.cli.terminal import show, show_json, table
 from imbench.errors import ImbenchError, InputError
+from imbench.storage import real_path
 
 if TYPE_CHECKING:
     from imbench.benchmark.gate.comparison import Comparison
@@ -87,16 +88,16 @@ def _protect(runs: Sequence[Path], config: Path | None, outputs: Sequence[Path])
     from imbench.benchmark.store import run_folder as names
 
     files = names.SUMMARY, names.SAMPLES, names.PICTURES, names.PREDICTIONS, names.RECORD
-    taken = {path.resolve() for path in (*runs, config or Path("pyproject.toml"))}
+    taken = {real_path(path) for path in (*runs, config or Path("pyproject.toml"))}
     for run in runs:
         folder = run if run.is_dir() else run.parent
         if (folder / names.RECORD).exists():
-            taken |= {(folder / name).resolve() for name in (names.REPORT, names.WORKER)}
-        taken |= {(folder / name).resolve() for name in files}
+            taken |= {real_path(folder / name) for name in (names.REPORT, names.WORKER)}
+        taken |= {real_path(folder / name) for name in files}
     for path in outputs:
-        if path.resolve() in taken:
+        if real_path(path) in taken:
             raise InputError(f"{path} is an input or another output. Choose another name.")
-        taken.add(path.resolve())
+        taken.add(real_path(path))
 
 
 def _write(path: Path | None, content: str) -> None:

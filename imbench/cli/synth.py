@@ -57,18 +57,17 @@ def synth(
     as_json: bool,
     **amounts: tuple[float, float] | None,
 ) -> None:
-    """Render a list of formulas, one a line, into a dataset.
+    """Render a list of formulas, one a line or a table's references, into a dataset.
 
     Each image gets the amount A, or one drawn from the range A:B.
     """
-    from imbench.benchmark.data.synthesis import TABLE, Recipe, synthesize
+    from imbench.benchmark.data.synthesis import TABLE, Recipe, read_formulas, synthesize
     from imbench.manifests.images.degrading import Degradation
-    from imbench.manifests.layouts.records import read_records
     from imbench.protocols.protocol import load_protocol
 
     recipe = Recipe(load_protocol(protocol), Degradation(**amounts), seed, split, jobs)
     with progress_bars() as progress:
-        made = synthesize(read_records(formulas), out, recipe, progress)
+        made = synthesize(read_formulas(formulas), out, recipe, progress)
     if as_json:
         show_json({"data": str(out / TABLE), "n": made.rows, "skipped": made.skipped})
         return

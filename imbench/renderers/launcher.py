@@ -14,9 +14,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Generic, TypeVar
 
-from imbench.storage import cache_dir
 from imbench.errors import SetupError
 from imbench.renderers.sandbox import Process, Sandbox, start_confined
+from imbench.storage import cache_dir
 
 T = TypeVar("T")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from imbench.errors import InputError
 from imbench.extras import Extra
+from imbench.storage import real_path
 
 _HERE = Path(__file__).parent
 _PROMPT = "Transcribe the formula in this image as LaTeX. Reply with the LaTeX only."
@@ -60,7 +61,7 @@ def find_builtin(model: str, options: Mapping[str, str], timeout: float) -> Buil
         return _openai(name.strip(), options, timeout)
     if colon and kind.lower() == "hf":
         return _hf(name.strip(), options)
-    folder = Path(model).expanduser()
+    folder = Path(os.path.expanduser(model))
     if (folder / "config.json").is_file() and not (folder / "adapter.py").exists():
         return _hf(model, options)
     return None
@@ -68,7 +69,7 @@ def find_builtin(model: str, options: Mapping[str, str], timeout: float) -> Buil
 
 def _hf(name: str, given: Mapping[str, str]) -> Builtin:
     options = _checked("hf", given, _HF_OPTIONS)
-    folder = Path(name).expanduser().resolve()
+    folder = real_path(os.path.expanduser(name))
     files: tuple[Path, ...] = ()
     if name and folder.is_dir():
         if not (folder / "config.json").is_file():

@@ -38,5 +38,5 @@ def locate(data: str, progress: Progress) -> str:
     with locked(folder):
         if not folder.exists():
             recipe = Recipe(load_protocol("icml2017"))
-            synthesize(listed.decode().splitlines(), folder, recipe, progress)
+            synthesize(dict(enumerate(listed.decode().splitlines(), 1)), folder, recipe, progress)
     return str(folder / TABLE)

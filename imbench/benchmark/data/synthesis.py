@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from imbench.latex.tokens import BLANKS
 from imbench.latex.unwrap import unwrap
 from imbench.manifests.images.degrading import Degradation, degrade
 from imbench.manifests.images.preprocessing import preprocess
+from imbench.manifests.layouts.records import read_records
+from imbench.manifests.tables.reading import TABLE_SUFFIXES, read_rows
 from imbench.progress import Progress
 from imbench.protocols.protocol import Protocol
 from imbench.renderers.picture import Render
@@ -42,9 +44,18 @@ class Synthesized:
     """By line number, why the line has no row."""
 
 
-def synthesize(lines: Sequence[str], out: Path, recipe: Recipe, progress: Progress) -> Synthesized:
+def read_formulas(path: Path) -> dict[int, str]:
+    """A plain list's, or a table's, by the number of their line or row."""
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        return {row.line: row.reference() for row in read_rows(path)}
+    return dict(enumerate(read_records(path), 1))
+
+
+def synthesize(
+    lines: Mapping[int, str], out: Path, recipe: Recipe, progress: Progress
+) -> Synthesized:
     """`out` appears whole or not at all. A row's id is its line number, from 1."""
-    formulas = {n: unwrap(line).strip(BLANKS) for n, line in enumerate(lines, 1) if line.strip()}
+    formulas = {n: unwrap(line).strip(BLANKS) for n, line in lines.items() if line.strip()}
     with filling(out) as scratch:
         (scratch / "images").mkdir()
         skipped = _write(scratch, formulas, recipe, progress)

@@ -12,6 +12,7 @@ from imbench.errors import InputError
 from imbench.metrics.catalog import METRICS
 from imbench.metrics.metric import Metric
 from imbench.metrics.paired import paired_differences
+from imbench.storage import real_path
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,12 @@ class Ranking:
 
 def rank_runs(folders: Iterable[Path], metric: Metric | None = None) -> list[Ranking]:
     """A table is ranked by `metric` if its runs have it, or else by the first that they share."""
-    runs = list(map(load_run, {folder.resolve(): folder for folder in folders}.values()))
+    runs = list(map(load_run, {real_path(folder): folder for folder in folders}.values()))
     if metric and not any(metric.name in run.summary["metrics"] for run in runs):
         raise InputError(f"No run was scored on {metric.name}. Choose another --metric.")
     tables: list[list[StoredRun]] = []
     # The order of the arguments must not decide who is ranked with whom.
-    for run in sorted(runs, key=lambda run: (-len(run.summary["metrics"]), run.folder.resolve())):
+    for run in sorted(runs, key=lambda run: (-len(run.summary["metrics"]), real_path(run.folder))):
         if table := next((table for table in tables if _belongs(run, table, metric)), None):
             table.append(run)
         else:
@@ -91,7 +92,7 @@ def _rank(runs: Sequence[StoredRun], wanted: Metric | None) -> Ranking:
 def _named(runs: Sequence[StoredRun]) -> dict[str, StoredRun]:
     """Runs of one name get as much of their folder's path as tells them apart."""
     names = [str(run.summary["model"]["name"]) for run in runs]
-    paths = [run.folder.resolve().parts for run in runs]
+    paths = [real_path(run.folder).parts for run in runs]
     labels, depth = names, 0
     while len(counts := Counter(labels)) < len(runs):
         depth += 1

@@ -102,8 +102,12 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
 
 def read_json(path: Path, shape: object) -> dict[str, Any]:
     """One of a run's JSON files, if this version of imbench can read it."""
+
+    def refuse(word: str) -> None:
+        raise damaged(path, f"it holds {word} for a number")
+
     try:
-        content = json.loads(read_bytes(path, MAX_JSON_BYTES))
+        content = json.loads(read_bytes(path, MAX_JSON_BYTES), parse_constant=refuse)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
     if not isinstance(content, dict) or not isinstance(content.get("format"), int):

@@ -49,8 +49,7 @@ def read_table(
 def _sample(row: Row) -> Sample:
     """Its id is left empty unless the table gives one."""
     name = row.name() or ""
-    plain = row.has("formula") and not row.has("reference")
-    reference = row.text("formula" if plain else "reference")
+    reference = row.reference()
     return Sample(
         id=name if row.has("id") else "",
         name=name,

@@ -10,6 +10,7 @@ from urllib.parse import quote
 import tomli_w
 
 from imbench.errors import InputError
+from imbench.latex.text import readable
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import MANIFEST_NAME, describe
 from imbench.manifests.loading import assemble, require_formulas
@@ -18,7 +19,7 @@ from imbench.manifests.pins import fingerprint, write_fingerprints
 from imbench.manifests.sources.places import Places
 from imbench.manifests.toml_files import check_keys
 from imbench.progress import Progress
-from imbench.storage import replacing
+from imbench.storage import real_path, replacing
 
 
 def import_data(
@@ -42,10 +43,10 @@ def import_data(
         raise InputError(f"{out} is there already, and pins a version. Choose another --out.")
     places = Places(manifest, progress)
     loaded = {name: assemble(places, name, False) for name in manifest.splits}
-    splits = {}
+    splits, records = {}, {}
     for name, (dataset, checksums) in loaded.items():
         record = out.with_name(f"{out.stem}.{quote(name, safe='')}.fingerprints")
-        write_fingerprints(record, dataset.digest, fingerprint(dataset.samples, checksums))
+        records[record] = dataset.digest, fingerprint(dataset.samples, checksums)
         counts = Counter(sample.subset for sample in dataset.samples)
         splits[name] = replace(
             manifest.splits[name],
@@ -55,8 +56,14 @@ def import_data(
             fingerprints=record.name,
         )
     root = None if manifest.hub else _root(manifest, out)
+    text = _toml(replace(manifest, splits=splits, root=root))
+    for line in text.splitlines():
+        if readable(line) != line:
+            raise InputError(f"A manifest is UTF-8, and cannot hold {line[:200]!a}. Rename it.")
+    for record, content in records.items():
+        write_fingerprints(record, *content)
     with replacing(out) as scratch:
-        scratch.write_text(_toml(replace(manifest, splits=splits, root=root)), encoding="utf-8")
+        scratch.write_text(text, encoding="utf-8")
     return out, [dataset for dataset, _ in loaded.values()]
 
 
@@ -75,14 +82,14 @@ def _declare(manifest: Manifest, images: Path | None, declared: dict[str, Any]) 
             )
             raise InputError(f"--images {images} {cause}.")
         # A path cannot lead out of an archive.
-        place = images.resolve() if manifest.root else _relative(images, manifest.folder)
+        place = real_path(images) if manifest.root else _relative(images, manifest.folder)
         splits = {key: replace(split, images=None) for key, split in manifest.splits.items()}
         manifest = replace(manifest, images=str(place), splits=splits)
     return replace(replace(manifest, name=name or "data", version="1"), **given)
 
 
 def _relative(path: Path, start: Path) -> str:
-    return Path(os.path.relpath(path.resolve(), start.resolve())).as_posix()
+    return Path(os.path.relpath(real_path(path), real_path(start))).as_posix()
 
 
 def _root(manifest: Manifest, out: Path) -> str | None:

@@ -103,6 +103,10 @@ class Row:
         names = ", ".join(repr(name[:40]) for name, _ in self.cells[:20]) or "none"
         raise self.error(f"there is no `{column}` column. The row's columns are: {names}.")
 
+    def reference(self) -> str:
+        plain = self.has("formula") and not self.has("reference")
+        return self.text("formula" if plain else "reference")
+
     def image(self) -> EmbeddedImage | str:
         """The image itself or its path, with forward slashes. Empty if the row has none."""
         if isinstance(embedded := self.value("image"), EmbeddedImage):

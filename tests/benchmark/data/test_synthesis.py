@@ -66,3 +66,10 @@ def test_every_demo_formula_renders():
     listed = files("imbench.manifests").joinpath("demo_formulas.txt").read_text().splitlines()
     demo = load_data("demo", None, need_images=True, progress=lambda *_: None)
     assert [sample.reference for sample in demo.samples] == listed
+
+
+def test_a_table_gives_its_formulas_and_not_its_header_or_ids(cli, tmp_path):
+    (tmp_path / "list.csv").write_text('My list\r\nID;Formula\r\n7;"f(x;y)"\r\n\r\n8;z\r\n')
+    assert cli("data", "synth", "list.csv", "--out", "made").exit_code == 0
+    rows = map(json.loads, (tmp_path / "made/data.jsonl").read_text().splitlines())
+    assert {row["id"]: row["reference"] for row in rows} == {"000003": "f(x;y)", "000005": "z"}
