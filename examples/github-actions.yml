@@ -35,7 +35,9 @@ jobs:
           pip install -r requirements.txt  # Pin imbench there.
 
       - name: Run the model
-        run: imbench run --model adapter.py --protocol standard --data eval/test.jsonl --out run
+        run: >-
+          imbench run --model adapter.py --name "$GITHUB_SHA" --protocol standard
+          --data eval/test.jsonl --out run
 
       # The target branch's baseline, so that a pull request is not compared with its own.
       - uses: actions/checkout@v4

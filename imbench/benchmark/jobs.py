@@ -1,6 +1,7 @@
 """The jobs: run a model and score it, or score a file of predictions or a stored run."""
 
 import json
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,6 +29,7 @@ from imbench.manifests.describing import is_remote
 from imbench.manifests.digests import content_digest, file_checksum
 from imbench.manifests.loading import first_rows
 from imbench.progress import Progress
+from imbench.storage import real_path
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def run_model(job: Job, how: Predicting) -> Path:
         }
         identity |= {"seed": str(model.seed), "data": dataset.digest}
         folder = _folder(job, model.name, identity, finished_too=how.retry_failed)
-        inputs, exposure = _inputs(job, dataset), _exposure(job, dataset)
+        inputs, exposure = _inputs(job, dataset, folder), _exposure(job, dataset)
         with run_folder.claim(folder, identity, inputs, finished_too=how.retry_failed):
             ahead = partial(
                 render_ahead, instruments, job.scoring, {s.id: s for s in dataset.samples}
@@ -145,7 +147,7 @@ def score_entries(
     identity = {"predictions": given, "data": dataset.digest}
     folder = _folder(job, provenance["model"]["name"], identity)
     exposure = _exposure(job, dataset)
-    with run_folder.claim(folder, identity, _inputs(job, dataset)):
+    with run_folder.claim(folder, identity, _inputs(job, dataset, folder)):
         journal.write_predictions(folder, matched.predictions)
         _finish(job, instruments, folder, dataset, matched, provenance, exposure)
     return folder
@@ -184,9 +186,12 @@ def _exposure(job: Job, dataset: Dataset) -> Exposure | None:
     return find_exposure(training, job.source, dataset, job.progress)
 
 
-def _inputs(job: Job, dataset: Dataset) -> dict[str, str]:
-    place = job.source if _is_builtin(job.source) else str(Path(job.source).absolute())
-    return {"data": place, "split": dataset.split}
+def _inputs(job: Job, dataset: Dataset, folder: Path) -> dict[str, str]:
+    if _is_builtin(job.source):
+        return {"data": job.source, "split": dataset.split}
+    place = Path(job.source).absolute()
+    beside = os.path.relpath(place, real_path(folder))
+    return {"data": str(place), "data_from_run": beside, "split": dataset.split}
 
 
 def _is_builtin(data: str) -> bool:

@@ -171,11 +171,11 @@ def _command_line(options: dict[str, str]) -> str:
 def _present(folder: Path, as_json: bool) -> None:
     from imbench.benchmark.store.run_folder import REPORT
     from imbench.benchmark.store.stored_run import load_run
-    from imbench.cli.scores import describe_scores
+    from imbench.cli.scores import describe_scores, describe_standing
 
     stored, page = load_run(folder), folder / REPORT
     if as_json:
         show_json(stored.summary)
         say(f"Report: {page}")
     else:
-        show(f"{describe_scores(stored.summary)}\n\nReport: {page}")
+        show(f"{describe_scores(stored.summary)}{describe_standing(stored)}\n\nReport: {page}")

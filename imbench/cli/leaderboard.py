@@ -28,6 +28,12 @@ if TYPE_CHECKING:
     metavar="NAME",
     help="Rank by this.  [default: the runs' headline]",
 )
+@click.option(
+    "--columns",
+    shell_complete=completion.metrics,
+    metavar="A,B",
+    help="The other metrics to show.  [default: all]",
+)
 @click.option("--title", default="Leaderboard", metavar="TEXT", help="The page's heading.")
 @published_option
 @json_option
@@ -35,6 +41,7 @@ def leaderboard(
     runs: tuple[Path, ...],
     out: Path,
     metric: str | None,
+    columns: str | None,
     title: str,
     published_files: tuple[Path, ...],
     as_json: bool,
@@ -46,10 +53,9 @@ def leaderboard(
     from imbench.reports.leaderboard.boards import make_boards
     from imbench.reports.leaderboard.site import INDEX, write_leaderboard
 
-    rows = load_published(published_files)
-    boards = make_boards(
-        rank_runs(runs, None if metric is None else find_metrics([metric])[0]), rows
-    )
+    rankings = rank_runs(runs, None if metric is None else find_metrics([metric])[0])
+    shown = [] if columns is None else [m.name for m in find_metrics(columns.split(","))]
+    boards = make_boards(rankings, load_published(published_files), shown)
     record = write_leaderboard(boards, out, title)
     if as_json:
         show_json(record)

@@ -169,6 +169,11 @@ def _present(datasets: Sequence["Dataset"], as_json: bool, manifest: Path | None
     show(table([("split", "rows", "images", "digest"), *rows]))
     common = [note for note in first.notes if all(note in other.notes for other in datasets)]
     own = [f"{d.split}: {note}" for d in datasets for note in d.notes if note not in common]
+    if manifest and not any(split["images"] for split in splits.values()):
+        own.append(
+            "No image was found, so this can score predictions but cannot run a model. "
+            "--column image=NAME and --images say where they are."
+        )
     closing = {"Licence": first.licence, "Cite": first.citation, "Manifest": manifest}
     for line in *common, *own, *(f"{key}: {value}" for key, value in closing.items() if value):
         show(line)

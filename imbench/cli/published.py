@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
+@click.argument("named", metavar="[RUN]", required=False, type=click.Path(path_type=Path))
 @click.option("--dataset", default="", metavar="TEXT", help="Only datasets with this in the name.")
 @click.option("--system", default="", metavar="TEXT", help="Only systems with this in the name.")
 @click.option(
@@ -29,11 +30,12 @@ if TYPE_CHECKING:
     "folder",
     type=click.Path(path_type=Path),
     metavar="RUN",
-    help="Say of each row on this run's data whether it is comparable.",
+    help="The same as giving RUN.",
 )
 @published_option
 @json_option
 def published(
+    named: Path | None,
     dataset: str,
     system: str,
     metric: str | None,
@@ -42,7 +44,10 @@ def published(
     published_files: tuple[Path, ...],
     as_json: bool,
 ) -> None:
-    """List published figures, with their test sets, recipes and sources."""
+    """List published figures, with their test sets, recipes and sources.
+
+    With a RUN, list those on its data, and say of each whether it is comparable.
+    """
     from imbench.benchmark.standings.comparability import judge, own_figures
     from imbench.benchmark.store.stored_run import load_run
     from imbench.metrics.catalog import METRICS, find_metrics
@@ -57,7 +62,7 @@ def published(
         return replace(row, figures=figures) if wanted else None
 
     every = load_published(published_files)
-    if not folder:
+    if not (folder := folder or named):
         rows = list(filter(None, map(kept, every)))
         if as_json:
             show_json([asdict(row) for row in rows])
@@ -105,9 +110,7 @@ def _beside(
             groups.setdefault(why, []).append(replace(row, figures=figures))
     ours = f"{run.summary['model']['name']} (this run)", own
     return "\n\n".join(
-        _block(f"Not comparable. {' '.join(why)}", groups[why])
-        if why
-        else _block("Comparable", groups[why], ours)
+        _block(f"Not comparable. {' '.join(why)}" if why else "Comparable", groups[why], ours)
         for why in sorted(groups, key=len)
     )
 

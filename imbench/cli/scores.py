@@ -1,9 +1,14 @@
 """A run's summary, as the terminal shows it."""
 
+import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from imbench.benchmark.standings.comparability import judge
+from imbench.benchmark.standings.placement import place
+from imbench.benchmark.store.stored_run import StoredRun
 from imbench.cli.terminal import table
+from imbench.protocols.published import load_published
 from imbench.reports.run.unseen import training_sentences, unseen_rows
 from imbench.reports.run.wording import (
     inference_sentences,
@@ -39,3 +44,14 @@ def describe_scores(summary: Mapping[str, Any]) -> str:
         more = ", ..." if finding.count > 3 else ""
         lines.append(f"{finding.label}: {finding.count:,} ({', '.join(finding.ids[:3])}{more})")
     return "\n".join([*lines, *inference_sentences(summary), *summary["notes"]])
+
+
+def describe_standing(run: StoredRun) -> str:
+    """Nothing unless the run is on a test set that has published figures."""
+    if not place(run):
+        return ""
+    verdicts = judge(run, load_published())
+    agreed = {name for verdict in verdicts for name, why in verdict.reasons.items() if not why}
+    names = ", ".join(name for name in run.summary["metrics"] if name in agreed) or "none"
+    command = shlex.join(["imbench", "published", str(run.folder)])
+    return f"\nMetrics that compare with published figures: {names}. For those, and why: {command}"

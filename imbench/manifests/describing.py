@@ -110,8 +110,8 @@ def _first_layout(listing: Listing, names_only: bool) -> Manifest | None:
         if found.layout == "table":
             found = _folder_of_tables(found)
         if passed_over:
-            files = ", ".join(split.file for split in found.splits.values())
-            note = f"The .lst lists here have no formulas, so the rows come from {files}."
+            files = ", ".join(f"{name} from {split.file}" for name, split in found.splits.items())
+            note = f"The .lst lists here have no formulas, so the splits are read: {files}."
             found = replace(found, notes=(*found.notes, note))
         return found
     return passed_over

@@ -13,6 +13,7 @@ from imbench.manifests.layouts.split_reading import find_images, split_rows
 from imbench.manifests.manifest import Manifest
 from imbench.manifests.pins import check_pins
 from imbench.manifests.sources.places import Places, builtin_name, instruction
+from imbench.manifests.tables.rows import NAME_A_COLUMN
 from imbench.progress import Progress
 
 _VALIDATION = ("validate", "validation", "valid", "val")
@@ -152,7 +153,7 @@ def _no_images(manifest: Manifest, example: Sample) -> InputError:
     elif example.image:
         cause = f"None of its image files is there: the first would be {str(example.image)!r}."
     elif manifest.layout == "table":
-        cause = "Add an `image` column, with paths relative to the table."
+        cause = f"Add an `image` column, with paths relative to the table. {NAME_A_COLUMN}"
     elif manifest.layout == "im2markup" and manifest.references and not manifest.version:
         cause = "Put them in a folder there called images_processed or, for raw pages, images."
     else:

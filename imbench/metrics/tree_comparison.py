@@ -30,6 +30,7 @@ def compare_trees(
     prediction: str,
     *,
     reference_compiles: bool,
+    reference_renders: bool,
     prediction_compiles: bool,
     same_pixels: bool,
 ) -> TreeComparison:
@@ -44,23 +45,21 @@ def compare_trees(
 
     numbers: dict[Piece, int] = {}
     a, b = ([numbers.setdefault(p, len(numbers)) for p in tree] for tree in (expected, got))
-    if not expected:
+    reachable = bool(expected) and (reference_compiles or reference_renders)
+    faithful = not reference_compiles and read_tree(prediction, lenient=True) == expected
+    if faithful or not reachable:
         kind = "bad reference"
     elif _longest_loop(prediction) >= 2 * _longest_loop(reference) + _LOOP_TOKENS:
         kind = "loops"
     elif not prediction_compiles:
         kind = "does not compile" if prediction.strip() else "missing"
-    elif expected == got:
-        kind = "bad reference"
     else:
         kind = _kind(expected, got, LCSseq.similarity(a, b))
     # A miss never scores 1, even where only the reference's error stands in the way.
     edits = max(1, Levenshtein.distance(a, b))
     score = 1 - edits / max(len(a), len(b)) if valid else 0.0
     structure = trusted and _shape(expected) == _shape(got)
-    return TreeComparison(
-        False, score, structure, bool(expected), kind, _listed(expected, got, a, b)
-    )
+    return TreeComparison(False, score, structure, reachable, kind, _listed(expected, got, a, b))
 
 
 def _kind(expected: Tree, got: Tree, common: int) -> str:

@@ -134,3 +134,12 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "click" in imported
     assert not imported & {"numpy", "pandas", "pyarrow", "PIL", "jinja2", "torch", "sacrebleu"}
+
+
+def test_a_run_that_moved_with_its_data_is_scored_again(cli, write_rows, tmp_path):
+    (tmp_path / "repo").mkdir()
+    rows = write_rows("repo/rows.jsonl", [{"id": "1", "reference": "x", "prediction": "x"}])
+    text = ["--protocol", "standard", "--metrics", "exact_match"]
+    cli("score", "--predictions", rows, "--data", rows, *text, "--out", "repo/baseline")
+    (tmp_path / "repo").rename("clone")
+    assert "100.00" in cli("score", "--predictions", "clone/baseline", *text).stdout

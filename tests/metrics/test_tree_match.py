@@ -86,3 +86,11 @@ def test_a_cdm_of_1_on_a_wrong_formula_is_flagged(score_pairs):
     assert run.samples.cdm.tolist() == [1, 1, 0]
     assert "CDM scores 1 and tree_match misses: 1." in run.output
     assert run.summary["references"]["no_boxes"]["ids"] == ["2"]
+
+
+def test_a_reference_that_nothing_can_match_lowers_the_ceiling_and_blames_no_model(score_pairs):
+    fatal, recovered = r"\frac{a}{b", r"a+\nosuch b"
+    pairs = [(fatal, fatal), (fatal, "x"), (recovered, recovered), (recovered, "a-b"), ("x", "x")]
+    run = score_pairs(pairs, "--metrics", "tree_match,structure_match")
+    assert list(run.samples.error_class) == [*["bad reference"] * 3, "symbol", ""]
+    assert [score["ceiling"] for score in run.summary["metrics"].values()] == [60, 60]

@@ -104,3 +104,9 @@ def test_a_missed_row_shows_tokens_and_what_was_written(score_pairs, open_page):
     run = score_pairs([("x^2", "$x^3$")], *TEXT)
     card = open_page(run.folder / "report.html").locator("#rows article")
     assert card.locator("ins").inner_text() == "3" and "$x^3$" in card.inner_text()
+
+
+def test_spaces_that_count_as_tokens_are_pointed_out(score_pairs):
+    for text, noted in ("x ^ { 2 }", True), ("x^{2}", False):
+        run = score_pairs([(text, text)], "--metrics", "cer", protocol="mathwriting")
+        assert ("counts each space" in run.output) == noted

@@ -50,7 +50,7 @@ def load_side(path: Path) -> Side:
     if missing := summary["statuses"].get("missing"):
         raise InputError(
             f"{path} is incomplete. Rows that are missing a prediction: {missing:,}. "
-            "Predict them, and score the run again."
+            "Predict them, or give them empty predictions, and score the run again."
         )
     for name, score in summary["metrics"].items():
         for fault in _score_faults(METRICS[name], score, summary["n"]) if name in METRICS else ():

@@ -75,7 +75,10 @@ def evaluate(
         "error_classes": summary.error_classes(pairs),
         "text": summary.text_record(protocol.reading, decision, rows, matched.predictions),
         "references": summary.reference_faults(samples, pairs, rendered=bool(renderer)),
-        "notes": [*dataset.notes, *summary.notes(statistics, pairs, tools)],
+        "notes": [
+            *summary.data_notes(dataset, protocol.reading, rows),
+            *summary.notes(statistics, pairs, tools),
+        ],
         "dataset": {
             key: getattr(dataset, key)
             for key in ("name", "version", "split", "digest", "builtin", "licence", "citation")

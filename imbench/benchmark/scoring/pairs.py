@@ -98,6 +98,7 @@ def _by_trees(pair: Pair, reference: str, prediction: str) -> TreeComparison:
         reference,
         prediction,
         reference_compiles=not pair.reference_render.error,
+        reference_renders=pair.has_reference_picture(),
         prediction_compiles=not pair.prediction_render.error,
         same_pixels=pair.has_same_pixels(),
     )

@@ -9,6 +9,7 @@ from imbench.adapters.prediction import Prediction
 from imbench.benchmark.predictions.matching import Matched
 from imbench.benchmark.scoring.formulas import Formulas
 from imbench.benchmark.scoring.instruments import Instruments, Scoring
+from imbench.latex.spacing import prevailing_style
 from imbench.manifests.dataset import Dataset, Sample
 from imbench.metrics.bootstrap import unit_of
 from imbench.metrics.intervals import estimate
@@ -138,6 +139,17 @@ def notes(
         found.append(
             "Exact and within-k rates are token-level. They do not compare with rates from "
             "label graphs (LgEval)."
+        )
+    return found
+
+
+def data_notes(dataset: Dataset, reading: Reading, rows: Sequence[Formulas]) -> list[str]:
+    # `references` lists the empty ones.
+    found = [note for note in dataset.notes if not note.startswith("Rows with an empty reference")]
+    if reading.tokens == "mathwriting" and prevailing_style(r.prediction for r in rows) == "spaced":
+        found.append(
+            "The predictions are spaced tokens, and this protocol counts each space as a token. "
+            "Figures on spaced labels, such as Uni-MuMER's, are those of --protocol crohme."
         )
     return found
 

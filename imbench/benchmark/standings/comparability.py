@@ -142,3 +142,5 @@ def _other_conditions(row: PublishedRow, summary: Summary) -> Iterator[str]:
             yield f"The published system had extra training data: {row.extra_data}."
         if extra:
             yield f"The run had extra training data: {extra}."
+        else:
+            yield "The run declared none with --extra-data."

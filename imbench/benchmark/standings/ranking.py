@@ -30,6 +30,8 @@ class Ranking:
     metric: Metric
     standings: list[Standing]
     """The best score first."""
+    lacks: Metric | None
+    """The metric that was asked for, if these runs do not have it."""
 
 
 def rank_runs(folders: Iterable[Path], metric: Metric | None = None) -> list[Ranking]:
@@ -44,7 +46,12 @@ def rank_runs(folders: Iterable[Path], metric: Metric | None = None) -> list[Ran
             table.append(run)
         else:
             tables.append([run])
-    tables.sort(key=lambda table: (table[0].summary["partial"], min(map(runs.index, table))))
+
+    def prominence(table: list[StoredRun]) -> tuple[object, ...]:
+        lacking = metric and metric.name not in _shared(table)
+        return table[0].summary["partial"], lacking, -len(table), min(map(runs.index, table))
+
+    tables.sort(key=prominence)
     return [_rank(table, metric) for table in tables]
 
 
@@ -86,6 +93,7 @@ def _rank(runs: Sequence[StoredRun], wanted: Metric | None) -> Ranking:
             Standing(name, named[name], 1 + len(set(names[:i]) - set(ties[name])), ties[name])
             for i, name in enumerate(names)
         ],
+        None if wanted is metric else wanted,
     )
 
 

@@ -56,7 +56,7 @@ SUMMARY = {
     "predicted_by?": str,
     **dict.fromkeys(("command", "imbench", "python", "system", "finished"), str),
 }
-RECORD = {"identity": _TEXTS, "inputs": {"data": str}}
+RECORD = {"identity": _TEXTS, "inputs": {"data": str, "data_from_run?": str}}
 WORKER = {
     "files": _TEXTS,
     "sittings": [

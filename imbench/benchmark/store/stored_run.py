@@ -23,9 +23,11 @@ class StoredRun:
     summary: dict[str, Any]
 
     def data(self) -> str:
-        """What `--data` was: a built-in name or an absolute path."""
-        record = run_folder.read_json(self.folder / run_folder.RECORD, shapes.RECORD)
-        return str(record["inputs"]["data"])
+        """What `--data` was: a built-in name, or a path, which may have moved with the run."""
+        inputs = run_folder.read_json(self.folder / run_folder.RECORD, shapes.RECORD)["inputs"]
+        if "data_from_run" in inputs and (moved := self.folder / inputs["data_from_run"]).exists():
+            return str(inputs["data"] if Path(inputs["data"]).exists() else moved)
+        return str(inputs["data"])
 
     def columns(self) -> Columns:
         return self._table(run_folder.SAMPLES, _OTHER_COLUMNS, _TEXT_COLUMNS)
@@ -48,7 +50,12 @@ def load_run(folder: Path) -> StoredRun:
     if not (folder / run_folder.SUMMARY).is_file():
         if (folder / run_folder.RECORD).is_file():
             raise InputError(f"The run in {folder} is not finished. Give its command again.")
-        raise InputError(f"{folder} is not a run's folder: it has no {run_folder.SUMMARY}.")
+        step = ""
+        if folder.is_file():
+            step = " For a file of predictions, `imbench score` makes one."
+        elif inside := next(folder.glob(f"*/{run_folder.SUMMARY}"), None):
+            step = f" It holds runs, such as {inside.parent}."
+        raise InputError(f"{folder} is not a run's folder: it has no {run_folder.SUMMARY}.{step}")
     return StoredRun(folder, read_summary(folder / run_folder.SUMMARY))
 
 

@@ -41,6 +41,7 @@ _MEANINGS = {
     for spelling in group.split()
 }
 FORMULA_COLUMNS = frozenset({"reference", "prediction", "formula"})
+NAME_A_COLUMN = "A dataset can keep its own names: imbench data import FILE --column image=NAME"
 _NOT_UTF8 = re.compile("[\0\udc80-\udcff]")
 
 
@@ -129,7 +130,13 @@ class Row:
         if self.has("image") and not image:
             raise self.error("there is no `id`, and `image` is empty. Give the row one of them.")
         # An unknown column may hold the ids, and pairing by order would then be a guess.
-        return image or (self.text("id") if self.has_unknown_columns() else None)
+        if not image and self.has_unknown_columns():
+            unknown = [repr(name[:40]) for name, _ in self.cells if name and not meaning(name)]
+            raise self.error(
+                "there is no `id` column and no `image` column. If one of "
+                f"{', '.join(unknown[:20])} is either, rename it. {NAME_A_COLUMN}"
+            )
+        return image or None
 
     def has_unknown_columns(self) -> bool:
         return any(name and not meaning(name) for name, _ in self.cells)

@@ -44,13 +44,21 @@ class Board:
     """Why these runs are not in an earlier table that looks like theirs."""
     metric: Metric
     best: dict[str, float]
-    """For each metric that a run has, the ranking one first."""
+    """For each metric that is shown, the ranking one first."""
     lower_is_better: set[str]
     entries: list[Entry]
     published: Published | None
 
+    def is_best(self, entry: Entry, name: str) -> bool:
+        """Not where no other run has that metric."""
+        contested = sum(name in other.scores for other in self.entries) > 1
+        return contested and entry.scores[name]["value"] == self.best[name]
 
-def make_boards(rankings: Sequence[Ranking], rows: Sequence[PublishedRow]) -> list[Board]:
+
+def make_boards(
+    rankings: Sequence[Ranking], rows: Sequence[PublishedRow], columns: Sequence[str] = ()
+) -> list[Board]:
+    """`columns` are the metrics to show after the ranking one. With none, it is all of them."""
     boards: list[Board] = []
     firsts: dict[str, Ranking] = {}
     taken: set[str] = set()
@@ -70,14 +78,18 @@ def make_boards(rankings: Sequence[Ranking], rows: Sequence[PublishedRow]) -> li
         entries = [_entry(standing, taken) for standing in ranking.standings]
         scores = [pair for entry in entries for pair in entry.scores.items()]
         lower = {name for name, score in scores if score.get("lower_is_better")}
+        present = [name for name, _ in scores]
+        shown = [name for name in columns if name in present] if columns else present
         best = {
             name: (min if name in lower else max)(s["value"] for n, s in scores if n == name)
-            for name in dict.fromkeys([ranking.metric.name, *(name for name, _ in scores)])
+            for name in dict.fromkeys([ranking.metric.name, *shown])
         }
         facts = (
             f"{'The first ' * summary['partial']}{summary['n']:,} rows of "
             f"{summary['dataset']['name']}, digest {summary['dataset']['digest'][:8]}."
         )
+        if ranking.lacks:
+            facts += f" These runs were not scored on {ranking.lacks.name}."
         apart = "" if first is ranking else next(_differences(ranking, first))
         published = set_beside({entry.name: entry.run for entry in entries}, rows)
         boards.append(
@@ -120,7 +132,8 @@ def _differences(ranking: Ranking, first: Ranking) -> Iterator[str]:
     if model_input(run) != model_input(other):
         yield f"These models read {model_input(run)}, not {model_input(other)}"
     if run.summary["dataset"]["digest"] != other.summary["dataset"]["digest"]:
-        yield "This copy of the data has other rows, references or images"
+        what = "ids, references or images" if run.summary["n"] == other.summary["n"] else "rows"
+        yield f"This copy of the data has other {what}. One --data would rank the runs together"
     for name, ours in _signatures(ranking.standings):
         for other_name, theirs in _signatures(first.standings):
             if name == other_name and ours != theirs:

@@ -13,6 +13,8 @@ _RANKS = (
     "0.05), and = marks a run that it cannot tell from another."
 )
 _PUBLISHED = "Published figures that compare, and the runs as those were computed; not ranked"
+_LATEX_COLUMNS = 4
+"""Of figures. More go below, since a wider table would be shrunk past reading."""
 
 
 def as_csv(board: Board) -> str:
@@ -41,32 +43,43 @@ def as_markdown(board: Board) -> str:
     rows, left = _ranked(board, markdown_cell, "**{}**".format)
     parts = [f"### {markdown(board.title)}", table(rows, left), _caption(board, markdown, "%")]
     if published := _published(board, markdown_cell):
-        parts += [f"{_PUBLISHED}:", table(published, 2)]
+        parts += [f"{_PUBLISHED}:", table(published, 2), *_sources(board, markdown)]
     return "\n\n".join(parts) + "\n"
 
 
 def as_latex(board: Board) -> str:
-    def table(rows: list[list[str]], left: int, caption: str) -> str:
+    def tabular(rows: list[list[str]], left: int) -> str:
         head, *body = (" & ".join(row) + r" \\" for row in rows)
-        columns = "l" * left + "r" * (len(rows[0]) - left)
         return "\n".join(
             [
-                r"\begin{table}",
-                r"\centering",
-                rf"\caption{{{latex(board.title)}. {caption}}}",
-                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-                rf"\begin{{tabular}}{{{columns}}}",
+                r"\par\medskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+                rf"\begin{{tabular}}{{{'l' * left + 'r' * (len(rows[0]) - left)}}}",
                 *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
                 r"\end{tabular}}",
+            ]
+        )
+
+    def table(rows: list[list[str]], left: int, caption: str, label: str, *below: str) -> str:
+        starts = range(left, len(rows[0]), _LATEX_COLUMNS)
+        parts = ([row[:left] + row[i : i + _LATEX_COLUMNS] for row in rows] for i in starts)
+        return "\n".join(
+            [
+                r"\begin{table}\centering\small",
+                rf"\caption{{{latex(board.title)}. {caption}}}\label{{{label}:{board.slug}}}",
+                *(tabular(part, left) for part in parts),
+                *below,
                 r"\end{table}",
             ]
         )
 
     rows, left = _ranked(board, latex, r"\textbf{{{}}}".format)
     parts = [r"% Needs \usepackage{booktabs,graphicx}."]
-    parts.append(table(rows, left, _caption(board, latex, r"\%")))
+    parts.append(table(rows, left, _caption(board, latex, r"\%"), "tab"))
     if published := _published(board, latex):
-        parts.append(table(published, 2, f"{_PUBLISHED}."))
+        sources = (rf"\par\raggedright\footnotesize {line}" for line in _sources(board, latex))
+        parts.append(
+            table(published, 2, f"{_PUBLISHED}.", "tab:published", r"\smallskip", *sources)
+        )
     return "\n".join(parts) + "\n"
 
 
@@ -78,8 +91,8 @@ def _caption(board: Board, escape: Callable[[str], str], percent: str) -> str:
     lower = ", where lower is better" * board.metric.lower_is_better
     return (
         f"Percentages of {board.entries[0].run.summary['n']:,} rows, ranked by "
-        f"{escape(board.metric.name)}{lower}, with its 95{percent} interval. {_RANKS}"
-    )
+        f"{escape(board.metric.name)}{lower}, with its 95{percent} interval."
+    ) + f" {_RANKS}" * (len(board.entries) > 1)
 
 
 def _ranked(
@@ -91,7 +104,7 @@ def _ranked(
         if not (found := entry.scores.get(name)):
             return ""
         text = f"{found['value']:.2f}"
-        if found["value"] == board.best[name] and len(board.entries) > 1:
+        if board.is_best(entry, name):
             text = bold(text)
         return text + f" ({found['low']:.2f} to {found['high']:.2f})" * (name == board.metric.name)
 
@@ -120,13 +133,21 @@ def milliseconds(entry: Entry) -> str:
 def _published(board: Board, escape: Callable[[str], str]) -> list[list[str]]:
     if not board.published or not board.published.comparable:
         return []
-    metrics = board.published.comparable.metrics
+    metrics, origins = board.published.comparable.metrics, board.published.comparable.origins
 
     def cells(line: Line) -> list[str]:
         name = line.name + f" (extra data: {line.extra_data})" * bool(line.extra_data)
-        source = escape(line.row.source) if line.row else "imbench"
+        source = "imbench"
+        if row := line.row:
+            source = f"[{origins[line.origin]}]" + " quoted" * (not row.primary)
         values = (f"{line.figures[m]:.2f}" if m in line.figures else "" for m in metrics)
         return [escape(name), source, *values]
 
     lines = board.published.comparable.lines
     return [["System", "Source", *map(escape, metrics)], *map(cells, lines)]
+
+
+def _sources(board: Board, escape: Callable[[str], str]) -> list[str]:
+    assert board.published and board.published.comparable
+    origins = board.published.comparable.origins
+    return [escape(f"[{n}] {origin}".replace(" · ", "; ")) for origin, n in origins.items()]

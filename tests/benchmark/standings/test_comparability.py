@@ -31,9 +31,9 @@ def changed(run, key, **values):
 def test_the_official_im2latex_rows_compare_on_bleu_and_not_on_images(shared, score):
     data = shared / "data"
     predictions = data / "predictions/im2latex-opennmt/results1.txt"
-    run = load_run(
-        score(predictions, data / "im2latex-100k/test.jsonl", "--metrics", "bleu").folder
-    )
+    scored = score(predictions, data / "im2latex-100k/test.jsonl", "--metrics", "bleu")
+    assert "compare with published figures: bleu." in scored.output
+    run = load_run(scored.folder)
     assert reasons(run, PAPER, "bleu") == ""
     assert "rendered the raw references" in reasons(run, PAPER, "image_match")
     assert "up to 150 tokens" in reasons(run, "LaTeX_OCR (LinXueyuanStdio)", "bleu")

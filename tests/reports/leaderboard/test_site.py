@@ -2,6 +2,7 @@ import csv
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -168,3 +169,21 @@ def test_names_stay_text_everywhere(make_run, cli, open_page, tmp_path):
     reader = ["gs", "-q", "-sDEVICE=txtwrite", "-o", "-", "paper.pdf"]
     shown = "".join(subprocess.check_output(reader, cwd=tmp_path, text=True).split())
     assert all(text in shown for text in ("[1em]", "100%&#1", "[U+9762]", "22.50"))
+
+
+def test_exports_show_the_columns_asked_for_and_bold_only_what_was_beaten(make_run, build):
+    wide = "exact_match,cer,bleu,token_edit,within_1,within_2"
+    runs = make_run("wide", 30, metrics=wide), make_run("narrow", 20)
+    build(*runs)
+    [tex] = Path("site").glob("*.tex")
+    assert tex.read_text().count(r"\begin{tabular}") == 2
+    assert tex.read_text().count(r"\textbf") == 2
+    build(*runs, "--columns", "token_edit")
+    assert "| `exact_match` | `token_edit` |\n" in tex.with_suffix(".md").read_text()
+
+
+def test_runs_that_lack_the_metric_come_last_and_say_so(cli, make_run, build):
+    runs = make_run("a", 30), make_run("b", 20), make_run("c", 9, metrics="cer,bleu")
+    assert build(runs[2], *runs[:2], "--metric", "bleu")[0] == [(1, "c")]
+    assert "were not scored on bleu" in Path("site/index.html").read_text()
+    assert "It holds runs" in cli("leaderboard", ".", "--out", "site").stderr
