@@ -11,11 +11,11 @@ WORKDIR /work
 FROM system AS cuda
 RUN --mount=target=/checkout HOME=/root install-imbench cuda /checkout
 ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
-USER imbench
+USER 1000
 ENTRYPOINT ["imbench"]
 
 FROM system AS cpu
 ARG PIP_EXTRA_INDEX_URL
 RUN --mount=target=/checkout HOME=/root install-imbench cpu /checkout
-USER imbench
+USER 1000
 ENTRYPOINT ["imbench"]

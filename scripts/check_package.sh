@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
-# Installs the wheel, the sdist and the git repository's HEAD, and runs each outside the checkout.
+# Installs the wheel, the sdist and a git repository of this tree, and runs each outside the checkout.
 # Run as root, it runs them as nobody. It needs .venv, TeX and a package index.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 checkout=$PWD
 uv=$checkout/.venv/bin/uv
-scratch=$(mktemp -d)
+umask 022
+scratch=$(mktemp -d /tmp/imbench-package.XXXXXX)
 trap 'rm -rf "$scratch"' EXIT
 chmod 777 "$scratch"
 
@@ -19,12 +20,18 @@ if [ "$(id -u)" = 0 ]; then
     # root's own Python may lie where nobody cannot read it.
     "${user[@]}" env "$(realpath "$python")" -c '' 2>/dev/null || python=/usr/bin/python3
 fi
-imbench() { "${user[@]}" env HOME="$scratch" IMBENCH_CACHE="$scratch/cache" env/bin/imbench "$@"; }
+imbench() {
+    "${user[@]}" env HOME="$scratch" TMPDIR="$scratch" IMBENCH_CACHE=cache env/bin/imbench "$@"
+}
 
 "$uv" build -q --out-dir "$scratch/dist"
-git ls-files imbench | sort >"$scratch/tracked"
-git clone -q . "$scratch/clone"
+mkdir "$scratch/clone"
+cp -R imbench .gitignore LICENSE pyproject.toml README.md "$scratch/clone"
 cd "$scratch"
+git -C clone init -q
+git -C clone add .
+git -C clone -c user.name=imbench -c user.email= commit -qm "The working tree"
+git -C clone ls-files imbench | sort >tracked
 "$uv" venv -q --seed --python "$python" env
 
 # \ref is outside the allow-list, so it renders only in a sandbox.
