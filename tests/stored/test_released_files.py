@@ -104,6 +104,8 @@ def test_a_training_goes_on(cli):
     ],
 )
 def test_a_newer_format_is_refused(cli, name, command):
+    if "checkpoint" in command:
+        pytest.importorskip("torch")
     text = Path(name).read_text().replace('"format": 1', '"format": 99')
     Path(name).write_text(text := text.replace("format = 1", "format = 99"))
     result = cli(*command.format(" ".join(ON_THEIR_DATA)).split())

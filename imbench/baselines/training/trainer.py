@@ -66,7 +66,7 @@ def train(
     )
     out.mkdir(parents=True, exist_ok=True)
     try:
-        with FileLock(out / ".lock", blocking=False):
+        with FileLock(out / ".lock").acquire(blocking=False):
             course = fit(model, corpus, out, request.limits, device, watch)
     except Timeout:
         raise InputError(f"Another training is at work in {out}.") from None
