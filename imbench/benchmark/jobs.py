@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from imbench.benchmark.data.demo import DEMO, load_data
+from imbench.benchmark.data.demo import load_data
 from imbench.benchmark.predictions.files import Entry, read_predictions
 from imbench.benchmark.predictions.inference_record import (
     cost_record,
@@ -28,6 +28,7 @@ from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import is_remote
 from imbench.manifests.digests import content_digest, file_checksum
 from imbench.manifests.loading import first_rows
+from imbench.manifests.manifest import DEMO
 from imbench.progress import Progress
 from imbench.storage import real_path
 

@@ -24,9 +24,9 @@ def completion(context: click.Context, shell: str) -> None:
 
 
 def datasets(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
-    from imbench.manifests.manifest import builtin_manifests
+    from imbench.manifests.manifest import DEMO, builtin_manifests
 
-    return _names_or_paths(["demo", *builtin_manifests()], typed)
+    return _names_or_paths([DEMO, *builtin_manifests()], typed)
 
 
 def protocols(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:

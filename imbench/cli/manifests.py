@@ -40,10 +40,11 @@ def list_data(as_json: bool) -> None:
 @json_option
 def fetch(data: str, split: str | None, as_json: bool) -> None:
     """Download a dataset into the cache, or resume doing so, and check it."""
+    from imbench.benchmark.data.demo import locate
     from imbench.manifests.inventory import fetch_splits
 
     with progress_bars() as progress:
-        datasets = fetch_splits(data, split, progress)
+        datasets = fetch_splits(locate(data, progress), split, progress)
     _present(datasets, as_json)
 
 
@@ -53,10 +54,11 @@ def fetch(data: str, split: str | None, as_json: bool) -> None:
 @json_option
 def verify(data: str, split: str | None, as_json: bool) -> None:
     """Check that a dataset is still what was pinned. Exits 1 if it has changed."""
+    from imbench.benchmark.data.demo import locate
     from imbench.manifests import inventory
 
     with progress_bars() as progress:
-        verdicts = inventory.verify(data, split, progress)
+        verdicts = inventory.verify(locate(data, progress), split, progress)
     changed = any(verdict.status == "changed" for verdict in verdicts)
     if as_json:
         splits = {entry.pop("split"): entry for entry in map(asdict, verdicts)}
@@ -102,10 +104,11 @@ def verify(data: str, split: str | None, as_json: bool) -> None:
 @json_option
 def import_(data: str, out: Path | None, as_json: bool, **declared: Any) -> None:
     """Write a manifest that names your data, and pins it as it is now."""
+    from imbench.benchmark.data.demo import locate
     from imbench.manifests.making.importing import import_data
 
     with progress_bars() as progress:
-        path, datasets = import_data(data, out, progress=progress, **declared)
+        path, datasets = import_data(locate(data, progress), out, progress=progress, **declared)
     _present(datasets, as_json, path)
 
 

@@ -17,7 +17,14 @@ from imbench.manifests.layouts.folders import (
     split_word,
 )
 from imbench.manifests.layouts.table import read_table
-from imbench.manifests.manifest import SUBSET, Manifest, Split, builtin_manifests, read_manifest
+from imbench.manifests.manifest import (
+    DEMO,
+    SUBSET,
+    Manifest,
+    Split,
+    builtin_manifests,
+    read_manifest,
+)
 from imbench.manifests.sources import hub
 from imbench.manifests.sources.archives import ARCHIVE_SUFFIXES, is_archive, unpack_all
 from imbench.manifests.tables.reading import CAPTION_SUFFIX, TABLE_SUFFIXES
@@ -54,7 +61,7 @@ def describe(
     if not (data and os.access(path, os.F_OK)):
         raise InputError(
             f"There is no file or folder {data!r}, and no built-in dataset of that name. "
-            f"Built in: {', '.join(builtins)}."
+            f"Built in: {', '.join([*builtins, DEMO])}."
         )
     suffix = path.suffix.lower()
     if path.is_dir():

@@ -12,6 +12,8 @@ from imbench.manifests.toml_files import check_keys, read_toml
 
 FORMAT = 1
 SUBSET = "{subset}"
+DEMO = "demo"
+"""The one built-in dataset that has no manifest. It is rendered on first use."""
 
 Layout = Literal["im2markup", "table", "captions", "opennmt", "numbered", "inkml", "hub"]
 

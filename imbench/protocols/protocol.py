@@ -10,7 +10,7 @@ from typing import Any
 
 from imbench.errors import InputError
 from imbench.latex.rewrite2017 import close_up_lengths, rewrite2017
-from imbench.manifests.manifest import builtin_manifests
+from imbench.manifests.manifest import DEMO, builtin_manifests
 from imbench.manifests.toml_files import check_keys, read_toml
 from imbench.metrics.catalog import find_metrics
 from imbench.metrics.metric import Metric
@@ -101,7 +101,7 @@ def _read(path: Path, *, builtin: bool) -> Protocol:
     _check_choice(text, "tokens", TOKENIZERS, path)
     _check_choice(render, "rewrite", _REWRITES, path)
     dataset = keys.get("dataset", "")
-    if dataset not in ("", "demo", *builtin_manifests()):
+    if dataset not in ("", DEMO, *builtin_manifests()):
         dataset = str(path.parent / dataset)
     content = json.dumps({**keys, "render": render}, sort_keys=True, default=str)
     return Protocol(

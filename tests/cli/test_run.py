@@ -143,3 +143,9 @@ def test_a_run_that_moved_with_its_data_is_scored_again(cli, write_rows, tmp_pat
     cli("score", "--predictions", rows, "--data", rows, *text, "--out", "repo/baseline")
     (tmp_path / "repo").rename("clone")
     assert "100.00" in cli("score", "--predictions", "clone/baseline", *text).stdout
+
+
+@pytest.mark.parametrize("command", ["fetch", "verify", "import", "overlap", "split --out new"])
+def test_the_demo_is_data_to_every_command(cli, command):
+    result = cli("data", *command.split(), "demo")
+    assert (result.exit_code, "150" in result.stdout) == (0, True), result.output

@@ -7,13 +7,12 @@ from importlib.resources import files
 from imbench.benchmark.data.synthesis import TABLE, Recipe, synthesize
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.loading import load_dataset
+from imbench.manifests.manifest import DEMO
 from imbench.manifests.overlap.parts import Part, load_parts
 from imbench.manifests.sources.fetching import locked
 from imbench.progress import Progress
 from imbench.protocols.protocol import load_protocol
 from imbench.storage import cache_dir
-
-DEMO = "demo"
 
 
 def load_data(data: str, split: str | None, *, need_images: bool, progress: Progress) -> Dataset:

@@ -58,7 +58,7 @@ SUMMARY = {
 }
 RECORD = {"identity": _TEXTS, "inputs": {"data": str, "data_from_run?": str}}
 WORKER = {
-    "files": _TEXTS,
+    "files": dict,
     "sittings": [
         {
             **dict.fromkeys(("batch_size", "workers_lost", "rows?"), int),
