@@ -95,7 +95,3 @@ byId("next").onclick = () => showPage(first + PAGE);
 byId("more").onclick = () => { showPage(first + PAGE); byId("browser").scrollIntoView(); byId("next").focus(); };
 byId("outcome").selectedIndex = Number(everyRow.some(isMiss));
 refilter();
-pageRead.then(() => {
-  pool = byId("pool").textContent.split(" ");
-  showPage(first);
-});

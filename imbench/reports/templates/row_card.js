@@ -9,8 +9,7 @@ const ERRORS = {
 };
 const RENDER_SCALE = 0.65;
 const LEFT_OUT = -2;
-// The pictures are most of the file, so they come last and rows are first shown without them.
-let pool = null;
+const pool = byId("pool").textContent.split(" ");
 
 const predictionOf = (i) => run.prediction[i] ?? run.reference[i];
 const tokensOf = (text) => text.split(" ").filter(Boolean);
@@ -26,7 +25,7 @@ function element(tag, className, ...children) {
 
 function imageOf(i, side) {
   const number = run.pictures[side][i];
-  if (number < 0 || !pool) return null;
+  if (number < 0) return null;
   const image = new Image();
   image.alt = `The ${side} of ${run.id[i]}`;
   image.src = `data:image/${side === "input" ? "webp" : "png"};base64,${pool[number]}`;
