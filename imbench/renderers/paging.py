@@ -1,7 +1,7 @@
 """Drawing a shared document's pages in groups of one size.
 
-Left to itself Ghostscript sets its device up four times for each page, which takes as long as
-drawing a formula does. The procedures here are those that its pdf_main.ps gives scripts.
+Left to itself Ghostscript sets its device up four times for each page, which is a third of its
+work. The procedures here are those that its pdf_main.ps gives scripts.
 """
 
 import re
