@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from imbench.latex.tokens import BLANKS
+from imbench.latex.tokens import BLANKS, commands
 
 MAX_CHARACTERS = 20_000
 MAX_DEPTH = 100
@@ -19,17 +19,13 @@ _OPENING = re.compile(r"\s*\{", re.ASCII)
 _SPACES = re.compile(f"[{BLANKS}]+")
 
 
-def _commands(names: str) -> frozenset[str]:
-    return frozenset(f"\\{name}" for name in names.split())
-
-
-_TEXT = _commands("text mbox hbox fbox emph textrm textbf textit textsf texttt textup textnormal")
-_ONE_ARGUMENT = _commands(
+_TEXT = commands("text mbox hbox fbox emph textrm textbf textit textsf texttt textup textnormal")
+_ONE_ARGUMENT = commands(
     "sqrt hat widehat tilde widetilde bar vec dot ddot check breve acute grave mathring overline "
     "underline overbrace underbrace overrightarrow overleftarrow mathrm mathbf mathit mathsf "
     "mathtt mathcal mathbb mathfrak mathscr boldsymbol bm operatorname operatorname*"
 )
-_TWO_ARGUMENTS = _commands("frac dfrac tfrac binom dbinom tbinom overset underset stackrel")
+_TWO_ARGUMENTS = commands("frac dfrac tfrac binom dbinom tbinom overset underset stackrel")
 _ARGUMENTS = dict.fromkeys(_ONE_ARGUMENT | _TEXT, 1) | dict.fromkeys(_TWO_ARGUMENTS, 2)
 _NO_ARGUMENT = ("}", "^", "_", "&", "%", "\\\\", "\\begin", "\\end", "\\left", "\\right")
 

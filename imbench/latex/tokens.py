@@ -13,3 +13,8 @@ def words(text: str) -> list[str]:
     if text.isascii() and text.isprintable():
         return text.split()
     return _WORD.findall(text)
+
+
+def commands(names: str) -> frozenset[str]:
+    """From their names between spaces, without the backslashes."""
+    return frozenset(f"\\{name}" for name in names.split())

@@ -128,3 +128,25 @@ def test_doctor_passes_here(cli):
 def test_nothing_but_tex_and_ghostscript_is_needed(only_programs, score_pairs, cold_cache):
     only_programs("pdflatex", "kpsewhich", "gs")
     assert score_pairs([("x+1", "x+1")]).values["image_match"] == 100
+
+
+def test_a_rasteriser_that_dies_on_the_20th_of_50_pages_loses_none(
+    cold_cache, cli, command, monkeypatch
+):
+    start, develop, processes, pages = Launcher._start, batch.develop, [], []
+
+    def start_and_note(self, job, errors):
+        processes.append(start(self, job, errors))
+        return processes[-1]
+
+    def develop_or_kill(page):
+        pages.append(len(pages))
+        if len(pages) == 20:
+            os.killpg(processes[-1].pid, signal.SIGKILL)
+        return develop(page)
+
+    monkeypatch.setattr(Launcher, "_start", start_and_note)
+    monkeypatch.setattr(batch, "develop", develop_or_kill)
+    summary = json.loads(cli(*command, "--jobs", "1", "--json").stdout)
+    assert len(pages) >= 20 + 50
+    assert (summary["n"], summary["metrics"]["render_exact"]["value"]) == (50, 100)

@@ -3,38 +3,35 @@
 from dataclasses import dataclass
 from importlib.resources import files
 
-
-def _names(listing: str) -> frozenset[str]:
-    return frozenset(f"\\{name}" for name in listing.split())
-
+from imbench.latex.tokens import commands
 
 KEPT_WHOLE = frozenset(
     ["\\ ", *files(__package__).joinpath("kept_whole.txt").read_text(encoding="ascii").split()]
 )
 r"""The symbols that are not spelt out letter by letter inside `\mathrm`."""
 
-NAMED_WITH_LIMITS = _names("det gcd inf lim liminf limsup max min Pr sup")
-NAMED = NAMED_WITH_LIMITS | _names(
+NAMED_WITH_LIMITS = commands("det gcd inf lim liminf limsup max min Pr sup")
+NAMED = NAMED_WITH_LIMITS | commands(
     "arcsin arccos arctan arg cos cosh cot coth csc deg dim exp hom ker lg ln log sec sin sinh "
     "tan tanh"
 )
-OPERATORS = NAMED | _names(
+OPERATORS = NAMED | commands(
     "int iint iiint oint coprod bigvee bigwedge biguplus bigcap bigcup intop prod sum bigotimes "
     "bigoplus bigodot bigsqcup smallint"
 )
-STYLES = _names("displaystyle textstyle scriptstyle scriptscriptstyle")
-SWITCHES = STYLES | _names(
+STYLES = commands("displaystyle textstyle scriptstyle scriptscriptstyle")
+SWITCHES = STYLES | commands(
     "tiny scriptsize footnotesize small normalsize large Large LARGE huge Huge textrm rm cal bf "
     "siptstyle boldmath it"
 )
-TEXTS = _names("text mbox hbox vbox")
+TEXTS = commands("text mbox hbox vbox")
 FONT_ALIASES = {r"\Bbb": r"\mathbb", r"\bold": r"\mathbf", r"\frak": r"\mathfrak"}
-FONTS = frozenset(FONT_ALIASES) | _names(
+FONTS = frozenset(FONT_ALIASES) | commands(
     "mathrm mathit mathbf mathop stackrel mathbb mathcal mathfrak mathscr mathsf mathtt label "
     "comment hspace vspace atop fbox tag makebox raisebox framebox circle line put vphantom "
     "textup noalign"
 )
-ACCENTS = _names("acute grave ddot tilde bar breve check hat vec dot")
+ACCENTS = commands("acute grave ddot tilde bar breve check hat vec dot")
 FRACTIONS = {
     rf"\{size}{name}": rf"\{name}" for size in ("", "d", "t") for name in ("frac", "binom")
 }
@@ -42,7 +39,7 @@ INFIXES = {r"\over": r"\frac", r"\choose": r"\binom"}
 BIG = frozenset(
     rf"\{size}{side}" for size in ("big", "Big", "bigg", "Bigg") for side in ("", "l", "r", "m")
 )
-COLOURS = _names("color blue orange pink red green gray purple kaBlue kaGreen") | {
+COLOURS = commands("color blue orange pink red green gray purple kaBlue kaGreen") | {
     rf"\{hue}{shade}"
     for hues, shades in (
         ("blue teal green gold red maroon purple", "ABCDE"),
@@ -52,7 +49,7 @@ COLOURS = _names("color blue orange pink red green gray purple kaBlue kaGreen") 
     for hue in hues.split()
     for shade in shades
 }
-DELIMITERS = frozenset("()[]<>/|.") | _names(
+DELIMITERS = frozenset("()[]<>/|.") | commands(
     "{ } | lbrack rbrack lbrace rbrace lfloor rfloor lceil rceil langle rangle lt gt lvert rvert "
     "lVert rVert lgroup rgroup lmoustache rmoustache backslash vert Vert uparrow downarrow "
     "updownarrow Uparrow Downarrow Updownarrow"
@@ -81,16 +78,16 @@ SIGNATURES = {
     name: signature
     for names, signature in (
         ({*OPERATORS, *SWITCHES, *INFIXES, r"\KaTeX", r"\begin", r"\end"}, Signature()),
-        (ACCENTS | BIG | _names("overline underline phantom llap rlap"), Signature(("same",))),
-        (_names("left right"), Signature(("same",))),
-        (_names("\\ cr"), Signature(("[size]",))),
-        (_names("sqrt"), Signature(("[same]", "same"))),
-        (_names("rule"), Signature(("[size]", "size", "size"))),
+        (ACCENTS | BIG | commands("overline underline phantom llap rlap"), Signature(("same",))),
+        (commands("left right"), Signature(("same",))),
+        (commands("\\ cr"), Signature(("[size]",))),
+        (commands("sqrt"), Signature(("[same]", "same"))),
+        (commands("rule"), Signature(("[size]", "size", "size"))),
         (TEXTS, Signature(("text",), 2)),
         (FONTS, Signature(("same",), 2)),
         (FRACTIONS, Signature(("same", "same"), 2)),
         (COLOURS, Signature(("same",), 3)),
-        (_names("color"), Signature(("colour", "same"), 3)),
+        (commands("color"), Signature(("colour", "same"), 3)),
     )
     for name in names
 }

@@ -1,10 +1,10 @@
 """Reading the commands that arrange symbols: fractions, roots, accents, limits, delimiters."""
 
+from imbench.latex.tokens import commands
 from imbench.latex.tree import vocabulary as words
 from imbench.latex.tree.atoms import Atom, Piece, Tree, construct, flatten, with_scripts
 from imbench.latex.tree.fonts import symbol
 from imbench.latex.tree.reader import Handler, Reader, stacked
-from imbench.latex.tree.vocabulary import commands
 
 _OPERATOR_WORDS = ("lim", "max", "min", "sup", "inf", "det", "res", "tr", "gcd")
 

@@ -2,11 +2,11 @@
 
 import re
 
+from imbench.latex.tokens import commands
 from imbench.latex.tree.atoms import Atom, Piece, construct, flatten
 from imbench.latex.tree.fonts import Font
 from imbench.latex.tree.reader import Handler, Reader
 from imbench.latex.tree.tables import Table, table_atoms
-from imbench.latex.tree.vocabulary import commands
 
 _FENCES = {
     "matrix": (".", "."),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from imbench.latex.tokens import commands
 from imbench.latex.tree import vocabulary as words
 from imbench.latex.tree.atoms import PRIME, Atom, Piece, Tree, construct, flatten, with_scripts
 from imbench.latex.tree.fonts import Font, symbol
@@ -17,7 +18,7 @@ Handler = Callable[["Reader", str], list[Atom]]
 _SUPER, _SUB = ("^", r"\sp"), ("_", r"\sb")
 _AFTER_BASE = frozenset({*_SUPER, *_SUB, "'", r"\limits", r"\nolimits"})
 _FENCED = {r"\choose": ("(", ")"), r"\brack": ("[", "]"), r"\brace": (r"\{", r"\}")}
-_INFIX = words.commands("over atop overwithdelims atopwithdelims") | set(_FENCED)
+_INFIX = commands("over atop overwithdelims atopwithdelims") | set(_FENCED)
 _AS_DELIMITER = {".": (), "<": (r"\langle",), ">": (r"\rangle",)}
 
 

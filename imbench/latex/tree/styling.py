@@ -1,9 +1,9 @@
 """Reading the commands that only group, space or choose a font."""
 
+from imbench.latex.tokens import commands
 from imbench.latex.tree import vocabulary as words
 from imbench.latex.tree.atoms import Atom
 from imbench.latex.tree.reader import Handler, Reader
-from imbench.latex.tree.vocabulary import commands
 
 
 def _alphabet(reader: Reader, command: str) -> list[Atom]:

@@ -3,11 +3,9 @@
 import tomllib
 from pathlib import Path
 
+from imbench.latex.tokens import commands
+
 _TABLE = tomllib.loads(Path(__file__).with_name("symbols.toml").read_text(encoding="ascii"))
-
-
-def commands(names: str) -> frozenset[str]:
-    return frozenset(f"\\{name}" for name in names.split())
 
 
 def _by_command(table: dict[str, str]) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import re
 
+from imbench.latex.tokens import commands
 from imbench.metrics.cdm.words import (
     ACCENT,
     FONT,
@@ -9,7 +10,6 @@ from imbench.metrics.cdm.words import (
     ROOT,
     STACK,
     closer,
-    commands,
     word_at,
 )
 

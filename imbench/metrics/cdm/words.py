@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 
+from imbench.latex.tokens import commands
+
 MAX_NESTING = 200
 
 
 class NoBoxesError(Exception):
     """This formula cannot be coloured. The message says why."""
-
-
-def commands(listing: str) -> frozenset[str]:
-    return frozenset(f"\\{name}" for name in listing.split())
 
 
 FRACTION = commands("frac binom")
