@@ -1,7 +1,4 @@
-"""Where imbench keeps files, and how it reads and writes them.
-
-No read is unbounded, and no reader ever sees half of what is written.
-"""
+"""Where imbench keeps files, how it reads one up to a limit, and how it writes one whole."""
 
 import os
 import tempfile
@@ -58,8 +55,8 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def require_empty(folder: Path) -> None:
-    if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
+def require_empty(folder: Path, ours: str = "") -> None:
+    if os.path.lexists(folder) and (not folder.is_dir() or set(os.listdir(folder)) - {ours}):  # noqa: PTH208
         raise InputError(f"{folder} exists already, and is kept. Choose a new or empty --out.")
 
 
@@ -73,6 +70,7 @@ def filling(folder: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(".part", ".", home) as name:
         (scratch := Path(name, "new")).mkdir()
         yield scratch
+        require_empty(folder, scratch.parent.name)
         if home is folder:
             for path in list(scratch.iterdir()):
                 path.rename(folder / path.name)

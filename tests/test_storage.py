@@ -33,3 +33,10 @@ def test_predictions_can_come_through_a_pipe(score, write_rows):
     run = score(f"/dev/fd/{source}", data, "--metrics", "exact_match")
     os.close(source)
     assert run.values == {"exact_match": 50}
+
+
+def test_a_file_that_appears_meanwhile_is_kept(tmp_path):
+    with pytest.raises(InputError, match="is kept"), filling(tmp_path) as scratch:
+        (scratch / "data").write_text("ours")
+        (tmp_path / "data").write_text("theirs")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["theirs"]

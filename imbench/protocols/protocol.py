@@ -65,9 +65,8 @@ class Protocol:
     def tex(self, text: str) -> str:
         return _REWRITES[self.rewrite](text)
 
-    def shown(self, text: str) -> str:
-        r"""For a tree: as `tex`, but whole. im2markup's rewriting eats the sign of a final `\%`."""
-        source = self.tex(text)
+    def shown(self, source: str, text: str) -> str:
+        r"""For a tree: `source`, the `tex` of `text`, with a final `\%` that im2markup eats."""
         return source + "%" if source.endswith("\\") and text.rstrip().endswith("%") else source
 
 

@@ -49,7 +49,7 @@ def read_predictions(path: Path, dataset: Dataset) -> list[Entry]:
 
 def table_entry(row: Row) -> Entry:
     # Beside an unknown column, which may be the model's, `formula` is as likely the reference.
-    plain = row.has("formula") and not (row.has("prediction") or row.has_unknown_columns())
+    plain = row.has("formula") and not (row.has("prediction") or row.unknown_columns())
     column = "formula" if plain else "prediction"
     # A null prediction is a model that gave none; a row without the column is a wrong file.
     text = row.optional_text(column) if row.has(column) else row.text(column)

@@ -54,7 +54,10 @@ def gather_pairs(
     pairs = [Pair(reading.split(a), reading.split(b), normalized=(a, b)) for a, b in texts]
     if renderer:
         evidence = {metric.evidence for metric in scoring.metrics}
-        shown = [(protocol.shown(a), b and protocol.shown(b)) for a, b in written]
+        shown = [
+            (protocol.shown(a, x), protocol.shown(b, y))
+            for (a, b), (x, y) in zip(sources, written, strict=True)
+        ]
         _add_pictures(pairs, sources, shown, renderer, evidence, progress)
     if instruments.cdm:
         for pair, score in zip(pairs, instruments.cdm.score(written, progress), strict=True):

@@ -130,16 +130,15 @@ class Row:
         if self.has("image") and not image:
             raise self.error("there is no `id`, and `image` is empty. Give the row one of them.")
         # An unknown column may hold the ids, and pairing by order would then be a guess.
-        if not image and self.has_unknown_columns():
-            unknown = [repr(name[:40]) for name, _ in self.cells if name and not meaning(name)]
+        if not image and (unknown := [repr(name[:40]) for name in self.unknown_columns()]):
             raise self.error(
                 "there is no `id` column and no `image` column. If one of "
                 f"{', '.join(unknown[:20])} is either, rename it. {NAME_A_COLUMN}"
             )
         return image or None
 
-    def has_unknown_columns(self) -> bool:
-        return any(name and not meaning(name) for name, _ in self.cells)
+    def unknown_columns(self) -> list[str]:
+        return [name for name, _ in self.cells if name and not meaning(name)]
 
 
 def make_row(path: Path, line: int, pairs: Sequence[tuple[str, object]], columns: Columns) -> Row:
