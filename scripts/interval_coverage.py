@@ -20,6 +20,7 @@ from imbench.metrics.paired import paired_differences
 
 METRICS = find_metrics(["exact_match", "token_edit", "cer", "bleu"])
 TRIALS = 1000
+DROPS = [(0.775, 0.0), (0.97, 0.0), (0.9, 0.3)]
 
 Population = list[dict[Metric, Floats]]
 """The statistics of two models, a row a formula."""
@@ -39,6 +40,26 @@ def simulated(formulas: int = 3000) -> Population:
         second = other if draw.random() < 0.6 else first
         for pairs, tokens in zip(models, (first, second), strict=True):
             pairs.append(Pair("", "", "", {"tokens": Tokens(reference, list("".join(tokens)))}))
+    return _statistics(models)
+
+
+def after_a_drop(before: float, after: float, formulas: int = 3000) -> Population:
+    """The first model gets the share `before` right, and the second only the share `after`.
+
+    A wrong answer has most of its tokens wrong, as when the images are unreadable.
+    """
+    draw = random.Random(0)
+    models: tuple[list[Pair], list[Pair]] = [], []
+    for i in range(formulas):
+        reference = draw.choices("abcdefghijklmnop", k=5 + int(draw.gammavariate(3, 12)))
+        for pairs, share in zip(models, (before, after), strict=True):
+            kept = len(reference) if i < share * formulas else draw.randrange(len(reference) // 2)
+            tokens = reference[:kept] + ["x"] * (len(reference) - kept)
+            pairs.append(Pair("", "", "", {"tokens": Tokens(reference, tokens)}))
+    return _statistics(models)
+
+
+def _statistics(models: tuple[list[Pair], list[Pair]]) -> Population:
     return [
         {m: np.array([m.statistics(pair) for pair in pairs], float) for m in METRICS}
         for pairs in models
@@ -71,7 +92,11 @@ def coverage(population: Population, rows: int, trials: int) -> dict[str, tuple[
 
 
 if __name__ == "__main__":
-    models = stored(sys.argv[1:]) if sys.argv[1:] else simulated()
-    for size in 100, 1000:
-        for name, (one, both) in coverage(models, size, TRIALS).items():
-            print(f"{size:5,} rows  {name:12} one run {one:.1f}  paired {both:.1f}", flush=True)
+    populations = {"two runs": stored(sys.argv[1:])} if sys.argv[1:] else {"close": simulated()}
+    for drop in [] if sys.argv[1:] else DROPS:
+        populations["{:.1%} to {:.1%}".format(*drop)] = after_a_drop(*drop)
+    for label, models in populations.items():
+        for size in 40, 100, 1000:
+            found = coverage(models, size, TRIALS)
+            cells = (f"{name} {one:.1f} / {both:.1f}" for name, (one, both) in found.items())
+            print(f"{label:14} {size:5,} rows ", *cells, sep="  ", flush=True)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from imbench.metrics.bootstrap import TAILS, Bootstrap, bootstrap, unit_sums
+from imbench.metrics.intervals import wilson
 from imbench.metrics.metric import Floats, Metric
 from imbench.metrics.token_errors import CER
 
@@ -36,17 +37,30 @@ def paired_differences(
     freedom = max(1, len(set(units)) - 1)
     found = {}
     for m, drawn in bootstrap({m: np.hstack([a[m], b[m]]) for m in a}, _points_gained).items():
-        difference = _difference(drawn, freedom, changed=int((a[m] != b[m]).any(axis=1).sum()))
-        found[m] = _within_range(difference, m, m.percent(a[m]))
+        found[m] = _difference(drawn, freedom, changed=int((a[m] != b[m]).any(axis=1).sum()))
+        if m.per_sample == "verdict" and not m.digest:
+            found[m] = _with_wilson(found[m], b[m][:, 0] - a[m][:, 0], a[m][:, 1])
+        most = largest_change(m)
+        found[m] = replace(found[m], low=max(found[m].low, -most), high=min(found[m].high, most))
     return found
 
 
-def _within_range(found: Difference, metric: Metric, first: float) -> Difference:
-    """Keep the second score, at each end of the interval, within what the metric can give."""
-    if metric.digest:  # A user's own may have any range.
+def largest_change(metric: Metric) -> float:
+    """Return how many points two true scores can differ by.
+
+    The first run's observed score is no limit, because it is an estimate too.
+    """
+    return math.inf if metric.digest or metric.name == CER.name else 100
+
+
+def _with_wilson(found: Difference, gained: Floats, sizes: Floats) -> Difference:
+    """Use Wilson's interval where most rows changed, and all of them in the same direction.
+
+    The bootstrap has no width when every row changed, and is too wide when nearly all did.
+    """
+    if (gained > 0).any() == (gained < 0).any() or abs(found.value) <= 50:
         return found
-    most = math.inf if metric.name == CER.name else 100
-    low, high = max(found.low, -first), min(found.high, most - first)
+    low, high = sorted(math.copysign(100 * end, found.value) for end in wilson(abs(gained), sizes))
     return replace(found, low=min(low, found.value), high=max(high, found.value))
 
 

@@ -42,12 +42,23 @@ def test_a_run_equals_itself_and_swapping_the_runs_mirrors_the_result(rows):
     assert (same.value, same.low, same.high, same.p) == (0, 0, 0, 1)
     there, back = difference(a, b, metric=TOKEN_EDIT), difference(b, a, metric=TOKEN_EDIT)
     assert (there.value, there.noise, there.p) == pytest.approx((-back.value, back.noise, back.p))
-    first = 100 * sum(a) / len(a)
-    assert -1e-9 <= first + there.low <= first + there.high <= 100 + 1e-9
-    assert there.low <= there.value <= there.high
+    assert -100 <= there.low <= there.value <= there.high <= 100
 
 
 def test_single_and_paired_intervals_cover_the_truth():
     script = runpy.run_path(Path(__file__).parents[2] / "scripts/interval_coverage.py")
     found = script["coverage"](script["simulated"](), rows=100, trials=1000)
     assert all(93 <= share <= 97 for shares in found.values() for share in shares), found
+
+
+@pytest.mark.parametrize("drop", [(0.775, 0), (0.97, 0)])
+def test_the_interval_of_a_large_drop_covers_the_truth(drop):
+    script = runpy.run_path(Path(__file__).parents[2] / "scripts/interval_coverage.py")
+    found = script["coverage"](script["after_a_drop"](*drop), rows=100, trials=300)
+    assert all(92 <= paired <= 99 for _, paired in found.values()), found
+
+
+def test_a_drop_to_nothing_may_be_larger_than_the_baseline_that_was_observed():
+    found = difference([1] * 31 + [0] * 9, [0] * 40)
+    assert (found.low, found.value, found.high) == pytest.approx((-87.7, -77.5, -62.5), abs=0.1)
+    assert difference([1] * 40, [0] * 40).high == pytest.approx(-91.2, abs=0.1)

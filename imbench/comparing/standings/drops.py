@@ -9,7 +9,7 @@ from imbench.comparing.standings.seeds import Spread, interval_over_seeds
 from imbench.comparing.standings.significance import aligned_rows
 from imbench.metrics.intervals import Interval
 from imbench.metrics.metric import Metric
-from imbench.metrics.paired import paired_differences
+from imbench.metrics.paired import largest_change, paired_differences
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ def find_drop(perturbed: Entry, clean: Sequence[Entry], metric: Metric) -> Drop 
         return None
     losses = [_loss(before, after, metric) for (_, before), after in pairs]
     (model, _), _ = pairs[0]
-    return Drop(model, Spread.of([loss.value for loss in losses]), interval_over_seeds(losses))
+    interval = interval_over_seeds(losses, -largest_change(metric), largest_change(metric))
+    return Drop(model, Spread.of([loss.value for loss in losses]), interval)
 
 
 def _loss(clean: StoredRun, perturbed: StoredRun, metric: Metric) -> Interval:
