@@ -13,6 +13,7 @@ from imbench.metrics.cdm.documents import document
 from imbench.metrics.cdm.scorer import KNOWN_GOOD_CHINESE, NO_CHINESE, open_cdm
 from imbench.protocols.protocol import load_protocol
 from imbench.renderers.cache import Cache
+from imbench.renderers.proof import ALONE_NOTE
 from imbench.renderers.rasterizers import find_rasterizer
 from imbench.renderers.renderer import open_renderer
 from imbench.renderers.sandbox import find_sandbox
@@ -83,7 +84,8 @@ def _render(template: Template, rasterizer: str, known_good: str = KNOWN_GOOD) -
     with open_renderer(template, rasterizer, jobs=1, known_good=known_good) as renderer:
         renderer.batch_renderer.render([known_good, _ALPHABETS])
         renderer.batch_renderer.check()
-        return f"The probe formula renders with {renderer.describe()['rasterizer']}"
+        works = f"The probe formula renders with {renderer.describe()['rasterizer']}"
+        return works if renderer.typesetter.shares else f"{works}. {ALONE_NOTE}"
 
 
 def _chinese() -> str:

@@ -2,8 +2,8 @@
 
 import threading
 import weakref
-from collections.abc import Callable, Hashable
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, Protocol, TypeVar, cast
 
 from imbench.latex.macros import Macros
@@ -42,7 +42,28 @@ class Tools:
         self.rasterizer, self.jobs, self.remote = rasterizer, jobs, remote
         self._kept: dict[Hashable, Any] = {}
         self._lock, self._stack = threading.RLock(), ExitStack()
-        self.close = weakref.finalize(self, self._stack.close)
+        self._close_now = weakref.finalize(self, self._stack.close)
+        self._users, self._closing, self._counting = 0, False, threading.Lock()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Keep the tools open until the block ends, even if another thread closes them."""
+        with self._counting:
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._counting:
+                self._users -= 1
+            self._close_if_unused()
+
+    def close(self) -> None:
+        self._closing = True
+        self._close_if_unused()
+
+    def _close_if_unused(self) -> None:
+        if self._closing and not self._users:
+            self._close_now()
 
     def keep(self, key: Hashable, opener: Callable[[], AbstractContextManager[T]]) -> T:
         """Return the tool of that key, which is opened the first time and closed with the rest."""

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from imbench.errors import InputError
+from imbench.formats.toml_files import read_toml
 from imbench.formats.typed import checked
 from imbench.latex.macros import Macros
 from imbench.latex.preamble import read_macros
@@ -21,6 +22,7 @@ from imbench.metrics.catalog import find_metrics
 from imbench.metrics.metric import Metric
 from imbench.protocols.catalog import builtin_protocols
 from imbench.protocols.protocol_file import (
+    FORMAT,
     ProtocolFile,
     Rewrite,
     TextTable,
@@ -28,7 +30,7 @@ from imbench.protocols.protocol_file import (
     read_keys,
 )
 from imbench.protocols.tools import normalizers, original_tools, tokenizers
-from imbench.renderers.template import Template
+from imbench.renderers.template import OwnPreamble, Template
 from imbench.user_code import is_address
 
 _REWRITES: dict[Rewrite, Callable[[str], str]] = {
@@ -110,6 +112,8 @@ def _read(path: Path, *, builtin: bool) -> Protocol:
         raise InputError(f"{path}: {error}") from None
     render = file.render
     preamble = f"{render.preamble}\n{tex_definitions()}" if render.web_commands else render.preamble
+    has_own = not builtin and "render" in read_toml(path, FORMAT)
+    own = OwnPreamble(str(path), render.preamble) if has_own else None
     # The keys are digested as they were written, so a new key with a default changes no digest.
     content = json.dumps(keys, sort_keys=True, default=str)
     return Protocol(
@@ -121,7 +125,7 @@ def _read(path: Path, *, builtin: bool) -> Protocol:
         file.original,
         _reading(file.text, path),
         render.rewrite,
-        Template(preamble, render.paper_mm),
+        Template(preamble, render.paper_mm, own=own),
         render.web_commands,
         "" if builtin else hashlib.sha256(content.encode()).hexdigest(),
     )

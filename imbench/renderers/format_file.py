@@ -19,18 +19,20 @@ def with_format(launcher: Launcher, tools: Toolchain, template: Template) -> Too
     A cached format that is damaged is made again, and a new one is stored only once it has worked.
     """
     key = hashlib.sha256(f"{tools.fingerprint} {tools.build}".encode()).digest()
-    copy = launcher.scratch / "preamble.fmt"
-    preloaded = replace(tools, tex=replace(tools.tex, format=copy, files=(*tools.tex.files, copy)))
+
+    def preload(content: bytes) -> Toolchain:
+        copy = launcher.scratch.keep("preamble.fmt", content)
+        return replace(tools, tex=replace(tools.tex, format=copy, files=(*tools.tex.files, copy)))
+
     if content := read_format(key):
-        copy.write_bytes(content)
-        return preloaded
+        return preload(content)
     with launcher.folder() as folder:
         run = dump_format(launcher, tools.tex, template.head(), folder)
         if run.error:
             raise SetupError(tex_fault(tools.tex, run.error))
         # Uncompressed, it loads faster.
         content = gzip.decompress(run.product.read_bytes())
-    copy.write_bytes(content)
+    preloaded = preload(content)
     check_toolchain(launcher, preloaded, template)
     write_format(key, content)
     return preloaded

@@ -1,6 +1,7 @@
 """The launcher runs TeX and the rasterisers under limits, and leaves none of them behind."""
 
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -16,6 +17,7 @@ from typing import IO, Generic, TypeVar
 
 from imbench.errors import SetupError
 from imbench.renderers.sandbox import Process, Sandbox, start_confined
+from imbench.renderers.scratch import Scratch
 
 T = TypeVar("T")
 
@@ -24,6 +26,7 @@ FILE_BYTES = 32 << 20
 # The limit that decides a score is on CPU time, so that a busy machine changes nothing.
 # This one only catches a program that hangs.
 _WALL_SECONDS_PER_CPU_SECOND = 20
+_TRIES = 3
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _LIMITS: dict[int, str] = {
     signal.SIGXCPU: "ran out of time",
@@ -84,6 +87,13 @@ def environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)}
 
 
+def stays_silent(output: IO[bytes], seconds: float) -> bool:
+    """Wait until a program prints more or ends, and say whether the time ran out first."""
+    poll = select.poll()
+    poll.register(output, select.POLLIN)
+    return not poll.poll(seconds * 1000)
+
+
 class Launcher:
     """The threads of one job share a launcher. `close` ends whatever still runs.
 
@@ -92,13 +102,13 @@ class Launcher:
 
     def __init__(self, sandbox: Sandbox) -> None:
         self.sandbox = sandbox
-        self.scratch = Path(tempfile.mkdtemp(prefix="imbench-")).resolve()
+        self.scratch = Scratch()
         self._running: set[Process] = set()
         self._owner = os.getpid()
         self.stopped = False
         with _STARTING:
             self._janitor = subprocess.Popen(
-                ["/bin/sh", "-c", _JANITOR, self.scratch],
+                ["/bin/sh", "-c", _JANITOR, self.scratch.path],
                 bufsize=0,
                 cwd="/",
                 env={},
@@ -118,13 +128,41 @@ class Launcher:
 
     @contextmanager
     def folder(self) -> Iterator[Path]:
+        self._repair_scratch()
         # A TemporaryDirectory would also be removed when a forked child exits.
-        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        folder = Path(tempfile.mkdtemp(dir=self.scratch.path))
         try:
             yield folder
         finally:
             if not self.inherited:
                 shutil.rmtree(folder, ignore_errors=True)
+
+    def despite_cleaning(self, work: Callable[[], T]) -> T:
+        """Do some work, and do it again if the scratch files were removed in the meantime."""
+        for _ in range(_TRIES):
+            before = self._repair_scratch()
+            try:
+                result = work()
+            except FileNotFoundError:
+                continue
+            except SetupError:
+                if self._repair_scratch() == before:
+                    raise
+            else:
+                if self._repair_scratch() == before:
+                    return result
+        raise SetupError(
+            f"Another program keeps removing imbench's files in {self.scratch.path}. "
+            "Set TMPDIR to another folder, then run the same command again."
+        )
+
+    def _repair_scratch(self) -> int:
+        """Return how many times the scratch files have been found missing so far."""
+        with _STARTING:
+            if self.stopped:
+                raise CancelledError
+            self.scratch.repair()
+            return self.scratch.repairs
 
     def run(self, command: Command, read: Callable[[IO[bytes]], T]) -> Outcome[T]:
         """Run the command, with `read` taking its standard output. Its death is retried once."""
@@ -134,7 +172,7 @@ class Launcher:
                 raise CancelledError
             if outcome.status and shutil.disk_usage(command.folder).free < FILE_BYTES:
                 raise SetupError(
-                    f"The disk that holds {self.scratch.parent} is full. "
+                    f"The disk that holds {self.scratch.path.parent} is full. "
                     "Free some space or set TMPDIR, then run the same command again."
                 )
             if -outcome.status not in _FROM_OUTSIDE:
@@ -158,7 +196,7 @@ class Launcher:
             _PIPES.discard(self._to_janitor)
             self._to_janitor.close()
         self._janitor.wait()
-        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.scratch.close()
 
     def _tell_janitor(self) -> None:
         groups = " ".join(f"-{process.pid}" for process in self._running)
@@ -196,7 +234,7 @@ class Launcher:
             watchdog.cancel()
 
     def _run_once(self, command: Command, read: Callable[[IO[bytes]], T]) -> Outcome[T]:
-        with tempfile.TemporaryFile(dir=self.scratch) as errors:
+        with tempfile.TemporaryFile(dir=self.scratch.path) as errors:
             with self.started(command, errors) as process, self.watching(process, command):
                 assert process.stdout
                 with process.stdout:

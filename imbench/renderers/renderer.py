@@ -19,6 +19,7 @@ from imbench.renderers.format_file import with_format
 from imbench.renderers.launcher import Launcher
 from imbench.renderers.layouts import GlyphTable
 from imbench.renderers.picture import Picture, Render, png_length
+from imbench.renderers.proof import ALONE, prove_sharing, sharing_fails
 from imbench.renderers.sandbox import find_sandbox
 from imbench.renderers.template import Template
 from imbench.renderers.toolchain import KNOWN_GOOD, find_toolchain
@@ -138,6 +139,9 @@ class Renderer:
         found = {"tex": tools.tex.version, "latex": tools.latex}
         if self._drawing:
             found |= self._drawing[0].describe()
+        shares = self._typesetter.shares if self._typesetter else not sharing_fails(tools)
+        if not shares:
+            found["typesetting"] = ALONE
         return found | {"sandbox": tools.sandbox}
 
     @property
@@ -145,8 +149,7 @@ class Renderer:
         """Return what typesets on this machine, without the cache."""
         with self._lock:
             if not self._typesetter:
-                tools = with_format(self._launcher, self.toolchain, self._template)
-                self._typesetter = Typesetter(self._launcher, tools, self._template)
+                self._typesetter = self._launcher.despite_cleaning(self._open_typesetter)
             return self._typesetter
 
     @property
@@ -164,6 +167,16 @@ class Renderer:
             return self.batch_renderer.render
         find_errors = self.typesetter.find_errors
         return lambda formulas: {f: Render(None, e) for f, e in find_errors(formulas).items()}
+
+    def _open_typesetter(self) -> Typesetter:
+        tools = with_format(self._launcher, self.toolchain, self._template)
+        typesetter = Typesetter(self._launcher, tools, self._template)
+        try:
+            typesetter.shares = prove_sharing(typesetter)
+        except BaseException:
+            typesetter.close()
+            raise
+        return typesetter
 
     def _open_drawing(self) -> tuple[Drawer, _Stage]:
         with self._lock:
@@ -205,7 +218,8 @@ class Renderer:
     def _function(self, setup: RenderSetup) -> _RenderFunction:
         if self._remote:
             return partial(self._remote.render, setup, stopped=lambda: self._launcher.stopped)
-        return self.local_function(setup)
+        render = self.local_function(setup)
+        return lambda batch: self._launcher.despite_cleaning(partial(render, batch))
 
     def _work(self, stage: _Stage, render: _RenderFunction, batch: list[str]) -> dict[str, Render]:
         try:

@@ -16,7 +16,7 @@ from imbench.renderers.tex import LOG_LINE, first_error, missing_file
 MARKER = f"imbench-{secrets.token_hex(8)}"
 """TeX quotes formulas in its log, so its own lines start with a word that none can know."""
 
-_MACROS = files("imbench.renderers").joinpath("shared_run.tex").read_text(encoding="ascii")
+MACROS = files("imbench.renderers").joinpath("shared_run.tex").read_text(encoding="ascii")
 _BEGAN = re.compile(rf"^{MARKER} began (\d+)$", re.MULTILINE)
 _READY = re.compile(rf"^{MARKER} ready 1 0 (\d+)$", re.MULTILINE)
 _ENDED = re.compile(rf"^{MARKER} ended (\w+) (\d+)$", re.MULTILINE)
@@ -48,7 +48,7 @@ CLEAN = Verdict("", 1, 1)
 
 def opening(template: Template) -> str:
     marker = rf"\def\imbench@marker{{{MARKER}}}"
-    return f"{template.opening()}\\makeatletter{marker}\n{_MACROS}\\makeatother\n"
+    return f"{template.opening()}\\makeatletter{marker}\n{MACROS}\\makeatother\n"
 
 
 def pages(template: Template, formulas: Sequence[str]) -> str:

@@ -1,6 +1,6 @@
 """A template is the document that formulas are typeset in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from imbench.latex.limits import MAX_CHARACTERS
 
@@ -21,6 +21,14 @@ _LOOP_GUARD = r"""
 
 
 @dataclass(frozen=True)
+class OwnPreamble:
+    """This is a preamble as a user wrote it."""
+
+    file: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Template:
     preamble: str
     paper_mm: tuple[int, int] = (210, 297)
@@ -31,11 +39,21 @@ class Template:
     """If true, a box for each colour is kept in place of a picture. This needs Ghostscript."""
     reset: str = ""
     """TeX runs this before each formula, to clear any state that the preamble's commands keep."""
+    own: OwnPreamble | None = field(default=None, compare=False, repr=False)
+    """If the preamble starts with a user's text, an error message names its file and line."""
 
     @property
     def columns(self) -> int:
         """Return the width of a whole page, in pixels."""
         return round(self.paper_mm[0] / 25.4 * DPI)
+
+    @property
+    def patience(self) -> float:
+        """Return the seconds after which a formula leaves a shared run, to be typeset alone.
+
+        Only a run alone decides a score, so a slow formula should not use up its limit before it.
+        """
+        return max(1, self.cpu_seconds / 10)
 
     @property
     def has_cjk(self) -> bool:

@@ -4,10 +4,12 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 from imbench.latex.text import to_bytes
-from imbench.renderers.launcher import Command, Launcher
+from imbench.renderers.launcher import Command, Launcher, stays_silent
 from imbench.renderers.programs import INSTALL_TEX, ask, find_program, own_files
 from imbench.renderers.template import READY
 
@@ -32,6 +34,7 @@ _ERROR = re.compile(r"^!(?: |pdfTeX error)(.*)(?:\n(.*))?", re.MULTILINE)
 _WRITTEN = re.compile(r"^Output written on job\.pdf \((\d+) pages?, ", re.MULTILINE)
 _MISSING_BITMAP = re.compile(r"Font ((?:tc|ec)[a-z]{2}\d{4}) at (\d{3,4}) not found")
 _MOST_FONTS_MADE = 9
+_MOST_OUTPUT = 1 << 16
 _FINISHED = re.compile(
     r"^(?:Output written on|No pages of output|! +==> Fatal error)", re.MULTILINE
 )
@@ -73,6 +76,13 @@ class TexRun:
     """True means that TeX reached the formula, and ended in good order or at one of our limits."""
 
 
+class SlowFormulaError(Exception):
+    """A shared run was ended because one of its formulas took too long."""
+
+    def __init__(self, index: int) -> None:
+        self.index = index
+
+
 def find_tex() -> Tex:
     program = find_program("pdflatex", fix=INSTALL_TEX)
     kpsewhich = find_program(str(program.with_name("kpsewhich")), "kpsewhich", fix=INSTALL_TEX)
@@ -97,14 +107,16 @@ def typeset(
     cpu_seconds: int,
     *,
     trusted: bool = False,
+    patience: float | None = None,
 ) -> TexRun:
     """Make a PDF. Errors do not halt TeX: what it recovers is part of the published protocols.
 
     A `trusted` source names no font itself, so it gets as many bitmap fonts made as it needs.
+    A shared run raises SlowFormulaError if a formula takes more than `patience` seconds.
     """
     made: set[str] = set()
     while True:
-        run = _run(launcher, prepare(launcher, tex, source, folder, cpu_seconds))
+        run = _run(launcher, prepare(launcher, tex, source, folder, cpu_seconds), patience)
         missing = _MISSING_BITMAP.search(run.log)
         at_limit = not trusted and len(made) >= _MOST_FONTS_MADE
         if run.pages or not missing or missing[0] in made or at_limit:
@@ -173,9 +185,22 @@ def prepare(
     return Command(arguments, folder, cpu_seconds, [*tex.files, fonts], outputs, variables)
 
 
-def _run(launcher: Launcher, command: Command) -> TexRun:
+def _listen(output: IO[bytes], patience: float | None) -> str:
+    said = b""
+    while len(said) < _MOST_OUTPUT:
+        # A shared run prints a + as it begins each formula.
+        begun = said.partition(READY.encode())[2].count(b"+")
+        if patience and begun and stays_silent(output, patience):
+            raise SlowFormulaError(begun - 1)
+        if not (more := os.read(output.fileno(), _MOST_OUTPUT)):
+            break
+        said += more
+    return said.decode(errors="replace")
+
+
+def _run(launcher: Launcher, command: Command, patience: float | None = None) -> TexRun:
     log_file, _, product = command.writable
-    outcome = launcher.run(command, lambda output: output.read(1 << 16).decode(errors="replace"))
+    outcome = launcher.run(command, partial(_listen, patience=patience))
     log = log_file.read_bytes().decode(errors="replace")
     written = _WRITTEN.search(log[-2000:])
     if outcome.stopped:
@@ -200,4 +225,4 @@ def _run(launcher: Launcher, command: Command) -> TexRun:
 
 def _made_fonts(launcher: Launcher) -> Path:
     """Return where TeX puts the fonts that it makes for a user with no home to write to."""
-    return launcher.scratch / "fonts"
+    return launcher.scratch.path / "fonts"

@@ -18,7 +18,7 @@ from imbench.renderers.launcher import Launcher
 from imbench.renderers.programs import INSTALL_TEX, unreliable
 from imbench.renderers.shared_run import Verdict
 from imbench.renderers.template import Template
-from imbench.renderers.tex import TexRun, typeset, unable_to_mimic_log
+from imbench.renderers.tex import SlowFormulaError, TexRun, typeset, unable_to_mimic_log
 from imbench.renderers.toolchain import Toolchain, check_toolchain
 from imbench.renderers.vocabulary import Vocabulary
 from imbench.renderers.warm import WarmPool
@@ -54,11 +54,12 @@ class Typesetter:
         self._warm = WarmPool(launcher, tools.tex, template)
         self._vocabulary = Vocabulary(self._meanings, cjk=template.has_cjk)
         self.file_guard = FileGuard(launcher, tools.tex, template, self._vocabulary)
+        self.shares = True
+        """If this is false, each formula gets a run of its own."""
 
     def find_errors(self, formulas: Sequence[str]) -> dict[str, str]:
         """Return TeX's first error in each formula. Most need no new process."""
-        verdicts = self._try_warm(self._vocabulary.shareable(formulas))
-        errors = {f: verdict.error for f, verdict in verdicts.items() if verdict.error is not None}
+        errors = self.warm_errors(formulas)
         lone = [formula for formula in formulas if formula not in errors]
         for formula in lone:
             with self.apart([formula]) as typeset:
@@ -66,6 +67,11 @@ class Typesetter:
         if self.tools.was_replaced() or any(errors[formula] for formula in lone):
             self.check()
         return errors
+
+    def warm_errors(self, formulas: Sequence[str]) -> dict[str, str]:
+        """Return the first error of each formula for which a warm process can tell it."""
+        verdicts = self._try_warm(self._shareable(formulas))
+        return {f: verdict.error for f, verdict in verdicts.items() if verdict.error is not None}
 
     def check(self) -> bytes:
         """Return the known-good formula's PDF, or raise SetupError if it is not set as at first."""
@@ -77,15 +83,17 @@ class Typesetter:
     @contextmanager
     def together(self, formulas: Sequence[str]) -> Iterator[Typeset]:
         """Typeset those formulas that can share a document. The files last as long as the block."""
-        formulas = self._vocabulary.shareable(formulas)
+        formulas = self._shareable(formulas)
         # An error that is fatal to TeX takes the whole PDF with it, so likely ones are tried first.
         risky = [f for f in formulas if looks_fatal(f)] if len(formulas) > _FEW else []
         left_out = {f: v for f, v in self._try_warm(risky).items() if v.pages_alone != 1}
         errors = {f: v.error for f, v in left_out.items() if v.error and v.pages_alone == 0}
         typeset = Typeset(errors, [])
         with ExitStack() as folders:
-            lost = self._share([f for f in formulas if f not in left_out], typeset, folders)
-            self._share(lost, typeset, folders)
+            formulas = [f for f in formulas if f not in left_out]
+            lost = self._share(formulas, typeset, folders, self.template.patience)
+            # These were quick once, so only a busy machine could make them seem slow now.
+            self._share(lost, typeset, folders, None)
             yield typeset
 
     @contextmanager
@@ -99,14 +107,25 @@ class Typesetter:
             documents = [Document(run.product, (f,)) for f, run in runs.items() if run.pages == 1]
             yield Typeset({formula: run.error for formula, run in runs.items()}, documents)
 
-    def _share(self, formulas: list[str], typeset: Typeset, folders: ExitStack) -> list[str]:
+    def _shareable(self, formulas: Sequence[str]) -> list[str]:
+        return self._vocabulary.shareable(formulas) if self.shares else []
+
+    def _share(
+        self, formulas: list[str], typeset: Typeset, folders: ExitStack, patience: float | None
+    ) -> list[str]:
         """Add what shared runs give to `typeset`, and return the formulas whose pages were lost."""
         lost: list[str] = []
         while formulas:
             # The known-good formula comes last, to show that the errors before it are their own.
             body = shared_run.document(self.template, [*formulas, self.tools.known_good])
             with ExitStack() as files:
-                run = self._typeset(body, files.enter_context(self.launcher.folder()), trusted=True)
+                folder = files.enter_context(self.launcher.folder())
+                try:
+                    run = self._typeset(body, folder, trusted=True, patience=patience)
+                except SlowFormulaError as slow:
+                    lost += formulas[: slow.index]
+                    formulas = formulas[slow.index + 1 :]
+                    continue
                 plain_end = shared_run.ends_plainly(run.log)
                 verdicts = shared_run.read_verdicts(run.log, plain_end=plain_end)
                 if run.stopped or run.missing_file or not verdicts:
@@ -188,9 +207,11 @@ class Typesetter:
                 f"Install it, then run the same command again. {INSTALL_TEX}"
             )
 
-    def _typeset(self, body: str, folder: Path, *, trusted: bool = False) -> TexRun:
-        seconds = self.template.cpu_seconds
-        return typeset(self.launcher, self.tools.tex, body, folder, seconds, trusted=trusted)
+    def _typeset(
+        self, body: str, folder: Path, *, trusted: bool = False, patience: float | None = None
+    ) -> TexRun:
+        tex, limit = self.tools.tex, self.template.cpu_seconds
+        return typeset(self.launcher, tex, body, folder, limit, trusted=trusted, patience=patience)
 
 
 def _add(typeset: Typeset, formulas: list[str], verdicts: list[Verdict], pdf: Path) -> None:

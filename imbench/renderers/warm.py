@@ -7,11 +7,12 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from imbench.latex.text import to_bytes
 from imbench.renderers import shared_run
-from imbench.renderers.launcher import Launcher
+from imbench.renderers.launcher import Launcher, stays_silent
 from imbench.renderers.template import Template
 from imbench.renderers.tex import Tex, prepare
 
 _WAITING = f"{shared_run.MARKER} waiting\n".encode()
+_BEGAN = f"{shared_run.MARKER} began ".encode()
 _CHARACTERS_A_LIFE = 500_000
 """A process is replaced after this much text, well before it could reach a limit by age alone."""
 
@@ -23,11 +24,14 @@ class WarmTex:
         source = shared_run.opening(template) + "\\nonstopmode\\imbenchopen\\imbenchserve\n"
         self._command = prepare(launcher, tex, source, self._folder, template.cpu_seconds)
         self._process = self._stack.enter_context(launcher.started(self._command))
-        self.usable = True
+        self._patience, self.usable = template.patience, True
         self.plain_end = shared_run.ends_plainly(self._listen())
 
     def feed(self, text: str) -> str:
-        """Have TeX read the text, and return what it said. That is cut short if TeX ended."""
+        """Have TeX read the text, and return what it said. That is cut short if TeX ended.
+
+        TeX is also given up on at a slow formula.
+        """
         (self._folder / "more.tex").write_bytes(to_bytes(text))
         assert self._process.stdin
         with suppress(BrokenPipeError):
@@ -36,15 +40,21 @@ class WarmTex:
         self.usable &= self._characters < _CHARACTERS_A_LIFE
         return self._listen()
 
+    def has_folder(self) -> bool:
+        """Say whether its folder is still there. A cleaner of temporary files may remove it."""
+        return self._folder.is_dir()
+
     def close(self) -> None:
         self._stack.close()
 
     def _listen(self) -> str:
-        assert self._process.stdout
+        output = self._process.stdout
+        assert output
         said = bytearray()
         with self._launcher.watching(self._process, self._command):
             while _WAITING not in said[-2 * len(_WAITING) :]:
-                if not (chunk := os.read(self._process.stdout.fileno(), 1 << 16)):
+                slow = _BEGAN in said and stays_silent(output, self._patience)
+                if slow or not (chunk := os.read(output.fileno(), 1 << 16)):
                     self.usable = False
                     break
                 said += chunk
@@ -63,6 +73,9 @@ class WarmPool:
     def borrow(self) -> Iterator[WarmTex]:
         with self._lock:
             idle = self._idle.pop() if self._idle else None
+        if idle and not idle.has_folder():
+            idle.close()
+            idle = None
         warm = idle or WarmTex(*self._setup)
         try:
             yield warm

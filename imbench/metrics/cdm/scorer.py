@@ -38,7 +38,11 @@ class CdmScorer:
             open_renderer(document(endless=variant.grows_paper), jobs=jobs, remote=remote)
         )
         self._renderers: dict[Kind, Renderer] = {"plain": plain}
-        self.describe, self.signature = plain.describe, plain.picture_signature()
+        self.signature = plain.picture_signature()
+
+    def describe(self) -> dict[str, str]:
+        renderers = list(self._renderers.values())
+        return {key: value for one in renderers for key, value in one.describe().items()}
 
     @property
     def has_chinese(self) -> bool:
