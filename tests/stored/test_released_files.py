@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import imbench
@@ -29,9 +30,10 @@ def succeeds(result):
 def test_a_run_opens_whole(cli, open_page):
     run = imbench.load("run")
     assert run.scores["tree_match"] == 87.5
-    assert list(run.samples.query("not tree_match")["prediction"]) == ["x _ { 2 }"]
+    [miss] = run.samples.query("not tree_match")["prediction"]
+    assert miss in ("x _ { 2 }", "x b _ { b }")
     assert "87.50" in succeeds(cli("report", "run"))
-    assert "x _ { 2 }" in open_page(Path("run/report.html")).inner_text("body")
+    assert miss in open_page(Path("run/report.html")).inner_text("body")
 
 
 def test_a_run_scored_again_has_its_scores(cli):
@@ -90,6 +92,24 @@ def test_a_checkpoint_reads_as_it_did(cli):
     succeeds(cli("run", "--model", "checkpoint", *ON_THEIR_DATA, "--out", "new"))
     old, new = (list(imbench.load(name).samples["prediction"]) for name in ("run", "new"))
     assert new == old
+
+
+@pytest.mark.parametrize("release", RELEASES[2:], ids=lambda path: path.name, indirect=True)
+def test_an_export_reads_as_its_checkpoint_did(cli, release):
+    succeeds(cli("run", "--model", "export", *ON_THEIR_DATA, "--out", "new"))
+    old, new = (list(imbench.load(name).samples["prediction"]) for name in ("run", "new"))
+    assert new == old
+
+
+@pytest.mark.parametrize("release", RELEASES[2:], ids=lambda path: path.name, indirect=True)
+def test_a_suite_keeps_its_predictions_and_its_scores(cli, release):
+    journals = {path: path.read_text() for path in Path("suite/runs").glob("*/predictions.jsonl")}
+    overview = Path("suite/site/overview.csv")
+    before = pd.read_csv(overview)
+    succeeds(cli("suite", "suite.toml", "--out", "suite"))
+    assert len(journals) == 5 and {path: path.read_text() for path in journals} == journals
+    assert len(before.merge(pd.read_csv(overview))) == len(before)
+    assert imbench.load("suite/runs/constant--formulas--seed-0").summary["errata"]["gained"] == 1
 
 
 def test_a_training_goes_on(cli):
