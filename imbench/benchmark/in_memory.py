@@ -86,7 +86,8 @@ def score_texts(
 
 
 def _of(job: Job, references: References) -> Dataset:
-    samples = tuple(as_samples(references))
+    if not (samples := tuple(as_samples(references))):
+        raise InputError("There are no references.")
     digest = content_digest((row.id, row.reference, *row.other_references) for row in samples)
     return job.checked(Dataset("references", DEFAULT_SPLIT, samples, digest))
 

@@ -21,7 +21,7 @@ NORMALIZERS: dict[str, Callable[[str], str]] = {
     "katex2016": katex2016.normalize,
 }
 TOKENIZERS: dict[str, Callable[[str], list[str]]] = {"words": words}
-READING_VERSION = 1
+READING_VERSION = 2
 """This is the normalisers' version. A change in them raises every protocol's version too."""
 
 # The 2016 normaliser drops these: what follows `\%`, a root's index, and a script on a prime.
@@ -55,6 +55,8 @@ class Reading:
     own_normalizer: UserCode | None = None
     rules: Rules = "unimernet"
     """`cdm` and `char_distance` are computed as this tool computes them."""
+    text_commands: frozenset[str] = frozenset()
+    """The preamble defines these, and they set their argument as text."""
 
     @property
     def counts_spaces(self) -> bool:
@@ -104,6 +106,8 @@ class Reading:
 
     def _normalized(self, text: str) -> str:
         if not (code := self.own_normalizer):
+            if self.normalizer == "lossless":
+                return lossless.normalize(text, self.text_commands)
             return self.normalizers[self.normalizer](text)
         if not isinstance(result := text and code.call(text), str):
             raise InputError(f"{code.name} returned {type(result).__name__}, not a string.")
@@ -118,4 +122,6 @@ class Reading:
         # Two formulas must not become equal by failing, or by losing what tells them apart.
         # References that came normalised have lost it already, so there a prediction must too.
         lossy = not text.isascii() or (decision.reference and _DROPPED.search(text))
-        return (not lossy and katex2016.normalize(text)) or lossless.normalize(text)
+        return (not lossy and katex2016.normalize(text)) or lossless.normalize(
+            text, self.text_commands
+        )

@@ -12,11 +12,16 @@ from imbench.latex.tokens import commands
 TEXT_COMMANDS = commands(
     "text mbox hbox fbox makebox emph tag textrm textbf textit textsf texttt textup textsl textsc "
     "textmd textnormal textcircled textsuperscript textsubscript intertext llap rlap raisebox "
-    "colorbox fcolorbox"
+    "colorbox fcolorbox framebox parbox vbox vtop clap shortstack scalebox rotatebox reflectbox "
+    "resizebox shortintertext"
 )
 """The groups that follow one of these are text."""
 
-_LATER_TEXT = {r"\raisebox": 2, r"\colorbox": 2, r"\fcolorbox": 3}
+TEXT_GROUPS = {
+    **dict.fromkeys(commands("raisebox colorbox parbox scalebox rotatebox"), 2),
+    **dict.fromkeys(commands("fcolorbox resizebox"), 3),
+}
+"""These text commands take more than one group."""
 _TOKEN = re.compile(
     r"\\(?:begin|end)\{tabular\}|\\label\s*\{[^{}]*\}|%[^\r\n]*|\\[a-zA-Z]+|\\[\0-\x7f]|\s+|.",
     re.DOTALL | re.ASCII,
@@ -214,7 +219,7 @@ class _Speller:
         elif token not in ("^", "_", "'"):
             self._scripts = self._scripts + script if script else ""
             if token in self._text_commands:
-                group.texts_to_come = _LATER_TEXT.get(token, 1)
+                group.texts_to_come = TEXT_GROUPS.get(token, 1)
             elif self._last in self._text_commands and token not in ("*", "["):
                 group.texts_to_come = 0
         self._last = token

@@ -23,5 +23,5 @@ def _note(statistics: Mapping[str, Floats]) -> str:
 
 # No per-sample value: unsmoothed BLEU is 0 for a perfect formula of three tokens.
 BLEU = Metric(
-    "bleu", "Corpus BLEU-4 on tokens", lambda pair: pair.ngrams, bleu, "none", version=2, note=_note
+    "bleu", "Corpus BLEU-4 on tokens", lambda pair: pair.ngrams, bleu, "none", version=3, note=_note
 )

@@ -96,6 +96,15 @@ def evidence_for(metrics: Iterable[Metric], also: Iterable[str] = ()) -> list[Ev
     return [kind for kind in _KINDS if kind.name in wanted]
 
 
+def _is_built_in(metric: Metric) -> bool:
+    """Recognise a built-in metric, also after pickling has made copies of its functions."""
+
+    def plain(metric: Metric) -> list[object]:
+        return [getattr(value, "__code__", value) for value in vars(metric).values()]
+
+    return metric.name in METRICS and plain(metric) == plain(METRICS[metric.name])
+
+
 def _find_metric(choice: object, folder: Path) -> Metric:
     if isinstance(choice, str) and not is_address(choice):
         if choice.lower() not in METRICS:
@@ -104,8 +113,10 @@ def _find_metric(choice: object, folder: Path) -> Metric:
                 "or give one of your own as FILE.py:NAME."
             )
         return METRICS[choice.lower()]
-    if isinstance(choice, Metric) and (choice.digest or METRICS.get(choice.name) == choice):
+    if isinstance(choice, Metric) and choice.digest:
         return choice
+    if isinstance(choice, Metric) and _is_built_in(choice):
+        return METRICS[choice.name]
     metric = own_metric(load_user_code(str(folder / choice) if isinstance(choice, str) else choice))
     if metric.name in _TAKEN or metric.name.endswith(("_statistics", "_seconds")):
         raise InputError(f"imbench uses the name {metric.name} itself. Give your metric another.")

@@ -16,5 +16,5 @@ CHAR_DISTANCE = Metric(
     "Character edits / the longer length, mean of rows",
     _distance,
     lower_is_better=True,
-    version=2,
+    version=3,
 )

@@ -62,7 +62,7 @@ IMAGE_MATCH = verdict(
     lambda pair: COLUMNS.of(pair).match,
     has_reference_picture,
     COLUMNS.name,
-    version=2,
+    version=3,
 )
 IMAGE_MATCH_NO_SPACE = verdict(
     "image_match_no_space",
@@ -70,12 +70,12 @@ IMAGE_MATCH_NO_SPACE = verdict(
     lambda pair: COLUMNS.of(pair).match_no_space,
     has_reference_picture,
     COLUMNS.name,
-    version=2,
+    version=3,
 )
 IMAGE_EDIT = Metric(
     "image_edit",
     "1 - column edits / the wider render, pooled",
     _kept_columns,
     evidence=COLUMNS.name,
-    version=2,
+    version=3,
 )

@@ -9,12 +9,12 @@ RENDER_EXACT = verdict(
     lambda pair: RENDERS.of(pair).same_pixels,
     has_reference_picture,
     RENDERS.name,
-    version=2,
+    version=3,
 )
 COMPILE_RATE = verdict(
     "compile_rate",
     "Compiles with no TeX error",
     lambda pair: not ERRORS.of(pair).prediction,
     evidence=ERRORS.name,
-    version=2,
+    version=3,
 )

@@ -14,8 +14,8 @@ EXACT_MATCH = verdict(
     "The same tokens as the reference",
     lambda pair: bool(pair.reference) and pair.reference == pair.prediction,
     lambda pair: bool(pair.reference),
-    version=2,
+    version=3,
 )
 TOKEN_EDIT = Metric(
-    "token_edit", "1 - token edits / the longer length, pooled", _kept_tokens, version=2
+    "token_edit", "1 - token edits / the longer length, pooled", _kept_tokens, version=3
 )

@@ -18,7 +18,7 @@ def _within(edits: int) -> Metric:
         f"Token-level: at most {counted(edits, 'token edit')} from the reference",
         lambda pair: bool(pair.reference and pair.prediction) and pair.distance <= edits,
         lambda pair: bool(pair.reference),
-        version=2,
+        version=3,
         note=lambda _: _TOKEN_LEVEL,
     )
 
@@ -40,11 +40,11 @@ CER = Metric(
     lambda pair: (pair.distance, len(pair.reference)),
     _error_rate,
     lower_is_better=True,
-    version=2,
+    version=3,
 )
 TOKEN_ACCURACY = Metric(
     "token_accuracy",
     "Token-level: tokens equal at the same position / reference tokens",
     _in_place,
-    version=2,
+    version=3,
 )

@@ -123,6 +123,8 @@ def _checked(metric: Metric, pair: Pair) -> Sequence[float]:
 
 
 def _joined(metric: Metric, tables: list[Any]) -> Any:
+    if not tables:
+        return np.zeros((0, 0))
     try:
         rows = np.concatenate(tables, dtype=np.float64)
         if metric.digest and np.shape(metric.value(rows[:1])) != (1,):

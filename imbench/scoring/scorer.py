@@ -56,6 +56,9 @@ class Scorer:
         jobs = require_count("jobs", jobs, 1, 1024)
         if not isinstance(protocol, Protocol):
             protocol = load_protocol(os.fspath(protocol))
+        if protocol.digest:
+            reading = replace(protocol.reading, text_commands=protocol.macros.text_commands)
+            protocol = replace(protocol, reading=reading)
         if normalizer is not None:
             protocol = replace(protocol, reading=protocol.reading.with_normalizer(normalizer))
         self.protocol, self.extractor = protocol, load_extractor(extract)

@@ -59,9 +59,9 @@ class Scores(Totals):
         found = {}
         for metric, rows in self.statistics.items():
             if metric.per_sample == "verdict":
-                found[metric.name] = (rows[:, 0] > 0).tolist()
+                found[metric.name] = (rows[:, 0] > 0).tolist() if self.n else []
             elif metric.per_sample == "score":
-                found[metric.name] = metric.value(rows).tolist()
+                found[metric.name] = metric.value(rows).tolist() if self.n else []
         return found
 
     @property
@@ -70,7 +70,9 @@ class Scores(Totals):
 
     @cached_property
     def intervals(self) -> dict[str, Interval]:
-        """Return each metric's value with its 95% interval."""
+        """Return each metric's value with its 95% interval. With no rows there is none."""
+        if not self.n:
+            return {}
         units = units_of(self.details.samples)
         return {metric.name: found for metric, found in estimate(self.statistics, units).items()}
 

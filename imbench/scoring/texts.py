@@ -26,9 +26,10 @@ def as_samples(references: References) -> list[Sample]:
     for i, item in enumerate(_as_list(references, "references")):
         if not isinstance(item, Iterable):
             raise InputError(f"Item {i} of the references is {type(item).__name__}, not a string.")
-        first, *others = (
-            [str(item)] if isinstance(item, str) else as_texts(item, f"references of row {i}")
-        )
+        texts = [str(item)] if isinstance(item, str) else as_texts(item, f"references of row {i}")
+        if not texts:
+            raise InputError(f"There are no references of row {i}.")
+        first, *others = texts
         samples.append(Sample(str(i), str(i), first, first, other_references=tuple(others)))
     return samples
 
@@ -48,6 +49,4 @@ def _as_list(items: object, what: str) -> list[object]:
     misleading = isinstance(items, str | bytes | Mapping | Set) or has_columns(items)
     if misleading or not isinstance(items, Iterable):
         raise InputError(f"Give the {what} as a list of strings, not as {type(items).__name__}.")
-    if not (listed := list(items)):
-        raise InputError(f"There are no {what}.")
-    return listed
+    return list(items)

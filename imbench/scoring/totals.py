@@ -51,8 +51,8 @@ class Totals(Mapping[str, float], Displayed):
             raise InputError(
                 f"Sums do not merge unless scored alike: {self._recipe}; {other._recipe}."
             )
-        sums = dict(self._sums)
-        for name, more in other._sums.items():
+        sums = dict(self._sums) if self.n else {}
+        for name, more in other._sums.items() if other.n else ():
             sums[name] = [
                 a + b for a, b in zip(sums.get(name, [Fraction()] * len(more)), more, strict=True)
             ]

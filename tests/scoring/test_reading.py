@@ -14,7 +14,7 @@ def test_wrapped_answers_match_and_are_kept(score_pairs, protocol, reference):
     assert run.values == {"exact_match": 100, "render_exact": 100}
     assert run.samples.prediction.tolist() == WRAPPED
     assert run.summary["text"]["unwrapped"] == 3
-    assert run.summary["text"]["normalizer"].endswith("@1")
+    assert run.summary["text"]["normalizer"].endswith("@2")
 
 
 @pytest.mark.parametrize("protocol", ["icml2017", "standard"])
@@ -48,7 +48,7 @@ def test_the_decision_is_printed_and_only_an_override_changes_the_signature(scor
     ]
     assert [run.values["exact_match"] for run in runs] == [100, 100, 100, 0]
     assert "spaced tokens, scored as they stand" in runs[0].output
-    assert "ordinary LaTeX, normalised with katex2016@1" in runs[1].output
+    assert "ordinary LaTeX, normalised with katex2016@2" in runs[1].output
     assert [run.summary["text"]["override"] for run in runs] == [None, None, None, "never"]
     *usual, forced = [run.summary["metrics"]["exact_match"]["signature"] for run in runs]
     assert set(usual) == {forced.removesuffix("|normalize:never")} and forced not in usual

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import imbench
 from imbench import Metric, Scorer
+from imbench.metrics.catalog import METRICS
 
 NO_TEX = ["tree_score", "exact_match", "bleu", "cer"]
 PREDICTIONS, REFERENCES = ["$x^2$", "a-b", "", r"\frac{1}{2"], ["x^{2}", "a+b", "y", r"\frac12"]
@@ -35,7 +36,7 @@ def test_texts_in_typed_scores_out(warm):
     assert result.intervals["tree_match"].low < 25 < result.intervals["tree_match"].high
     assert result.flat("val/").keys() == {"val/tree_match", "val/tree_score", "val/n"}
     assert "<td>25.00</td>" in result._repr_html_()
-    assert str(result.signatures()["tree_score"]) == "tree_score@2|protocol:standard@2"
+    assert str(result.signatures()["tree_score"]) == "tree_score@3|protocol:standard@3"
     assert result.scores == imbench.score(PREDICTIONS, REFERENCES, metrics=list(result)).scores
 
 
@@ -104,7 +105,6 @@ def test_memory_does_not_grow_with_the_calls():
         (["x"], ["x", "y"], "1 prediction for 2 references"),
         ([None], ["x"], "Item 0 of the predictions is NoneType"),
         (["x"], [[]], "no references of row 0"),
-        ([], [], "no predictions"),
     ],
 )
 def test_wrong_lists_are_named(predictions, references, message):
@@ -170,3 +170,21 @@ def test_the_digest_of_an_object_follows_what_it_uses(source):
         return Scorer(metrics="cer", normalizer=names["fold"]).score(["a"], ["b"]).signatures()
 
     assert signature("x") == signature("x") != signature("y")
+
+
+def test_an_empty_batch_adds_nothing():
+    scorer = Scorer(metrics=["exact_match", "bleu", "tree_score"])
+    empty = scorer.update([], [])
+    assert (empty.n, empty.rows, len(empty.samples)) == (
+        0,
+        {"exact_match": [], "tree_score": []},
+        0,
+    )
+    scorer.update(["x", "y"], ["x", "z"])
+    scorer.update([], [])
+    assert (scorer.compute().n, scorer.compute()["exact_match"]) == (2, 50)
+
+
+def test_a_scorer_takes_the_metrics_of_an_unpickled_one():
+    unpickled = pickle.loads(pickle.dumps(Scorer(metrics=list(METRICS))))
+    assert Scorer(metrics=unpickled.metrics).metrics == tuple(METRICS.values())

@@ -59,7 +59,7 @@ CDM = Metric(
     "Character Detection Matching: mean F1 of the symbols found in place",
     lambda pair: (BOXES.of(pair).f1, 1),
     evidence=BOXES.name,
-    version=2,
+    version=3,
     note=_disagreement,
 )
 CDM_EXACT = verdict(
@@ -68,6 +68,6 @@ CDM_EXACT = verdict(
     lambda pair: BOXES.of(pair).f1 == 1,
     lambda pair: not BOXES.of(pair).reference_fault,
     BOXES.name,
-    version=2,
+    version=3,
     note=_disagreement,
 )

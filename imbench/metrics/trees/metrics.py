@@ -82,14 +82,14 @@ TREE_MATCH = verdict(
     lambda pair: VERDICTS.of(pair).match,
     _has_reference,
     VERDICTS.name,
-    version=2,
+    version=3,
 )
 TREE_SCORE = Metric(
     "tree_score",
     "How good a reader would call it: 1 / (1 + the cost of its differences), mean",
     lambda pair: (TREES.of(pair).score, 1),
     evidence=TREES.name,
-    version=2,
+    version=3,
 )
 STRUCTURE_MATCH = verdict(
     "structure_match",
@@ -97,5 +97,5 @@ STRUCTURE_MATCH = verdict(
     lambda pair: VERDICTS.of(pair).structure,
     _has_reference,
     VERDICTS.name,
-    version=2,
+    version=3,
 )
