@@ -21,7 +21,7 @@ from imbench.baselines.training.course import Course, Limits
 from imbench.baselines.training.learner import choose_device
 from imbench.baselines.training.loop import fit
 from imbench.baselines.training.splits import Splits, some_rows
-from imbench.baselines.training.validation import validate
+from imbench.baselines.training.validation import read_examples, validate
 from imbench.baselines.vocabulary import build_vocabulary
 from imbench.manifests.loading import load_dataset
 from imbench.manifests.overlap.parts import Part
@@ -51,7 +51,8 @@ def overfit(rows: Part, architecture: str, coarse: int) -> bool:
         with suppress(Learnt):
             fit(model, corpus, Path(out), Limits(STEPS), choose_device(None), stop_when_learnt)
         kept = load_checkpoint(Path(out))
-    exact, step = validate(kept, corpus.train)["exact_match"], kept.provenance["validation"]["step"]
+    exact = validate(kept, corpus.train, read_examples(kept, corpus.train))["exact_match"]
+    step = kept.provenance["validation"]["step"]
     print(f"{architecture}: {exact:.1f}% of {len(corpus.train)} rows at step {step}", flush=True)
     return exact >= TARGET
 

@@ -1,6 +1,5 @@
 """The adapter behind `--model CHECKPOINT`, `--model EXPORT` and `--model small`."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from msgspec.structs import asdict, replace
 from PIL import Image
 
 from imbench.baselines.backend import Backend
+from imbench.baselines.calibration import confidence
 from imbench.baselines.description import Description, describe
 from imbench.baselines.export.folder import RECORD, read_record
 from imbench.baselines.ink import Ink, over_whole_image, take_ink
@@ -53,7 +53,7 @@ class Reader:
         best = found[0]
         text, places = self.finished(best)
         result: dict[str, object] = {"text": text, "truncated": best.truncated}
-        result["confidence"] = math.exp(best.log_probability)
+        result["confidence"] = confidence(best, self.model.calibration)
         if self.n_best or self.decoding.beams > 1:
             scores: dict[str, float] = {}
             for hypothesis in found:  # Two may be repaired to the same text.
@@ -140,6 +140,7 @@ def _number(name: str, text: str) -> int:
 def run_details() -> dict[str, object]:
     model = reader.model
     trained = {"architecture": model.architecture, **model.provenance}
+    trained["calibrated"] = model.calibration is not None
     decoding = {**asdict(reader.decoding), "repair": reader.repair}
     return {**decoding, **trained, **reader.runtime, "parameters": model.parameters}
 

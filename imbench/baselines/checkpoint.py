@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, to_builtins
-from msgspec.structs import asdict
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
+from imbench.baselines.calibration import Calibration
 from imbench.baselines.networks.catalog import build_network
 from imbench.baselines.networks.network import Network
 from imbench.baselines.settings import Settings, choose_settings
@@ -33,6 +33,7 @@ class Checkpoint:
     provenance: dict[str, Any]
     """This holds the data's digests, the weights' start, and the validation that chose them."""
     network: Network
+    calibration: Calibration | None = None
 
 
 class _Config(Struct, frozen=True):
@@ -43,9 +44,17 @@ class _Config(Struct, frozen=True):
     provenance: dict[str, Any]
     vocabulary: tuple[str, ...]
     """This leaves out the special tokens."""
+    calibration: Calibration | None = None
+    """Checkpoints from imbench 0.3.0 and earlier have none."""
 
 
 def save_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
+    """The config is written last, so the weights are never older than it."""
+    write_tensors(checkpoint.network.state_dict(), folder / WEIGHTS)
+    write_config(checkpoint, folder)
+
+
+def write_config(checkpoint: Checkpoint, folder: Path) -> None:
     settings = to_builtins(checkpoint.settings)
     config = _Config(
         format=FORMAT,
@@ -54,10 +63,10 @@ def save_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
         scale=checkpoint.scale,
         provenance=checkpoint.provenance,
         vocabulary=checkpoint.vocabulary[len(SPECIAL) :],
+        calibration=checkpoint.calibration,
     )
-    write_tensors(checkpoint.network.state_dict(), folder / WEIGHTS)
     with replacing(folder / CONFIG) as scratch:
-        scratch.write_text(json.dumps(asdict(config), indent=1) + "\n", encoding="ascii")
+        scratch.write_text(json.dumps(to_builtins(config), indent=1) + "\n", encoding="ascii")
 
 
 def load_checkpoint(folder: Path) -> Checkpoint:
@@ -73,7 +82,9 @@ def load_checkpoint(folder: Path) -> Checkpoint:
     if _shapes(weights) != _shapes(network.state_dict()):
         raise InputError(f"{folder / WEIGHTS} does not fit the network that {CONFIG} describes.")
     network.load_state_dict(weights)
-    return Checkpoint(settings, vocabulary, config.scale, config.provenance, network.eval())
+    return Checkpoint(
+        settings, vocabulary, config.scale, config.provenance, network.eval(), config.calibration
+    )
 
 
 def write_tensors(

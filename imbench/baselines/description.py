@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
+from imbench.baselines.calibration import Calibration
 from imbench.baselines.settings import Decoding, Imaging
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ class Description(Struct, frozen=True):
     decoding: Decoding
     provenance: dict[str, Any]
     vocabulary: tuple[str, ...]
+    calibration: Calibration | None = None
 
 
 def describe(checkpoint: "Checkpoint") -> Description:
@@ -29,4 +31,5 @@ def describe(checkpoint: "Checkpoint") -> Description:
         decoding=checkpoint.settings.decoding,
         provenance=checkpoint.provenance,
         vocabulary=checkpoint.vocabulary,
+        calibration=checkpoint.calibration,
     )

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -10,8 +11,8 @@ from imbench.baselines.checkpoint import CONFIG
 
 @pytest.fixture
 def predict(trained, digits):
-    def run(border=0, **options):
-        adapter.load("cpu", str(trained / CONFIG), **options)
+    def run(border=0, model=trained, **options):
+        adapter.load("cpu", str(model / CONFIG), **options)
         image = Image.open(digits.parent / "test-0.png").convert("RGB")
         return adapter.predict_batch([ImageOps.expand(image, border, "white")])[0]
 
@@ -37,8 +38,16 @@ def test_candidates_come_best_first(predict):
     assert predict(beams="1").keys() == {"text", "truncated", "confidence"}
 
 
-def test_the_confidence_is_the_probability_of_the_text(predict):
-    result = predict(n_best="3")
+def test_without_a_calibration_the_confidence_is_the_texts_probability(predict, trained, tmp_path):
+    config = json.loads((trained / CONFIG).read_text())
+    del config["calibration"]
+    (shutil.copytree(trained, tmp_path / "old") / CONFIG).write_text(json.dumps(config))
+    calibrated = predict(n_best="3")
+    assert adapter.run_details()["calibrated"]
+    result = predict(model=tmp_path / "old", n_best="3")
+    assert not adapter.run_details()["calibrated"]
+    assert result["candidates"] == calibrated["candidates"]
+    assert result["confidence"] != calibrated["confidence"]
     tokens = len(result["text"].split()) + 1
     assert np.log(result["confidence"]) == pytest.approx(tokens * result["candidates"][0]["score"])
 

@@ -38,6 +38,7 @@ def test_a_config_without_the_newer_keys_is_the_network_without_them(teach, tmp_
         ({"format": 2, "settings": {"new": {}}}, "has format 2.*Upgrade imbench"),
         ({"vocabulary": ["x"]}, "does not fit"),
         ({"settings": None}, "is damaged"),
+        ({"calibration": {"intercept": float("nan")}}, "is damaged"),
         ({"architecture": "other"}, "is none of"),
     ],
 )

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from PIL import Image
 
@@ -40,6 +42,13 @@ def test_it_writes_what_the_original_adapter_does_in_any_batch_or_order(shared, 
     surest = sorted(small.values(), key=lambda row: -row.confidence)
     right = [row.text == references[int(lines[row.id])].strip() for row in surest]
     assert sum(right[:50]) > 2 * sum(right[50:])
+
+
+def test_its_confidence_is_calibrated_on_the_demo(cli, tmp_path):
+    words = "run --model small --data demo --protocol icml2017 --metrics tree_match --out run"
+    assert cli(*words.split()).exit_code == 0
+    summary = json.loads((tmp_path / "run" / "summary.json").read_text())
+    assert summary["confidence"]["calibration"]["ece"] < 10
 
 
 def test_it_gives_maps_candidates_and_confidence_as_any_checkpoint(shared, tmp_path):

@@ -11,7 +11,14 @@ import numpy as np
 import torch
 from msgspec import to_builtins
 
-from imbench.baselines.checkpoint import Checkpoint, save_checkpoint
+from imbench.baselines.checkpoint import (
+    CONFIG,
+    Checkpoint,
+    load_checkpoint,
+    save_checkpoint,
+    write_config,
+)
+from imbench.baselines.search import Hypothesis
 from imbench.baselines.settings import Sections
 from imbench.baselines.training.augmentation import augment
 from imbench.baselines.training.batches import plan_epoch
@@ -20,7 +27,7 @@ from imbench.baselines.training.course import Course, Limits, guidance_at, openn
 from imbench.baselines.training.curves import write_curves
 from imbench.baselines.training.learner import Learner, read_record
 from imbench.baselines.training.teacher import Advice
-from imbench.baselines.training.validation import validate
+from imbench.baselines.training.validation import calibrate, read_examples, validate
 from imbench.baselines.vocabulary import encode
 from imbench.errors import InputError, SetupError
 
@@ -52,6 +59,9 @@ def fit(
     batches: list[list[int]] = []
     saved = course.seconds
     learner.save(out / RESUME, {"identity": identity, "course": asdict(course)})
+    if _is_best(course, model) and _kept_scores(out) != course.validations[-1]:
+        # The last sitting was killed after it saved its progress, and before it kept these weights.
+        _keep(model, corpus, course, read_examples(model, corpus.validation), out)
 
     def is_over() -> bool:
         return course.spent(limits, training, rows) >= 1 or course.is_stale(training)
@@ -74,12 +84,17 @@ def fit(
             course.curve.append((course.step, fmean(course.losses)))
             course.losses.clear()
         if due:
-            _review(model, corpus, course, out)
+            answers = read_examples(model, corpus.validation)
+            scores = validate(model, corpus.validation, answers)
+            course.validations.append({"step": course.step, **scores})
         if due or course.seconds - saved > _SECONDS_BETWEEN_SAVES:
-            learner.save(out / RESUME, {"identity": identity, "course": asdict(course)})
             write_curves(course, model.settings, out)
+            learner.save(out / RESUME, {"identity": identity, "course": asdict(course)})
             saved = course.seconds
+        if due and _is_best(course, model):
+            _keep(model, corpus, course, answers, out)
         watch(course, course.spent(limits, training, rows))
+    _calibrate_with_own_beams(corpus, out, device)
     return course
 
 
@@ -124,11 +139,33 @@ def _step(
     course.losses.append(loss)
 
 
-def _review(model: Checkpoint, corpus: Corpus, course: Course, out: Path) -> None:
-    scores = {"step": course.step, **validate(model, corpus.validation)}
-    course.validations.append(scores)
-    if course.best(model.settings.training) is scores:
-        save_checkpoint(replace(model, provenance={**model.provenance, "validation": scores}), out)
+def _is_best(course: Course, model: Checkpoint) -> bool:
+    """Say whether the weights of this very step have validated best."""
+    return bool(course.validations) and course.best(model.settings.training)["step"] == course.step
+
+
+def _kept_scores(out: Path) -> object:
+    return load_checkpoint(out).provenance.get("validation") if (out / CONFIG).exists() else None
+
+
+def _keep(
+    model: Checkpoint, corpus: Corpus, course: Course, answers: list[Hypothesis], out: Path
+) -> None:
+    """Calibrate on the greedy answers at hand, so that an interrupted training is usable too."""
+    provenance = {**model.provenance, "validation": course.validations[-1]}
+    calibration = calibrate(model, corpus.validation, answers, beams=1)
+    save_checkpoint(replace(model, provenance=provenance, calibration=calibration), out)
+
+
+def _calibrate_with_own_beams(corpus: Corpus, out: Path, device: torch.device) -> None:
+    """A beam search finds likelier answers than a greedy one, but is too slow to validate with."""
+    kept = load_checkpoint(out)
+    beams = kept.settings.decoding.beams
+    if kept.calibration is None or kept.calibration.beams != beams:
+        kept.network.to(device)
+        answers = read_examples(kept, corpus.validation, beams)
+        calibration = calibrate(kept, corpus.validation, answers, beams)
+        write_config(replace(kept, calibration=calibration), out)
 
 
 def _identity(model: Checkpoint) -> dict[str, str]:

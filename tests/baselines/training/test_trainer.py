@@ -1,16 +1,24 @@
 import json
+import os
+from pathlib import Path
 
 import pytest
 import torch
 from filelock import FileLock
 from safetensors.torch import save_file
 
-from imbench.baselines.checkpoint import WEIGHTS, load_checkpoint, read_tensors, write_tensors
+from imbench.baselines.checkpoint import (
+    CONFIG,
+    WEIGHTS,
+    load_checkpoint,
+    read_tensors,
+    write_tensors,
+)
 from imbench.baselines.ink import canvas
 from imbench.baselines.training.corpus import Example
 from imbench.baselines.training.course import Limits
 from imbench.baselines.training.learner import read_record
-from imbench.baselines.training.validation import validate
+from imbench.baselines.training.validation import read_examples, validate
 from imbench.baselines.vocabulary import SPECIAL, UNKNOWN, encode
 from imbench.errors import InputError
 
@@ -50,6 +58,49 @@ def test_a_stopped_training_ends_as_an_unbroken_one_does(teach, tmp_path, archit
     torch.testing.assert_close(whole, broken, atol=0, rtol=0)
 
 
+@pytest.mark.parametrize("rename", [1, 3, 5, 6, 10])
+def test_a_training_stopped_at_any_rename_ends_whole(teach, tmp_path, monkeypatch, rename):
+    """The renames are of the first progress, the curves, the weights, and the two configs."""
+    tables = {"training": {"validate_every": 1, "metric": "cer"}}
+    renamed = []
+
+    def replace_or_stop(scratch, path):
+        renamed.append(path)
+        if len(renamed) == rename:
+            raise KeyboardInterrupt
+        os.replace(scratch, path)  # noqa: PTH105
+
+    teach(whole := tmp_path / "whole", 2, tables=tables)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", replace_or_stop)
+        teach(tmp_path / "broken", 2, tables=tables)
+    teach(broken := tmp_path / "broken", 2, tables=tables)
+    assert sorted(os.listdir(broken)) == sorted(os.listdir(whole))  # noqa: PTH208
+    for name in WEIGHTS, CONFIG:
+        assert (broken / name).read_bytes() == (whole / name).read_bytes()
+
+
+def test_the_kept_weights_are_calibrated_even_if_training_is_interrupted(teach, tmp_path):
+    def interrupt(course, _):
+        if course.validations:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        teach(tmp_path, 2, watch=interrupt)
+    assert load_checkpoint(tmp_path).calibration.beams == 1
+    teach(tmp_path, 2)
+    calibration = load_checkpoint(tmp_path).calibration
+    assert (calibration.rows, calibration.beams) == (16, 5)
+
+
+def test_the_same_command_calibrates_a_finished_training_that_has_none(teach, tmp_path):
+    teach(tmp_path, 2)
+    before, config = weights(tmp_path), json.loads((tmp_path / CONFIG).read_text())
+    (tmp_path / CONFIG).write_text(json.dumps(config | {"calibration": None}))
+    teach(tmp_path, 2)
+    assert (weights(tmp_path), json.loads((tmp_path / CONFIG).read_text())) == (before, config)
+
+
 def test_the_best_weights_are_kept_and_a_stale_training_stops(teach, draw_rows, tmp_path):
     # No model can write `x`, so no validation is better than the first.
     data = draw_rows(tmp_path / "data", train=["1", "2", "1 2"], validate=["x"])
@@ -74,7 +125,8 @@ def test_a_rare_token_is_unknown_and_earns_nothing(teach, draw_rows, tmp_path, i
     model = load_checkpoint(tmp_path / "out")
     assert encode([["a"]], model.vocabulary)[0][0] == UNKNOWN
     model.network.decoder.head[1].bias.data[UNKNOWN] = 50
-    assert validate(model, [Example(inks[0], ["a"] * 6)])["token_edit"] == 0
+    examples = [Example(inks[0], ["a"] * 6)]
+    assert validate(model, examples, read_examples(model, examples))["token_edit"] == 0
 
 
 def test_fine_tuning_keeps_what_was_learnt_and_adds_tokens(teach, trained, draw_rows, tmp_path):
