@@ -44,16 +44,20 @@ def check_machine() -> Iterator[Check]:
     ]
     yield from programs
     if all(check.works for check in programs):
-        template = load_protocol("icml2017").template
-        yield _attempt("icml2017", partial(_render, template, "ghostscript"))
-        standard = load_protocol("standard").template
-        yield _attempt("standard", partial(_render, standard, "ghostscript"))
+        templates = {name: load_protocol(name).template for name in ("icml2017", "standard")}
         # This document has every package that CDM needs, but for Chinese.
-        yield (cdm := _attempt("cdm", partial(_render, document("table"), "ghostscript")))
-        if cdm.works:
+        templates["cdm"] = document("table")
+        working = {}
+        for name, template in templates.items():
+            yield (check := _attempt(name, partial(_render, template, "ghostscript")))
+            if check.works:
+                working[name] = template
+        if "cdm" in working:
             yield _attempt("cdm, Chinese", _chinese, required=False)
+        if working:
+            yield _attempt("shared runs", partial(_sharing, working), required=False)
         for name in ("imagemagick", "poppler"):
-            yield _attempt(name, partial(_render, template, name), required=False)
+            yield _attempt(name, partial(_render, templates["icml2017"], name), required=False)
     yield _attempt("onnxruntime", _onnxruntime, required=False)
     yield _attempt("torch", _torch, required=False)
 
@@ -84,8 +88,18 @@ def _render(template: Template, rasterizer: str, known_good: str = KNOWN_GOOD) -
     with open_renderer(template, rasterizer, jobs=1, known_good=known_good) as renderer:
         renderer.batch_renderer.render([known_good, _ALPHABETS])
         renderer.batch_renderer.check()
-        works = f"The probe formula renders with {renderer.describe()['rasterizer']}"
-        return works if renderer.typesetter.shares else f"{works}. {ALONE_NOTE}"
+        return f"The probe formula renders with {renderer.describe()['rasterizer']}"
+
+
+def _sharing(templates: dict[str, Template]) -> str:
+    alone = []
+    for name, template in templates.items():
+        with open_renderer(template, jobs=1) as renderer:
+            if not renderer.typesetter.shares:
+                alone.append(name)
+    if alone:
+        raise SetupError(f"Not for {', '.join(alone)}. {ALONE_NOTE}")
+    return "Test formulas come out of shared and warm TeX runs as they do alone"
 
 
 def _chinese() -> str:

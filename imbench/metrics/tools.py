@@ -85,3 +85,7 @@ class Tools:
         for tool in list(self._kept.values()):
             found |= tool.describe()
         return found or None
+
+    def typesets_alone(self) -> bool:
+        """Say whether a TeX that was used has to give each formula a run of its own."""
+        return any(tool.typesets_alone() for tool in list(self._kept.values()))

@@ -11,7 +11,6 @@ from imbench.renderers.marks import Marks
 from imbench.renderers.toolchain import Toolchain, fingerprint_of
 from imbench.renderers.typesetting import Typeset, Typesetter
 
-ALONE = "each formula alone"
 ALONE_NOTE = (
     "With this TeX and preamble, test formulas that shared a TeX run did not come out as they do "
     "alone, so each formula gets a run of its own. That is much slower, and changes no score."
@@ -19,18 +18,20 @@ ALONE_NOTE = (
 
 _EVERY_FAMILY = "".join(rf'\mathchar"0{family:X}41' for family in range(4, 16))
 # Each formula both changes and shows some of the state that is restored between formulas. They are
-# few and long, because each costs a TeX run. They need no fonts but those of Computer Modern.
+# few and long, because each costs a TeX run. They use only the most common fonts.
 FORMULAS = (
     # Alphabets, math versions, sizes and accents. This one compiles with no package.
     r"\mathsf{a}_{\mathtt{b}}\mathit{c}\mathbf{d}\mathcal{E}{1\over2}{3\atop4}\sqrt[3]{f}"
     r"\mbox{\boldmath$g\mathtt{h}^{\mathsf{i}}$ \'e. j \Large$k_{\mathit{l}}$}\phantom{m}"
-    r"\begin{array}{|c|}\hline\strut n\\\mbox{\itshape o}\end{array}\label{p}",
+    r"\begin{array}{|c|}\hline\strut n\\\mbox{\itshape o}\end{array}\label{p}"
+    r"{5\above1pt6}{7\overwithdelims()8}{9\atopwithdelims[]0}{1\abovewithdelims..2pt3}",
     # The state of amsmath. The alphabets come in another order, and so take other families.
     r"\begin{split}\mathtt{a}\mathbf{b}\mathsf{c}&=\boldsymbol{d\alpha}\hat{\hat{e}}\dots+\\"
     r"\text{f}&=\begin{aligned}g&=\binom12\\h&=\pmb{i}\end{aligned}\end{split}\tag{1}",
     # Families that only an earlier formula could have filled, and then lengths, bm and colours.
     rf"{_EVERY_FAMILY}^{{{_EVERY_FAMILY}^{{{_EVERY_FAMILY}}}}}"
-    r"\bm{a\hat{b}}\mathcolor[RGB]{0,15,30}{c}_d\fbox{e}\fboxsep=9pt\arraycolsep=9pt\nonumber",
+    r"\bm{a\hat{b}}\mathcolor[RGB]{0,15,30}{c}_d\fbox{e}\fboxsep=9pt\arraycolsep=9pt\nonumber"
+    r"\hat\bold f\hat\Bbb G\parbox{1cm}{h\par i}\begin{tabular}{p{1cm}}j\end{tabular}",
     # Recovery from errors, with a colour, a size and a math version left open.
     r"a^1^2\mathcolor[RGB]{0,30,15}{b$\Huge\boldmath$\mathsf{c}\right)}\left(\nosuch d",
 )

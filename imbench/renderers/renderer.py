@@ -19,7 +19,7 @@ from imbench.renderers.format_file import with_format
 from imbench.renderers.launcher import Launcher
 from imbench.renderers.layouts import GlyphTable
 from imbench.renderers.picture import Picture, Render, png_length
-from imbench.renderers.proof import ALONE, prove_sharing, sharing_fails
+from imbench.renderers.proof import prove_sharing, sharing_fails
 from imbench.renderers.sandbox import find_sandbox
 from imbench.renderers.template import Template
 from imbench.renderers.toolchain import KNOWN_GOOD, find_toolchain
@@ -139,10 +139,11 @@ class Renderer:
         found = {"tex": tools.tex.version, "latex": tools.latex}
         if self._drawing:
             found |= self._drawing[0].describe()
-        shares = self._typesetter.shares if self._typesetter else not sharing_fails(tools)
-        if not shares:
-            found["typesetting"] = ALONE
         return found | {"sandbox": tools.sandbox}
+
+    def typesets_alone(self) -> bool:
+        """Say whether shared runs are known to be of no use with this toolchain."""
+        return not self._typesetter.shares if self._typesetter else sharing_fails(self.toolchain)
 
     @property
     def typesetter(self) -> Typesetter:

@@ -8,8 +8,9 @@ DPI = 200
 READY = "imbench-ready"
 """TeX prints this just before the first formula, on standard output, where none can erase it."""
 
-# In an array \par does nothing, so after some errors TeX inserts one for ever, and makes no PDF
-# before its time is up. Reading from the terminal ends the run at once, with none.
+# In an array of older LaTeX releases \par does nothing, so after some errors TeX inserts one for
+# ever, and makes no PDF before its time is up. Reading from the terminal ends the run at once, with
+# none. The LaTeX of TeX Live 2026 keeps a working \par there, so it recovers and needs no guard.
 _LOOP_GUARD = r"""
 \begingroup\makeatletter
 \newcount\imbench@pars

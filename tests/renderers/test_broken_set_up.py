@@ -18,6 +18,7 @@ from imbench.protocols.protocol import load_protocol
 from imbench.renderers.allow_list import is_allowed, without_file_access
 from imbench.renderers.cache import Cache
 from imbench.renderers.launcher import Launcher
+from imbench.renderers.proof import sharing_fails
 from imbench.renderers.renderer import open_renderer
 from imbench.storage import cache_dir
 
@@ -27,6 +28,7 @@ TEMPLATE = load_protocol("icml2017").template
 STANDARD = load_protocol("standard").template
 SHARED, LONE = r"\mathfrak{g}+1", r"\gdef\a{b}\a"
 REAL = {name: shutil.which(name) for name in ("pdflatex", "gs", "kpsewhich")}
+GREP = shutil.which("grep")
 FAILING, SILENT, CRASHING = "exit 1", "exit 0", "kill -SEGV $$"
 ROUTES = pytest.mark.parametrize("metric", ["tree_match", "cdm"])
 
@@ -72,6 +74,8 @@ def before_start(monkeypatch):
     """Calls an action with each command, from the first shared document on."""
 
     def install(action):
+        # The first shared document must be the formulas' own, and not that of the proof.
+        monkeypatch.setattr("imbench.renderers.renderer.prove_sharing", lambda _: True)
         start, begun = Launcher._start, []
 
         def act_and_start(self, command, errors):
@@ -201,6 +205,15 @@ def test_a_rasteriser_that_fails_on_all_but_the_known_good_formula_stops_the_run
     before_start(break_for_real_work)
     with open_renderer(TEMPLATE) as renderer, pytest.raises(SetupError, match="no fault of the"):
         renderer.render([formula])
+
+
+def test_a_failure_during_the_proof_of_sharing_is_not_remembered(put_program):
+    put_program(
+        "pdflatex", f'{GREP} -qs imbenchopen job.tex && exit 1; exec {REAL["pdflatex"]} "$@"'
+    )
+    with open_renderer(TEMPLATE) as renderer:
+        assert renderer.render(["x"])[0].visible and renderer.typesets_alone()
+        assert not sharing_fails(renderer.toolchain)
 
 
 def test_an_open_renderer_works_again_after_the_repair(put_program):

@@ -71,6 +71,24 @@ def test_random_wreckage_comes_out_as_alone_and_spares_its_neighbours():
     assert [witness for witness in witnesses if shared.get(witness) != right] == []
 
 
+def test_bold_maths_and_fonts_of_families_come_out_as_alone():
+    fillers = [
+        r"\mathsf{x}\mathtt{y}\boldsymbol{z}",
+        r"\mbox{\boldmath$\mathit{x}\mathsf{y}$}\Bbb{R}\frak{g}\bold{x}",
+    ]
+    readers = [
+        r'\mathchar"0C41',
+        r'x^{\mathchar"0D41^{\mathchar"0C41}}',
+        r'\mathaccent"0C41 x',
+        r'\left\delimiter"4C41000 x\right.\radical"D41000 x',
+        r"\hat\frak g\hat\bold x{\Bbb}R",
+    ]
+    formulas = [f + " " * n for n, reader in enumerate(readers) for f in (fillers[n % 2], reader)]
+    with open_renderer(load_protocol("standard").template) as renderer:
+        assert differences(renderer.batch_renderer, formulas) == (len(formulas), [])
+        assert not any(renderer.typesetter.find_errors(fillers).values())
+
+
 def test_recorded_quirks_come_out_as_alone(renderer, expected):
     tex = load_protocol("icml2017").tex
     quirks = list({tex(row["prediction"]): 0 for row in expected("icml2017-quirks")})
@@ -98,6 +116,17 @@ def test_a_warm_tex_finds_errors_with_no_new_process_and_is_replaced_if_killed(s
         assert find_errors([r"\nosuch"]) == {r"\nosuch": r"Undefined control sequence \nosuch"}
         assert starts[-1].poll() is None
     assert all(process.poll() is not None for process in starts)
+
+
+@pytest.mark.parametrize("stage", ["submit", "check"])
+def test_a_slow_formula_uses_up_its_time_limit_only_once(cold_cache, starts, stage):
+    slow = r"\sqrt[3]{" * 20 + "x" + "}" * 20
+    with open_renderer(replace(load_protocol("icml2017").template, cpu_seconds=2)) as renderer:
+        results = getattr(renderer, stage)(["a", slow, "b"])
+        errors = [getattr(results[f], "error", results[f]) for f in ("a", slow, "b")]
+    assert errors == ["", "TeX ran out of time", ""]
+    at_limit = -signal.SIGXCPU, 128 + signal.SIGXCPU
+    assert sum(process.returncode in at_limit for process in starts) == 1
 
 
 def test_a_formula_past_a_limit_in_a_shared_run_costs_the_others_no_process():

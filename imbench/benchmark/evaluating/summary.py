@@ -16,7 +16,7 @@ from imbench.metrics.bootstrap import units_of
 from imbench.metrics.catalog import EVIDENCE
 from imbench.metrics.confidence import Confidence, judge_confidence
 from imbench.renderers.drawing import SLOW_ROUTE
-from imbench.renderers.proof import ALONE, ALONE_NOTE
+from imbench.renderers.proof import ALONE_NOTE
 from imbench.scoring.scorer import Scorer
 from imbench.scoring.scores import Scores
 from imbench.scoring.signature import Signature
@@ -153,10 +153,9 @@ def notes(dataset: Dataset, scorer: Scorer, scores: Scores) -> list[str]:
             "The predictions are spaced tokens, and this protocol counts each space as a token. "
             "Figures on spaced labels, such as Uni-MuMER's, are those of --protocol crohme."
         )
-    versions = scorer.tools.versions() or {}
-    if versions.get("typesetting") == ALONE:
+    if scorer.tools.typesets_alone():
         found.append(ALONE_NOTE)
-    if versions.get("drawing") == SLOW_ROUTE:
+    if (scorer.tools.versions() or {}).get("drawing") == SLOW_ROUTE:
         found.append(
             "Pages put together from glyphs did not equal this Ghostscript's own, so it drew each "
             "page whole. That slow route changes no score."

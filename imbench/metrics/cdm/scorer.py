@@ -38,11 +38,10 @@ class CdmScorer:
             open_renderer(document(endless=variant.grows_paper), jobs=jobs, remote=remote)
         )
         self._renderers: dict[Kind, Renderer] = {"plain": plain}
-        self.signature = plain.picture_signature()
+        self.describe, self.signature = plain.describe, plain.picture_signature()
 
-    def describe(self) -> dict[str, str]:
-        renderers = list(self._renderers.values())
-        return {key: value for one in renderers for key, value in one.describe().items()}
+    def typesets_alone(self) -> bool:
+        return any(renderer.typesets_alone() for renderer in list(self._renderers.values()))
 
     @property
     def has_chinese(self) -> bool:
