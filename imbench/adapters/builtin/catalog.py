@@ -81,7 +81,9 @@ class _Family(Table, frozen=True):
     sources: Mapping[str, str]
     has_tokens: tuple[str, ...] = ()
     image_processor: str = ""
+    classes: Mapping[str, str] = field(default_factory=dict)
     prompt: str | bool | None = None
+    image_mark: str = ""
     end_tokens: tuple[str, ...] = ()
     banned_tokens: tuple[str, ...] = ()
     processor: Mapping[str, Any] = field(default_factory=dict)
@@ -101,7 +103,10 @@ def find_builtin(model: str, options: Mapping[str, str], timeout: float) -> Buil
 
 
 def _hf(name: str, given: Mapping[str, str]) -> Builtin:
-    options = _checked("hf", given, _HF_OPTIONS)
+    if _is_none(given.get("prompt")):
+        options = _checked("hf", {**given, "prompt": "none"}, _HF_OPTIONS) | {"prompt": ""}
+    else:
+        options = _checked("hf", given, _HF_OPTIONS)
     folder = real_path(os.path.expanduser(name))
     files: tuple[Path, ...] = ()
     if name and folder.is_dir():
@@ -134,9 +139,7 @@ def _hf(name: str, given: Mapping[str, str]) -> Builtin:
 def _openai(name: str, given: Mapping[str, str], timeout: float) -> Builtin:
     if not name:
         raise InputError("--model openai: needs the model's name after the colon.")
-    left_out = {
-        key for key in _OPENAI_PARAMETERS if given.get(key, "?").strip().lower() in ("", "none")
-    }
+    left_out = {key for key in _OPENAI_PARAMETERS if _is_none(given.get(key))}
     given = {key: value for key, value in given.items() if key not in left_out}
     for pair in (("api_key", "api_key_env"), ("max_tokens", "max_completion_tokens")):
         if all(option in given for option in pair):
@@ -165,6 +168,10 @@ def _openai(name: str, given: Mapping[str, str], timeout: float) -> Builtin:
     return Builtin(
         name, adapter, "openai", options, frozenset(incidental), name, files, remote=True
     )
+
+
+def _is_none(value: str | None) -> bool:
+    return value is not None and value.strip().lower() in ("", "none")
 
 
 def _checked(

@@ -29,6 +29,9 @@ KEPT_SETTINGS = (
 )
 # Special tokens that say where reasoning ends and the answer begins, which must stay in the text.
 REASONING_MARK = re.compile(r"think|thought|reason|answer|channel|message|_of_box", re.IGNORECASE)
+# A repo's own code registers a network that has `generate` under one of these.
+AUTO_CLASSES = ("AutoModelForImageTextToText", "AutoModelForCausalLM")
+OTHER_WAYS = "Serve it and use --model openai:NAME, or write an adapter file."
 
 
 class UnusableModelError(Exception):
@@ -36,11 +39,12 @@ class UnusableModelError(Exception):
 
 
 def open_model(
-    model: str, revision: str | None, dtype: str, trust_remote_code: bool
+    model: str, revision: str | None, dtype: str, trust_remote_code: bool, families: dict[str, Any]
 ) -> tuple[Any, Any, Any, dict[str, Any]]:
     """Return the network, its processor, its tokenizer, and the commit that they are from."""
     check_torchvision()
     details: dict[str, Any] = {}
+    config: dict[str, Any] = {}
     try:
         if revision:
             commit = Path(hf_hub_download(model, "config.json", revision=revision)).parent.name
@@ -49,10 +53,22 @@ def open_model(
             "revision": details.get("commit"),
             "trust_remote_code": trust_remote_code,
         }
-        network, processor, tokenizer = read_model(model, dtype, source)
+        config, _ = transformers.PreTrainedConfig.get_config_dict(
+            model, revision=source["revision"]
+        )
+        network, processor, tokenizer = read_model(model, dtype, source, classes(config, families))
     except (OSError, ValueError, ImportError) as error:
         message = str(error).strip()
-        if "trust_remote_code" in message:
+        own = {name for name in config.get("auto_map", ()) if name.startswith("AutoModel")}
+        untrusted = "trust_remote_code" in message
+        if "Unrecognized configuration class" in message or (
+            untrusted and own and own.isdisjoint(AUTO_CLASSES)
+        ):
+            message = (
+                f"transformers has no class that writes text for an image with a model of type "
+                f"{config.get('model_type')}. {OTHER_WAYS}"
+            )
+        elif untrusted:
             message = "It needs code of its own. If you trust that, add -o trust_remote_code=true."
         elif "torchvision" in message.lower() and not importlib.util.find_spec("torchvision"):
             message = (
@@ -60,6 +76,17 @@ def open_model(
             )
         raise UnusableModelError(f"{model}: {message}") from error
     return network, processor, tokenizer, details
+
+
+def classes(config: dict[str, Any], families: dict[str, Any]) -> dict[str, str]:
+    """Return the names of the classes that load the network and the processor."""
+    architectures = [name.lower() for name in config.get("architectures") or ()]
+    for facts in families.values():
+        if "classes" in facts and facts["classes"]["network"].lower() in architectures:
+            return dict(facts["classes"])
+    built_in = config.get("model_type") in transformers.CONFIG_MAPPING
+    own = [name for name in AUTO_CLASSES if name in config.get("auto_map", ()) and not built_in]
+    return {"network": (own or AUTO_CLASSES)[0], "processor": "AutoProcessor"}
 
 
 def check_torchvision() -> None:
@@ -90,9 +117,11 @@ def torchvision_command() -> str:
 def find_family(
     families: dict[str, Any], network: Any, vocabulary: dict[str, int], image_processor: str
 ) -> tuple[str | None, dict[str, Any]]:
+    network_class = type(network).__name__
     for name, facts in families.items():
         if (
             network.config.model_type in facts["model_types"]
+            and network_class == facts.get("classes", {}).get("network", network_class)
             and all(token in vocabulary for token in facts.get("has_tokens", ()))
             and image_processor.startswith(facts.get("image_processor", ""))
         ):
@@ -166,8 +195,10 @@ def check_template_options(processor: Any, options: dict[str, Any]) -> None:
             raise UnusableModelError(f"-o template.{name}: no chat template of the model uses it.")
 
 
-def read_model(model: str, dtype: str, source: dict[str, Any]) -> tuple[Any, Any, Any]:
-    network, report = transformers.AutoModelForImageTextToText.from_pretrained(
+def read_model(
+    model: str, dtype: str, source: dict[str, Any], names: dict[str, str]
+) -> tuple[Any, Any, Any]:
+    network, report = getattr(transformers, names["network"]).from_pretrained(
         model, dtype=dtype, output_loading_info=True, **source
     )
     # An encoder's pooler takes no part in decoding, and TrOCR ships without one.
@@ -180,9 +211,12 @@ def read_model(model: str, dtype: str, source: dict[str, Any]) -> tuple[Any, Any
         # AutoProcessor finds only the tokenizer in TrOCR's repos.
         processor = transformers.AutoImageProcessor.from_pretrained(model, **source)
         return network, processor, transformers.AutoTokenizer.from_pretrained(model, **source)
-    processor = transformers.AutoProcessor.from_pretrained(model, **source)
+    processor = getattr(transformers, names["processor"]).from_pretrained(model, **source)
     if not hasattr(processor, "tokenizer"):
-        raise ValueError("It has no processor for both images and text. Save one beside it.")
+        raise ValueError(
+            "It has no processor for both images and text. If it uses one of transformers', save "
+            f"that beside it. Otherwise: {OTHER_WAYS}"
+        )
     tokenizer = processor.tokenizer
     tokenizer.padding_side = "right" if network.config.is_encoder_decoder else "left"
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token

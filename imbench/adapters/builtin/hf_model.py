@@ -23,6 +23,10 @@ else:  # The worker runs this from its own folder, where imbench may not be inst
 
 SHARED_TOKENS = 256
 """On a CPU, a batch decodes this many together. Few formulas are longer, but every loop is."""
+UNKNOWN_FAMILY = (
+    f'The model is of no known family, so it got the general prompt: "{DEFAULT_PROMPT}" '
+    "If it was trained with a prompt of its own, give that with -o prompt=TEXT."
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Loaded:
     """If the chat template has begun the model's reasoning for it, this is the mark."""
     processor_options: dict[str, Any]
     hidden_tokens: set[int]
+    end_of_reasoning: int | None
     max_tokens: int
     details: dict[str, Any]
 
@@ -57,13 +62,13 @@ def load(
 ) -> None:
     """Load the model. `families` is hf_families.toml as JSON; `dotted` has `processor.NAME`s."""
     global loaded
-    trusted = trust_remote_code == "true"
-    network, processor, tokenizer, details = hf_loading.open_model(model, revision, dtype, trusted)
+    known = json.loads(families)
+    network, processor, tokenizer, details = hf_loading.open_model(
+        model, revision, dtype, trust_remote_code == "true", known
+    )
     vocabulary = tokenizer.get_vocab()
     image_processor = type(getattr(processor, "image_processor", processor)).__name__
-    family, facts = hf_loading.find_family(
-        json.loads(families), network, vocabulary, image_processor
-    )
+    family, facts = hf_loading.find_family(known, network, vocabulary, image_processor)
     settings = hf_loading.token_settings(network, tokenizer, vocabulary, facts)
     network.generation_config = transformers.GenerationConfig(
         **settings,
@@ -76,20 +81,18 @@ def load(
     hf_loading.check_processor_options(processor, processor_options)
     hf_loading.check_template_options(processor, hf_loading.options_for("template", dotted))
     template_options = facts.get("template", {}) | hf_loading.options_for("template", dotted)
-    text, opening = prompt, ""
-    if facts.get("prompt") is False:
-        if prompt:
-            raise hf_loading.UnusableModelError(
-                f"-o prompt: the processor of {family} takes no prompt."
-            )
-    elif getattr(processor, "chat_template", None):
-        prompt = prompt or facts.get("prompt", DEFAULT_PROMPT)
-        turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": prompt}]}
-        text = processor.apply_chat_template(
-            [turn], add_generation_prompt=True, tokenize=False, **template_options
+    if facts.get("prompt") is False and prompt:
+        raise hf_loading.UnusableModelError(
+            f"-o prompt: the processor of {family} takes no prompt."
         )
-        # Without it, reasoning that is cut off would pass for an answer.
-        opening = "<think>\n" if text.rstrip().endswith("<think>") else ""
+    is_chat = facts.get("prompt") is not False and bool(getattr(processor, "chat_template", None))
+    if prompt is None and (is_chat or "image_mark" in facts):
+        prompt = facts.get("prompt", DEFAULT_PROMPT)
+        if family is None:
+            details["prompt_note"] = UNKNOWN_FAMILY
+    text = chat_text(processor, prompt, template_options) if is_chat else plain_text(prompt, facts)
+    # Without it, reasoning that is cut off would pass for an answer.
+    opening = "<think>\n" if is_chat and str(text).rstrip().endswith("<think>") else ""
     details |= {
         "family": family,
         "architecture": type(network).__name__,
@@ -112,16 +115,32 @@ def load(
         opening,
         processor_options,
         hidden,
+        vocabulary.get("</think>"),
         int(max_tokens),
         details,
     )
-    if given := hf_loading.options_for("processor", dotted):
-        try:  # A wrong value shows only in use, where it would pass for the image's fault.
-            encode([Image.linear_gradient("L").convert("RGB")])
-        except Exception as error:
-            raise hf_loading.UnusableModelError(
-                f"The processor refuses {given}: {error}"
-            ) from error
+    try:  # A wrong value or a missing prompt shows only in use, and would look like a bad image.
+        encode([Image.linear_gradient("L").convert("RGB")])
+    except Exception as error:
+        given = hf_loading.options_for("processor", dotted)
+        advice = "" if is_chat else "\nIf it needs text with the image, give -o prompt=TEXT."
+        raise hf_loading.UnusableModelError(
+            f"The processor refuses {given or 'a test image'}: {error}{'' if given else advice}"
+        ) from error
+
+
+def chat_text(processor: Any, prompt: str | None, options: dict[str, Any]) -> str:
+    content = [{"type": "image"}, *([{"type": "text", "text": prompt}] if prompt else [])]
+    turn = {"role": "user", "content": content}
+    return str(
+        processor.apply_chat_template([turn], add_generation_prompt=True, tokenize=False, **options)
+    )
+
+
+def plain_text(prompt: str | None, facts: dict[str, Any]) -> str | None:
+    """Return the text for a model with no chat template. The prompt may place the image itself."""
+    mark, text = facts.get("image_mark", ""), prompt or ""
+    return (text if mark.strip() in text else mark + text) or None
 
 
 def run_details() -> dict[str, Any]:
@@ -199,7 +218,8 @@ def generate(inputs: Any, room: int | None = None) -> list[dict[str, Any]]:
     network, room = loaded.network, room or room_after(inputs)
     beams, ends = network.generation_config.num_beams, network.generation_config.eos_token_id or []
     on_device = transformers.BatchFeature(dict(inputs)).to(network.device, dtype=network.dtype)
-    steps = Steps(beams, ends)
+    mark = loaded.end_of_reasoning
+    steps = Steps(beams, ends if mark is None else [*ends, mark])
     processors = transformers.LogitsProcessorList([steps])
     with torch.inference_mode():
         output = network.generate(**on_device, max_new_tokens=room, logits_processor=processors)
@@ -209,7 +229,12 @@ def generate(inputs: Any, room: int | None = None) -> list[dict[str, Any]]:
         text, with_end = text_of(tokens[:length]), tokens[: length + 1]
         total = steps.log_probability(row // beams, with_end)
         if row % beams == 0:
-            chance = None if total is None else math.exp(total)
+            # The confidence is the answer's: any long reasoning is improbable, word for word.
+            cut = max(
+                (i + 1 for i, token in enumerate(tokens[:length]) if token == mark), default=0
+            )
+            reasoning = steps.log_probability(row // beams, tokens[:cut]) if cut else None
+            chance = None if total is None else math.exp(total - (reasoning or 0))
             results.append({"text": text, "truncated": length >= room, "confidence": chance})
         if beams > 1 and total is not None:
             candidate = {"text": text, "score": total / len(with_end)}

@@ -13,6 +13,7 @@ class Steps:
     """This is a logits processor that changes nothing."""
 
     def __init__(self, beams: int, ends: list[int]) -> None:
+        """`ends` are the tokens that end an answer or its reasoning."""
         self.start: int | None = None
         """New tokens begin here: what models put before them differs."""
         self._beams, self._ends = beams, ends

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import itertools
 import json
 import logging
 import math
@@ -25,6 +26,9 @@ ADVICE = {
 }
 LONG_QUOTA = re.compile(r"insufficient_quota|per[ _-]?(day|month)", re.IGNORECASE)
 """Servers name in these ways a quota that no wait of minutes brings back."""
+MINUTE_QUOTA = "#token-limit"
+"""Alibaba calls its limit of tokens a minute `insufficient_quota` too, but with this link."""
+END_OF_REASONING = b"</think>"
 FIRST_PAUSE, LONGEST_PAUSE = 4.0, 64.0
 """These are seconds. Refusals may count towards a quota, so the longest leaves a minute empty."""
 MAX_ASPECT_RATIO = 200
@@ -91,7 +95,7 @@ def send(service: Service, request: dict[str, Any]) -> bytes:
             left = max(first_refusal, service.answered_at) + service.quota_wait - now
             header = error.response.headers.get("retry-after", "")
             asked = float(header) if header.isdecimal() else 0
-            if left <= asked or LONG_QUOTA.search(str(error.body)):
+            if left <= asked or is_long_quota(error.body):
                 raise
             seconds = max(asked, min(pause, service.quota_wait))
             logging.warning("HTTP 429: waiting %.0f s for the quota.", seconds)
@@ -102,6 +106,10 @@ def send(service: Service, request: dict[str, Any]) -> bytes:
             if client is service.client:
                 raise
             client = service.client  # Another kind of failure still gets its retries.
+
+
+def is_long_quota(body: object) -> bool:
+    return bool(LONG_QUOTA.search(str(body))) and MINUTE_QUOTA not in str(body)
 
 
 def ask(
@@ -134,14 +142,11 @@ def ask(
 
 
 def read_reply(service: Service, reply: Any, usage: Counter[str]) -> dict[str, Any]:
-    choice, spent = reply["choices"][0], reply.get("usage") or {}
+    choice = reply["choices"][0]
     content, reason = choice["message"].get("content"), choice.get("finish_reason")
     if reason in ("error", "abort"):  # The server gave up midway.
         raise ValueError(reason)
-    counts = {**(spent.get("completion_tokens_details") or {}), **spent}
-    for unit in ("prompt_tokens", "completion_tokens", "reasoning_tokens"):
-        if isinstance(counts.get(unit), int):
-            usage[unit] += counts[unit]
+    usage.update(token_counts(reply.get("usage") or {}))
     if reply.get("model"):
         service.returned_models.add(quote(service, str(reply["model"])))
     if reason == "content_filter" or (content is None and reason != "length"):
@@ -159,20 +164,61 @@ def read_reply(service: Service, reply: Any, usage: Counter[str]) -> dict[str, A
     return result
 
 
-def text_of(service: Service, content: Any) -> str:
+def token_counts(usage: Any) -> dict[str, int]:
+    """Count as OpenAI does: the completion's tokens include those of the reasoning."""
+    given = {**(usage.get("completion_tokens_details") or {}), **usage}
+    units = ("prompt_tokens", "completion_tokens", "reasoning_tokens")
+    counts = {unit: given[unit] for unit in units if isinstance(given.get(unit), int)}
+    if isinstance(given.get("total_tokens"), int) and "prompt_tokens" in counts:
+        # Gemini counts its thinking only in the total.
+        written = given["total_tokens"] - counts["prompt_tokens"]
+        if (unlisted := written - counts.get("completion_tokens", 0)) > 0:
+            counts["completion_tokens"] = written
+            counts["reasoning_tokens"] = counts.get("reasoning_tokens") or unlisted
+    return counts
+
+
+def plain_text(content: Any) -> str:
     if isinstance(content, list):
         content = "".join(part["text"] for part in content if part["type"] == "text")
     text: str = (content or "").strip()
+    return text
+
+
+def text_of(service: Service, content: Any) -> str:
+    text = plain_text(content)
     return hide_key(service, text) if len(service.key) >= SHORTEST_REAL_KEY else text
 
 
 def log_probability(choice: Any) -> float | None:
-    """Sum over the reply's tokens. Many servers take the parameter and then give none."""
+    """Sum over the answer's tokens. Many servers take the parameter and then give none."""
     try:
-        each = [float(token["logprob"]) for token in choice["logprobs"]["content"]]
+        tokens = answer_tokens(choice["logprobs"]["content"], choice["message"])
+        each = [float(token["logprob"]) for token in tokens]
     except (LookupError, TypeError, ValueError):
         return None
     return min(sum(each), 0.0) if each else None
+
+
+def answer_tokens(tokens: list[Any], message: Any) -> list[Any]:
+    """Leave out the tokens of the reasoning, which vLLM and SGLang list before the answer's."""
+    pieces = [bytes(one.get("bytes") or str(one.get("token")).encode()) for one in tokens]
+    written = b"".join(pieces)
+    answer = plain_text(message.get("content")).encode().rpartition(END_OF_REASONING)[2].strip()
+    if not answer:
+        return tokens
+    # An end token, such as <|im_end|>, may follow the answer.
+    if found := re.search(re.escape(answer) + rb"\s*(<[^<>]*>\s*)?\Z", written):
+        before = written[: found.start()]
+    else:
+        before = b"".join(written.rpartition(END_OF_REASONING)[:2])
+        reasoned = message.get("reasoning_content") or message.get("reasoning")
+        if reasoned and not before and len(tokens) > len(answer) + 1:
+            return []  # These are too many for the answer, and nothing shows where it starts.
+    if not before.strip():
+        return tokens
+    ends = itertools.accumulate(map(len, pieces))
+    return [token for token, end in zip(tokens, ends, strict=True) if end > len(before)]
 
 
 def explain(service: Service, error: openai.APIStatusError) -> str:
@@ -184,6 +230,8 @@ def explain(service: Service, error: openai.APIStatusError) -> str:
         advice = (
             "-o NAME=none leaves a parameter out. Reasoning models want -o max_completion_tokens=N."
         )
+    if status == 429 and is_long_quota(body):
+        advice = "The credit, or the day's or month's quota, is spent. Continue once it is renewed."
     if status == 401 and not service.key:
         advice += " None was sent: OPENAI_API_KEY goes only to OpenAI, or to OPENAI_BASE_URL."
     lines = (

@@ -16,7 +16,7 @@ from imbench.benchmark.predictions.inference_record import latency_record, total
 from imbench.benchmark.predictions.matching import Matched
 from imbench.benchmark.store import run_folder
 from imbench.benchmark.store.pictures_table import write_pictures
-from imbench.benchmark.store.provenance import Provenance
+from imbench.benchmark.store.provenance import ModelRecord, Provenance
 from imbench.benchmark.store.samples_table import Columns, sample_columns, write_table
 from imbench.benchmark.store.summary import DatasetRecord, ProtocolRecord, Summary, ToolchainRecord
 from imbench.errors import SetupError
@@ -113,7 +113,7 @@ class Evaluation:
             text=summary.text_record(self.scorer, scores),
             answers=summary.answers_record(self.scorer, predictions, scores),
             references=summary.reference_faults(scores),
-            notes=summary.notes(dataset, self.scorer, scores),
+            notes=[*summary.notes(dataset, self.scorer, scores), *_prompt_notes(provenance.model)],
             dataset=DatasetRecord(
                 **{key: getattr(dataset, key) for key in DatasetRecord.__struct_fields__}
             ),
@@ -193,3 +193,9 @@ def evaluate(
     rows = dataset.samples, matched.predictions
     candidates = score_candidates(scorer, judge, *rows, hits, progress)
     return replace(found, candidates=candidates, corrected=corrected)
+
+
+def _prompt_notes(model: ModelRecord) -> list[str]:
+    """The `hf:` adapter says so in its details when it had to guess the prompt."""
+    note = model.details.get("prompt_note") if isinstance(model.details, dict) else None
+    return [note] if isinstance(note, str) else []

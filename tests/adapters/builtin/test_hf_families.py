@@ -5,6 +5,7 @@ import importlib.util
 import json
 import sys
 import tomllib
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -12,7 +13,8 @@ import transformers as tf
 from PIL import Image, ImageDraw
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-from imbench.adapters.builtin import hf_model
+import imbench
+from imbench.adapters.builtin import catalog, hf_model
 from imbench.adapters.builtin.catalog import HF_FAMILIES
 from imbench.adapters.builtin.hf_loading import UnusableModelError
 
@@ -23,7 +25,7 @@ TEXT = LAYERS | {"intermediate_size": 32, "num_key_value_heads": 2, "vocab_size"
 TEXT |= {"bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2}
 ROPE = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [2, 3, 3]}
 SAM = LAYERS | {"image_size": 64, "mlp_dim": 32, "output_channels": 8, "global_attn_indexes": [0]}
-TEMPLATE = "<image>{{ messages[0].content[1].text }}<|im_end|>"
+TEMPLATE = "<image>{% for part in messages[0].content[1:] %}[{{ part.text }}]{% endfor %}<|im_end|>"
 THINKING = TEMPLATE + "<think>\n{% if enable_thinking is false %}</think>{% endif %}"
 
 
@@ -66,6 +68,102 @@ def got_ocr2():
     )
 
 
+def granite_docling_v2():
+    vision = LAYERS | {"intermediate_size": 32, "image_size": 32, "patch_size": 4}
+    vision |= {"out_hidden_size": 32, "deepstack_visual_indexes": [0]}
+    config = tf.GraniteDoclingConfig(
+        vision_config=vision, text_config=TEXT, image_token_id=4, pad_token_id=1
+    )
+    images = tf.GraniteDoclingImageProcessorPil(size={"height": 32, "width": 32}, max_patches=2)
+    words = tokenizer("<fake_token_around_image>", "<global-img>")
+    processor = tf.GraniteDoclingProcessor(images, words, image_seq_len=4, chat_template=TEMPLATE)
+    return tf.GraniteDoclingForConditionalGeneration(config), processor
+
+
+def qwen_processor(name, words, template=TEMPLATE):
+    images = tf.Qwen2VLImageProcessorPil()
+    if HAS_TORCHVISION:
+        return getattr(tf, name)(images, words, tf.Qwen2VLVideoProcessor(), template)
+    # This one lays images out in the same way, and has no part for videos.
+    return tf.PaddleOCRVLProcessor(images, words, template)
+
+
+def qwen2_vl(*tags):
+    config = tf.Qwen2VLConfig(
+        vision_config={"depth": 1, "embed_dim": 32, "hidden_size": 32, "num_heads": 2},
+        text_config=TEXT | {"rope_parameters": ROPE},
+        image_token_id=4,
+    )
+    processor = qwen_processor("Qwen2VLProcessor", tokenizer(*tags))
+    return tf.Qwen2VLForConditionalGeneration(config), processor
+
+
+def mineru():
+    return qwen2_vl("<|ref_start|>", "<|rotate_up|>")
+
+
+def glm_ocr():
+    vision = {"depth": 1, "hidden_size": 32, "out_hidden_size": 32, "num_heads": 2}
+    config = tf.GlmOcrConfig(
+        vision_config=vision | {"intermediate_size": 32},
+        text_config=TEXT | {"rope_parameters": ROPE},
+        image_token_id=4,
+    )
+    # GLM's own processor needs torchvision.
+    processor = tf.PaddleOCRVLProcessor(tf.Qwen2VLImageProcessorPil(), tokenizer(), TEMPLATE)
+    return tf.GlmOcrForConditionalGeneration(config), processor
+
+
+def hunyuan_ocr():
+    vision = LAYERS | {"intermediate_size": 32, "out_hidden_size": 32, "text_hidden_size": 32}
+    config = tf.HunYuanVLConfig(
+        vision_config=vision | {"max_image_size": 256},
+        text_config=TEXT | {"head_dim": 16, "rope_parameters": ROPE | {"mrope_section": [2] * 4}},
+        image_token_id=4,
+    )
+    images = tf.HunYuanVLImageProcessorPil(min_pixels=64 * 64, max_pixels=128 * 128)
+    words = tokenizer("<a>", "<z>", image_start_token="<a>", image_end_token="<z>")
+    template = TEMPLATE.replace("<image>", "<a><image><z>")
+    return tf.HunYuanVLForConditionalGeneration(config), tf.HunYuanVLProcessor(
+        images, words, template
+    )
+
+
+def lighton_ocr():
+    vision = LAYERS | {"model_type": "pixtral", "intermediate_size": 32, "head_dim": 16}
+    config = tf.LightOnOcrConfig(
+        vision_config=vision | {"image_size": 112, "patch_size": 14},
+        text_config=TEXT | {"model_type": "qwen3", "head_dim": 16},
+        image_token_id=4,
+    )
+    images = tf.PixtralImageProcessorPil(size={"longest_edge": 112}, patch_size=14)
+    words = tokenizer("<a>", "<z>", image_break_token="<a>", image_end_token="<z>")
+    processor = tf.LightOnOcrProcessor(images, words, chat_template=TEMPLATE)
+
+    def write_published_config(folder):
+        saved = json.loads((folder / "config.json").read_text())
+        saved |= {"model_type": "mistral3", "architectures": ["LightOnOCRForConditionalGeneration"]}
+        (folder / "config.json").write_text(json.dumps(saved))
+
+    published = SimpleNamespace(save_pretrained=write_published_config)
+    return tf.LightOnOcrForConditionalGeneration(config), processor, published
+
+
+def deepseek_ocr2():
+    sam = SAM | {"image_size": 768, "downsample_channels": [8, 32], "global_attn_indexes": []}
+    experts = {"n_routed_experts": 2, "num_experts_per_tok": 1, "mlp_layer_types": ["dense"]}
+    config = tf.DeepseekOcr2Config(
+        vision_config={"sam_config": sam, "encoder_config": TEXT},
+        text_config=TEXT | experts,
+        image_token_id=4,
+    )
+    size = {"height": 768, "width": 768}
+    images = tf.DeepseekOcr2ImageProcessorPil(size=size, crop_to_patches=False)
+    return tf.DeepseekOcr2ForConditionalGeneration(config), tf.DeepseekOcr2Processor(
+        images, tokenizer()
+    )
+
+
 def qwen_vl():
     vision = {"depth": 1, "hidden_size": 32, "out_hidden_size": 32, "num_heads": 2}
     config = tf.Qwen2_5_VLConfig(
@@ -73,11 +171,7 @@ def qwen_vl():
         text_config=TEXT | {"rope_parameters": ROPE},
         image_token_id=4,
     )
-    parts = [tf.Qwen2VLImageProcessorPil(), tokenizer()]
-    if HAS_TORCHVISION:
-        processor = tf.Qwen2_5_VLProcessor(*parts, tf.Qwen2VLVideoProcessor(), THINKING)
-    else:  # This one lays images out in the same way, and has no part for videos.
-        processor = tf.PaddleOCRVLProcessor(*parts, THINKING)
+    processor = qwen_processor("Qwen2_5_VLProcessor", tokenizer(), THINKING)
     return tf.Qwen2_5_VLForConditionalGeneration(config), processor
 
 
@@ -168,6 +262,18 @@ ONE_TOKEN = {"processor.num_image_tokens": "1"}
         (got_ocr2, ONE_TOKEN, "got-ocr2", "OCR with format: "),
         (qwen_vl, {}, "qwen-vl", hf_model.DEFAULT_PROMPT),
         (paddleocr_vl, {}, "paddleocr-vl", "Formula Recognition:"),
+        (granite_docling_v2, {}, "granite-docling-v2", "<doclang> [<formula>]"),
+        (qwen2_vl, {}, "qwen-vl", hf_model.DEFAULT_PROMPT),
+        (mineru, {}, "mineru", "[\nFormula Recognition:]"),
+        (glm_ocr, {}, "glm-ocr", "[Formula Recognition:]"),
+        (hunyuan_ocr, {}, "hunyuan-ocr", "识别图片中的公式，用LaTeX格式表示。"),
+        (lighton_ocr, {}, "lighton-ocr", "<image><|im_end|>"),
+        (
+            deepseek_ocr2,
+            {"processor.crop_to_patches": "false"},
+            "deepseek-ocr2",
+            "<image>\nFree OCR.",
+        ),
         (pp_formulanet, {}, "pp-formulanet", None),
         (nougat, {}, "nougat", None),
     ],
@@ -175,7 +281,8 @@ ONE_TOKEN = {"processor.num_image_tokens": "1"}
 def test_a_family_is_known_by_its_files_and_asked_in_its_own_way(
     load, build, options, family, asked
 ):
-    assert load(build, **options)["family"] == family
+    details = load(build, **options)
+    assert (details["family"], "prompt_note" in details) == (family, family is None)
     assert asked is None or asked in prompt_seen()
     images = [picture(), picture(200, 9), picture(12, 40)]
     alone = [hf_model.predict_batch([one])[0] for one in images]
@@ -207,6 +314,91 @@ def test_a_gpu_writes_what_a_cpu_does(load, build, beams):
 def test_an_end_token_that_the_config_lacks_ends_the_answer(load, build, options):
     assert load(build, **options)["end_tokens"] == ["</s>", "<|im_end|>"]
     assert answer_when_preferring("x", "<|im_end|>", "y", "y") == {"text": "x", "truncated": False}
+
+
+@pytest.mark.parametrize(
+    ("build", "prompt", "ending"),
+    [
+        (idefics3, "none", "<fake_token_around_image><|im_end|>"),
+        (paddleocr_vl, " None", "<image><|im_end|>"),
+        (paddleocr_vl, "", "<image><|im_end|>"),
+        (lighton_ocr, "Read.", "<image>[Read.]<|im_end|>"),
+        (deepseek_ocr2, "Read.", "<image>\nRead."),
+        (deepseek_ocr2, "Read <image>.", "<image>."),
+        (deepseek_ocr2, "none", "<image>\n"),
+    ],
+)
+def test_a_prompt_is_replaced_or_left_out(load, build, prompt, ending):
+    assert "prompt_note" not in load(build, prompt=prompt)
+    assert prompt_seen().endswith(ending)
+
+
+def test_a_new_prompt_for_a_family_makes_another_model(resolve, tmp_path, monkeypatch):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "config.json").write_text("{}")
+    before = resolve(tmp_path / "mine").digest
+    monkeypatch.setattr(catalog, "HF_FAMILIES", tmp_path / "families.toml")
+    catalog.HF_FAMILIES.write_text(HF_FAMILIES.read_text().replace("Free OCR.", "Read."))
+    assert resolve(tmp_path / "mine").digest != before
+
+
+def test_a_run_says_that_an_unknown_model_got_the_general_prompt(load, tmp_path):
+    load(idefics3)
+    rows, options = [{"id": "a", "image": picture(), "reference": "x"}], {"max_tokens": "2"}
+    run = imbench.run(
+        str(tmp_path / "mine"), data=rows, metrics=["cer"], options=options, out=tmp_path / "run"
+    )
+    assert hf_model.UNKNOWN_FAMILY in json.loads((run.folder / "summary.json").read_text())["notes"]
+
+
+def test_a_processor_that_lacks_its_text_is_refused_before_the_first_row(load, tmp_path):
+    load(deepseek_ocr2)
+    with pytest.raises(UnusableModelError, match="give -o prompt="):
+        hf_model.load("cpu", str(tmp_path / "mine"))
+
+
+OWN_CODE = """
+import transformers as tf
+
+class Config(tf.PaddleOCRVLConfig):
+    model_type = "own_ocr"
+
+class Network(tf.PaddleOCRVLForConditionalGeneration):
+    config_class = Config
+"""
+
+
+@pytest.mark.parametrize("auto_class", ["AutoModelForCausalLM", "AutoModel"])
+def test_a_repos_own_code_is_advised_only_if_it_can_generate(
+    load, tmp_path, monkeypatch, auto_class
+):
+    """dots.ocr registers the first class. DeepSeek-OCR registers the second, with its own API."""
+    monkeypatch.setattr(tf.dynamic_module_utils, "HF_MODULES_CACHE", str(tmp_path / "modules"))
+    monkeypatch.syspath_prepend(tmp_path / "modules")
+    network, processor = paddleocr_vl()
+    folder = tmp_path / "mine"
+    network.save_pretrained(folder, save_original_format=False)
+    processor.save_pretrained(folder)
+    (folder / "own.py").write_text(OWN_CODE)
+    config = json.loads((folder / "config.json").read_text()) | {"model_type": "own_ocr"}
+    config["auto_map"] = {"AutoConfig": "own.Config", auto_class: "own.Network"}
+    (folder / "config.json").write_text(json.dumps(config))
+    if auto_class == "AutoModel":
+        for trust in ("false", "true"):
+            with pytest.raises(
+                UnusableModelError, match=r"type own_ocr\. Serve it .* adapter file"
+            ):
+                load(tuple, trust_remote_code=trust)
+    else:
+        with pytest.raises(UnusableModelError, match="-o trust_remote_code=true"):
+            load(tuple)
+        assert load(tuple, trust_remote_code="true")["architecture"] == "Network"
+        assert answer_when_preferring("x", "</s>")["text"] == "x"
+
+
+def test_doubt_in_the_reasoning_does_not_lower_the_confidence(load):
+    load(qwen_vl, max_tokens="9")
+    assert answer_when_preferring("a b", "a b", "a b", "</think>", "x", "</s>")["text"][-1] == "x"
 
 
 def test_nougat_never_writes_its_unknown_token(load):

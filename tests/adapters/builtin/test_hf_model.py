@@ -197,5 +197,5 @@ def test_a_repo_runs_in_the_worker_and_its_commit_is_recorded(
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     with Host(resolve("hf:tiny/ocr@v1", options={"max_tokens": "3"}), log) as host:
         assert [row.answered for row in host.predict(samples(5))] == [True] * 5
-        assert host.info.details["commit"] == host.files["commit"] == commit
+        assert host.info.details["commit"] == host.commit == commit
         assert host.info.details["parameters"] > 1000

@@ -199,6 +199,60 @@ def test_log_probabilities_give_a_confidence_and_several_choices_candidates(serv
     assert "logprobs" not in server.requests[-1][1]
 
 
+SURE, UNSURE = -0.125, -2
+
+
+@pytest.mark.parametrize(
+    ("message", "reasoning", "answer"),
+    [
+        ({"content": "x+1", "reasoning": "x+1?"}, ["x+1", "?", "</think>"], ["x", "+1"]),
+        ({"content": "e"}, ["e", "<|message|>"], ["e", "<|return|>"]),
+        ({"content": "<think>a</think>\nx"}, ["<think>", "a", "</", "think>", "\n"], ["x"]),
+        ({"content": "α", "reasoning_content": "a"}, ["a", "</think>"], ["\ufffd", "\ufffd"]),
+        ({"content": "α"}, ["a", "[/THINK]"], [b"\xce", b"\xb1", "\n", "</s>"]),
+        ({"content": " x"}, [], [" ", "x", ""]),
+        ({"content": "x", "reasoning": "a"}, ["token_id:1"] * 9, []),
+    ],
+)
+def test_the_confidence_leaves_out_the_reasoning(server, here, message, reasoning, answer):
+    def token(text, logprob):
+        if isinstance(text, bytes):
+            return {"token": "\ufffd", "bytes": list(text), "logprob": logprob}
+        return {"token": text, "logprob": logprob}
+
+    tokens = [token(one, UNSURE) for one in reasoning] + [token(one, SURE) for one in answer]
+    choice = {"message": message, "logprobs": {"content": tokens}}
+    server.reply = lambda _: (200, {"choices": [choice]})
+    assert here()[0].get("confidence") == (math.exp(SURE * len(answer)) if answer else None)
+
+
+@pytest.mark.parametrize(
+    ("usage", "completion_tokens", "reasoning_tokens"),
+    [
+        ({"total_tokens": 10}, 3, None),
+        ({"total_tokens": 110}, 103, 100),
+        ({"total_tokens": 10, "completion_tokens_details": {"reasoning_tokens": 2}}, 3, 2),
+        ({"total_tokens": 110, "completion_tokens_details": {"reasoning_tokens": 100}}, 103, 100),
+    ],
+)
+def test_tokens_that_only_the_total_has_are_counted(
+    server, here, usage, completion_tokens, reasoning_tokens
+):
+    status, body = completion("x")
+    server.reply = lambda _: (status, body | {"usage": body["usage"] | usage})
+    counted = here()[0]["usage"]
+    assert (counted["prompt_tokens"], counted["completion_tokens"]) == (7, completion_tokens)
+    assert counted.get("reasoning_tokens") == reasoning_tokens
+
+
+def test_alibabas_limit_of_tokens_a_minute_is_waited_out(server, here, clock):
+    error = {"code": "insufficient_quota", "message": "You exceeded your current quota."}
+    server.reply = lambda _: (429, {"error": error}) if clock.now < 60 else None
+    assert "is spent" in str(here(concurrency="1")[0])
+    error["message"] += " For details, see: error-code#token-limit"
+    assert [row["text"] for row in here(concurrency="1")] == ["x _ { 40 }"] * 3
+
+
 @pytest.mark.parametrize("status", [400, 403, 500])
 @pytest.mark.parametrize("also", [[], ["temperature", "max_tokens"]])
 def test_a_server_that_refuses_log_probabilities_is_asked_without(server, here, status, also):
