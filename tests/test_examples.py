@@ -52,6 +52,8 @@ def test_the_torchmetrics_metric_equals_one_pass():
         pairs = PREDICTIONS[batch], REFERENCES[batch]
         assert scorer.update(*pairs).scores == numbers(metric(*pairs))
     assert scorer.compute().scores == numbers(metric.compute())
+    tensors = [*metric.metric_state.values(), *metric.compute().values()]
+    assert torch.float64 not in {tensor.dtype for tensor in tensors}  # Apple's MPS has none.
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
@@ -102,6 +104,122 @@ def test_a_trainer_reports_the_scores_of_what_its_model_has_learnt(tokenizer, se
     trainer.train()
     after = trainer.evaluate()
     assert (after["eval_tree_match"], after["eval_n"]) == (100, 4)
+
+
+def decoder_only_model():
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
+    ids = {"bos_token_id": None, "pad_token_id": 0, "eos_token_id": 1}
+    config = transformers.LlamaConfig(vocab_size=len(WORDS), num_hidden_layers=1, **sizes, **ids)
+    return transformers.LlamaForCausalLM(config)
+
+
+PROMPTS = ["c c a", "c b", "c c c c", "c x"]
+
+
+def prompted_rows(tokenizer, mask_prompt=True):
+    rows = []
+    for prompt, text in zip(PROMPTS, REFERENCES, strict=True):
+        asked, answer = tokenizer(prompt).input_ids, tokenizer(f"{text} <end>").input_ids
+        labels = ([-100] * len(asked) if mask_prompt else asked) + answer
+        rows.append({"input_ids": asked + answer, "labels": labels})
+    return rows
+
+
+def generating(trainer_class):
+    mixin = example("decoder_only.py", "GenerateAnswers")
+    return type("MyTrainer", (mixin, trainer_class), {"max_new_tokens": 10})
+
+
+@pytest.mark.parametrize("library", ["transformers", "trl"])
+def test_a_decoder_only_model_is_scored_on_what_it_has_learnt(tokenizer, settings, library):
+    import trl
+
+    settings |= {"max_steps": 60, "learning_rate": 0.02, "per_device_eval_batch_size": 3}
+    if library == "trl":
+        trainer_class, parts = trl.SFTTrainer, {"args": trl.SFTConfig(bf16=False, **settings)}
+        columns = {"prompt": PROMPTS, "completion": [f" {text} " for text in REFERENCES]}
+        rows = datasets.Dataset.from_dict(columns)
+    else:
+        trainer_class, rows = transformers.Trainer, prompted_rows(tokenizer)
+        parts = {"args": transformers.TrainingArguments(**settings)}
+        parts["data_collator"] = transformers.DataCollatorForSeq2Seq(tokenizer)
+    trainer = generating(trainer_class)(
+        decoder_only_model(),
+        train_dataset=rows,
+        eval_dataset=rows,
+        processing_class=tokenizer,
+        compute_metrics=example("compute_metrics.py", "formula_metrics")(tokenizer),
+        **parts,
+    )
+    assert trainer.evaluate()["eval_tree_match"] == 0
+    trainer.train()
+    after = trainer.evaluate()
+    assert (after["eval_tree_match"], after["eval_n"]) == (100, 4) and after["eval_loss"] < 0.1
+
+
+def test_a_vision_language_model_is_scored_on_what_it_reads(tokenizer, settings):
+    """The prompts are all alike, so only the image tells the rows apart."""
+    text = decoder_only_model().config
+    vision = transformers.CLIPVisionConfig(
+        image_size=8,
+        patch_size=8,
+        hidden_size=32,
+        intermediate_size=32,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+    )
+    text.vocab_size += 1
+    config = transformers.LlavaConfig(
+        vision_config=vision,
+        text_config=text,
+        image_token_index=len(WORDS),
+        vision_feature_layer=-1,
+    )
+    rows = []
+    for reference in REFERENCES:
+        answer = tokenizer(f"{reference} <end>").input_ids
+        row = {"input_ids": [len(WORDS), 4, *answer], "labels": [-100, -100, *answer]}
+        rows.append(row | {"pixel_values": torch.randn(3, 8, 8).tolist()})
+    trainer = generating(transformers.Trainer)(
+        transformers.LlavaForConditionalGeneration(config),
+        transformers.TrainingArguments(max_steps=100, learning_rate=0.01, **settings),
+        transformers.DataCollatorForSeq2Seq(tokenizer),
+        train_dataset=rows,
+        eval_dataset=rows,
+        processing_class=tokenizer,
+        compute_metrics=example("compute_metrics.py", "formula_metrics")(tokenizer),
+    )
+    assert trainer.evaluate()["eval_tree_match"] == 0
+    trainer.train()
+    assert trainer.evaluate()["eval_tree_match"] == 100
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize(
+    ("kind", "mask_prompt", "message"),
+    [
+        ("generate", True, "any model would score 100%"),
+        ("generate", False, "any model would score 100%"),
+        ("logits", True, "are logits"),
+        ("decoder_only.py", False, "labels on its prompt"),
+    ],
+)
+def test_a_validation_that_shows_the_model_its_answer_is_refused(
+    tokenizer, settings, side, kind, mask_prompt, message
+):
+    tokenizer.padding_side, plain = side, transformers.Seq2SeqTrainer
+    trainer = (generating(plain) if kind == "decoder_only.py" else plain)(
+        decoder_only_model(),
+        transformers.Seq2SeqTrainingArguments(
+            predict_with_generate=kind == "generate", generation_max_length=24, **settings
+        ),
+        transformers.DataCollatorForSeq2Seq(tokenizer),
+        eval_dataset=prompted_rows(tokenizer, mask_prompt),
+        processing_class=tokenizer,
+        compute_metrics=example("compute_metrics.py", "formula_metrics")(tokenizer),
+    )
+    with pytest.raises(ValueError, match=message):
+        trainer.evaluate()
 
 
 def test_the_reward_reads_strings_and_messages():

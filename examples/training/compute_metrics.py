@@ -1,5 +1,7 @@
 """This `compute_metrics` has a transformers trainer report imbench's scores.
 
+This is for an encoder-decoder. For a decoder-only model, such as Qwen-VL, add decoder_only.py.
+
 Seq2SeqTrainer(
     model,
     Seq2SeqTrainingArguments(predict_with_generate=True, generation_max_length=512),
@@ -32,6 +34,30 @@ def formula_metrics(
         )
 
     def compute_metrics(output: EvalPrediction) -> dict[str, float]:
-        return scorer.score(decode(output.predictions), decode(output.label_ids)).flat()
+        predictions, labels = output.predictions, output.label_ids
+        if isinstance(predictions, tuple) or predictions.ndim != 2:
+            raise ValueError(
+                "The predictions are logits, not generated tokens. Use a Seq2SeqTrainer with "
+                "predict_with_generate=True or, for a decoder-only model, decoder_only.py."
+            )
+        if repeats_input(predictions, labels, tokenizer):
+            raise ValueError(
+                "The model was given the labels in its input, and its output repeats them, so any "
+                "model would score 100%. For a decoder-only model, use decoder_only.py."
+            )
+        return scorer.score(decode(predictions), decode(labels)).flat()
 
     return compute_metrics
+
+
+def repeats_input(
+    predictions: np.ndarray, labels: np.ndarray, tokenizer: PreTrainedTokenizerBase
+) -> bool:
+    """A decoder-only model's output starts with its input, so it has each label in its own place.
+
+    An encoder-decoder's output has a start token first, which moves even a right answer one place.
+    """
+    rows, places = np.nonzero(~np.isin(labels, [IGNORED, tokenizer.pad_token_id]))
+    if not len(places) or places.max() >= predictions.shape[1]:
+        return False
+    return bool((predictions[rows, places] == labels[rows, places]).all())
