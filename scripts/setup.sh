@@ -105,13 +105,19 @@ set_up_test_programs() {
     fi
 }
 
+# Prefers a Python for which onnxruntime has a wheel, as in pyproject.toml. The demo needs that.
 find_python() {
-    local name
-    for name in ${PYTHON:-python3 python3.11 python3.12 python3.13 python3.14}; do
-        if "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
-            echo "$name"
-            return
-        fi
+    local name check
+    local supported='sys.version_info >= (3, 11)'
+    local old_mac='sys.platform == "darwin" and (p.machine() != "arm64" or p.release() < "23")'
+    local has_wheel="sys.version_info < ((3, 14) if $old_mac else (3, 15))"
+    for check in "$supported and $has_wheel" "$supported"; do
+        for name in ${PYTHON:-python3 python3.14 python3.13 python3.12 python3.11 python3.15}; do
+            if "$name" -c "import platform as p, sys; sys.exit(not ($check))" 2>/dev/null; then
+                echo "$name"
+                return
+            fi
+        done
     done
     fail "Python 3.11 or newer is needed. Install it, or name it as in: make PYTHON=/path/to/python"
 }

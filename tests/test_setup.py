@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -123,3 +124,28 @@ def test_the_environment_is_redone_after_a_change_or_a_failure(machine):
         assert result.returncode != 0
         assert "-e ." in calls
         assert "several GB with CUDA" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("system", "newest", "older", "chosen"),
+    [
+        ("linux x86_64 6.8.0", 14, True, "python3"),
+        ("linux x86_64 6.8.0", 15, True, "python3.12"),
+        ("linux x86_64 6.8.0", 15, False, "python3"),
+        ("darwin arm64 23.1.0", 14, True, "python3"),
+        ("darwin arm64 22.6.0", 14, True, "python3.12"),
+        ("darwin x86_64 24.1.0", 14, True, "python3.12"),
+    ],
+)
+def test_a_python_with_a_wheel_of_onnxruntime_is_preferred(machine, system, newest, older, chosen):
+    (machine / "pretend.py").write_text(
+        "import platform, sys\n"
+        "minor, sys.platform, cpu, release, option, code, *_ = sys.argv[1:]\n"
+        "sys.version_info = (3, int(minor))\n"
+        "platform.machine, platform.release = lambda: cpu, lambda: release\n"
+        "if 'version_info' in code: exec(code)\n"
+    )
+    for name, minor in [("python3", newest), ("python3.12", 12)][: 1 + older]:
+        program(machine, f"bin/{name}", f'{sys.executable} -S pretend.py {minor} {system} "$@"')
+    program(machine, ".venv/bin/pip", '[ "$1" != --version ]')
+    assert f"making .venv with {chosen}.\n" in set_up(machine, "python")[0].stderr

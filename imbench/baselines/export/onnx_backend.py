@@ -1,13 +1,31 @@
 """This runs an export's graphs in onnxruntime, on the CPU."""
 
+import platform
 from pathlib import Path
 from typing import Any
 
-import onnxruntime
 from numpy.typing import NDArray
 
 from imbench.baselines.backend import Flags, Floats, Numbers, Parts
 from imbench.baselines.export.folder import GRAPHS
+from imbench.errors import SetupError
+
+
+class MissingRuntimeError(SetupError):
+    stops_run = True
+    """The worker then shows the message without a traceback."""
+
+
+try:
+    import onnxruntime
+except ImportError as error:
+    raise MissingRuntimeError(
+        f"`small` and exports need onnxruntime, which this Python {platform.python_version()} "
+        f"cannot import: {error}.\n"
+        "Try `pip install onnxruntime`. If it has no wheel for this Python, install imbench with "
+        "an older one. In a checkout, delete .venv and run: make demo PYTHON=python3.13\n"
+        "Scoring and other models work without it."
+    ) from error
 
 
 class _Graph:
