@@ -28,7 +28,8 @@ _OTHER_TOKEN = re.compile(
     re.IGNORECASE,
 )
 _PLACE = re.compile(
-    r"(?:<loc_?\d+>\s*|<\|LOC_\w+\|>\s*|<[xy]_[\d.]+>\s*"
+    r'(?:<location value="\d+"/>\s*'
+    r"|<loc_?\d+>\s*|<\|LOC_\w+\|>\s*|<[xy]_[\d.]+>\s*"
     r"|<\|(?:ref|det|(?:box|quad|ref|object_ref)_start)\|>[^<]*+<\|/?\w+\|>\s*"
     # This is what remains of `<|ref|>` and `<|det|>` once a decoder has skipped them.
     r"|^(?:\w{0,12}equation|formula|text)\[\[\d+, ?\d+, ?\d+, ?\d+\]\]\s*)+",
@@ -40,6 +41,8 @@ _ANSWER_MARK = re.compile(
     r"|<\|(?:begin|(?P<end>end))_of_(?:box|solution)\|>",
     re.IGNORECASE,
 )
+_CDATA = re.compile(r"<!\[CDATA\[(.*?)(?:\]\]>|\Z)", re.DOTALL)
+"""DocLang, which granite-docling v2 writes, is XML: it wraps a formula with `<` or `&` in this."""
 _CLOSING_TAG = re.compile(r"</([a-zA-Z][\w:-]{0,30})>")
 _ANY_TAG = re.compile(r"</?([a-zA-Z][\w:-]{0,30})(?:\s[^<>]{0,200})?>|<(?:br|hr|img) ?/>")
 
@@ -51,7 +54,7 @@ def without_control_tokens(text: str) -> str:
     turn = next((part for part in _END.split(text) if part.strip()), "")
     if "</s>" in text:
         turn = turn.lstrip().removeprefix("<s>")
-    return turn
+    return _CDATA.sub(r"\1", turn)
 
 
 def marked_answers(text: str) -> Marked:
