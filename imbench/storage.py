@@ -1,6 +1,7 @@
 """This says where imbench keeps files, reads one up to a limit, and writes one whole."""
 
 import fcntl
+import json
 import os
 import shutil
 from collections.abc import Callable, Iterator
@@ -13,6 +14,8 @@ from imbench.errors import InputError
 
 _SCRATCH = ".part"
 _INNER = f".imbench{_SCRATCH}"
+_MOVING = "moving.json"
+"""While a folder is filled in place, this lists what is being moved into it."""
 
 
 def cache_dir() -> Path:
@@ -49,11 +52,16 @@ def too_large(path: Path, limit: int) -> InputError:
     return InputError(f"{path} is larger than the limit of {size}.")
 
 
+def scratch_of(path: Path) -> Path:
+    """Return where `path` is written before it takes its place. A kill can leave this behind."""
+    return path.with_name(f".{path.name}{_SCRATCH}")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch file that takes the place of `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}{_SCRATCH}")
+    scratch = scratch_of(path)
     with _held(scratch, lambda: os.open(scratch, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)):
         try:
             os.truncate(scratch, 0)
@@ -65,7 +73,9 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def require_empty(folder: Path) -> None:
-    if os.path.lexists(folder) and (not folder.is_dir() or set(os.listdir(folder)) - {_INNER}):  # noqa: PTH208
+    """Refuse a folder that holds anything but what an interrupted `filling` left."""
+    ours = {folder / _INNER, *_half_moved(folder)}
+    if os.path.lexists(folder) and (not folder.is_dir() or set(folder.iterdir()) - ours):
         raise InputError(f"{folder} exists already, and is kept. Choose a new or empty --out.")
 
 
@@ -75,7 +85,7 @@ def filling(folder: Path) -> Iterator[Path]:
     require_empty(folder)
     # An empty folder stays itself: it may be a mount point, or a shell's working folder.
     inside = folder.exists()
-    home = folder / _INNER if inside else folder.with_name(f".{folder.name}{_SCRATCH}")
+    home = folder / _INNER if inside else scratch_of(folder)
 
     def open_home() -> int:
         home.mkdir(parents=True, exist_ok=True)
@@ -83,17 +93,48 @@ def filling(folder: Path) -> Iterator[Path]:
 
     with _held(home, open_home):
         try:
+            _take_back(folder)
             shutil.rmtree(scratch := home / "new", ignore_errors=True)
             scratch.mkdir()
             yield scratch
             require_empty(folder)
             if inside:
-                for path in list(scratch.iterdir()):
-                    path.rename(folder / path.name)
+                _move_content(scratch, folder)
             else:
                 scratch.rename(folder)
         finally:
+            _take_back(folder)
             shutil.rmtree(home, ignore_errors=True)
+
+
+def _move_content(scratch: Path, folder: Path) -> None:
+    """Move each file into the folder. That takes several steps, so they are listed first."""
+    paths, record = list(scratch.iterdir()), folder / _INNER / _MOVING
+    with replacing(record) as listing:
+        listing.write_text(json.dumps([_stamp(path) for path in paths]))
+    for path in paths:
+        path.rename(folder / path.name)
+    record.unlink()
+
+
+def _half_moved(folder: Path) -> list[Path]:
+    """List what an interrupted `_move_content` moved, unless someone has changed it since."""
+    try:
+        listed = json.loads((folder / _INNER / _MOVING).read_text())
+    except (OSError, ValueError):
+        return []
+    return [path for path in folder.iterdir() if _stamp(path) in listed]
+
+
+def _take_back(folder: Path) -> None:
+    """Undo an interrupted `_move_content`. Unlike deleting a tree, a rename is never half done."""
+    for path in _half_moved(folder):
+        path.rename(folder / _INNER / "new" / path.name)
+
+
+def _stamp(path: Path) -> list[str | int]:
+    status = path.lstat()
+    return [path.name, status.st_size, status.st_mtime_ns]
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from imbench.reports.leaderboard.page import INDEX, copy_report, write_index
 from imbench.reports.leaderboard.record import EarlierRecord, figures_record, name_reports
 from imbench.reports.leaderboard.spreadsheets import board_csv, overview_csv
 from imbench.reports.leaderboard.tables import board_tables, overview_tables
-from imbench.storage import replacing
+from imbench.storage import replacing, scratch_of
 
 RECORD = "leaderboard.json"
 """It marks the folder as a leaderboard, and lists the files that imbench may replace."""
@@ -45,6 +45,7 @@ def write_leaderboard(boards: Sequence[Board], out: Path, title: str) -> dict[st
     write_index(out, title, boards, overview, reports)
     for name in stale:
         (out / name).unlink(missing_ok=True)
+        scratch_of(out / name).unlink(missing_ok=True)
     write_json(out / RECORD, record)
     return record
 
@@ -62,7 +63,7 @@ def _exports(boards: Sequence[Board], overview: Overview) -> dict[str, str]:
 def earlier_record(out: Path) -> EarlierRecord:
     """Read what an earlier leaderboard owns. A folder that is something else is refused."""
     if not (out / RECORD).is_file():
-        if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        if out.exists() and (not out.is_dir() or set(out.iterdir()) - {scratch_of(out / RECORD)}):
             raise InputError(f"{out} exists and is not a leaderboard. Choose a new or empty --out.")
         return EarlierRecord()
     record = read_json(out / RECORD, EarlierRecord)
