@@ -52,8 +52,8 @@ class Suspect:
 class Suspects:
     runs: Sequence[StoredRun]
     models: int
-    n: int
-    """The runs have this many rows between them."""
+    labels: dict[str, str]
+    """This has the label of every row that any run has, by its id."""
     rows: list[Suspect]
     """The likeliest to have a wrong label comes first."""
 
@@ -88,7 +88,8 @@ def find_suspects(runs: Sequence[StoredRun]) -> Suspects:
             same = compare_trees(row.label, rival[0].formula).equal
             found.append(Suspect(name, row.label, rival, agreed, row.for_label, lead, same))
     found.sort(key=lambda suspect: _rank(suspect, alone=least_runs == 1))
-    return Suspects(runs, len(set(models)), len(votes), found)
+    labels = {name: row.label for name, row in votes.items()}
+    return Suspects(runs, len(set(models)), labels, found)
 
 
 def _model_of(run: StoredRun) -> str:

@@ -4,6 +4,22 @@ import re
 
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _PIECE = re.compile(r"\\(?:begin|end)(?![a-zA-Z])|\\.|[{}&]", re.DOTALL)
+_COMMAND_OR_BRACE = re.compile(r"\\[a-zA-Z]+|\\.|[{}]", re.DOTALL)
+_PAIRS = (("{", "}"), (r"\begin", r"\end"), (r"\left", r"\right"))
+
+
+def unpaired(text: str) -> str:
+    r"""Say which brace, `\begin` or `\left` has no partner, or return "" if all have one."""
+    pieces = _COMMAND_OR_BRACE.findall(text)
+    for opening, closing in _PAIRS:
+        depth = 0
+        for piece in pieces:
+            depth += (piece == opening) - (piece == closing)
+            if depth < 0:
+                return f"a {closing} has no {opening} before it"
+        if depth:
+            return f"a {opening} has no {closing} after it"
+    return ""
 
 
 def group_end(text: str, start: int) -> int:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from imbench.errors import InputError
@@ -10,6 +11,7 @@ from imbench.formats.columns import ColumnError
 from imbench.formats.memory_tables import Records, memory_table
 from imbench.formats.reading import read_rows
 from imbench.formats.rows import Row, row_unit
+from imbench.latex.groups import unpaired
 from imbench.latex.limits import MAX_CHARACTERS
 from imbench.latex.text import readable
 from imbench.manifests.dataset import Dataset, Sample
@@ -34,16 +36,33 @@ class Errata:
     path: Path
     by_id: dict[str, Erratum]
 
+    @cached_property
+    def usable(self) -> dict[str, Erratum]:
+        """A correction with an open group is no formula, and would make its row a certain miss."""
+        return {name: one for name, one in self.by_id.items() if not unpaired(one.correction)}
+
+    @property
+    def unused(self) -> list[str]:
+        """Name each erratum that is not usable, and say why."""
+        return [
+            f"{self._place(name)}: {unpaired(one.correction)}"
+            for name, one in self.by_id.items()
+            if name not in self.usable
+        ]
+
     @property
     def digest(self) -> str:
-        return content_digest((name, one.correction) for name, one in self.by_id.items())
+        return content_digest((name, one.correction) for name, one in self.usable.items())
+
+    def _place(self, name: str) -> str:
+        return f"{row_unit(self.path)} {self.by_id[name].line}, {name!r:.200}"
 
     def require_fit(self, dataset: Dataset) -> None:
         """Refuse errata that were written for other rows, or for labels that have since changed."""
         labels = {readable(row.id): readable(row.reference) for row in dataset.samples}
         faults = []
         for name, erratum in self.by_id.items():
-            place = f"{row_unit(self.path)} {erratum.line}, {name!r:.200}"
+            place = self._place(name)
             if name not in labels:
                 faults.append(f"{place}: no row has this id.")
             elif labels[name].split() != erratum.reference.split():
@@ -61,7 +80,7 @@ class Errata:
 
     def corrected(self, samples: Sequence[Sample]) -> dict[int, Sample]:
         """Give each row that has an erratum as it should be, by its place among the rows."""
-        found = ((i, row, self.by_id.get(readable(row.id))) for i, row in enumerate(samples))
+        found = ((i, row, self.usable.get(readable(row.id))) for i, row in enumerate(samples))
         return {
             i: replace(
                 row,

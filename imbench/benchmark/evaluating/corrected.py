@@ -46,7 +46,8 @@ def score_corrected(
     record = Corrected(
         file=errata.path.name,
         rows=Listing.of([samples[i].id for i in rows]),
-        outside=len(errata.by_id) - len(rows),
+        outside=len(errata.usable) - len(rows),
+        unused=tuple(errata.unused),
         gained=sum(after[i] and not hits[i] for i in rows),
         lost=sum(hits[i] and not after[i] for i in rows),
         metrics={

@@ -91,6 +91,8 @@ class Corrected(Record, frozen=True):
     gained: Count
     lost: Count
     metrics: dict[str, Score]
+    unused: tuple[str, ...] = ()
+    """This has the line, id and fault of each correction that is no formula, and was left out."""
 
 
 class NormalizedRows(Record, frozen=True):

@@ -23,5 +23,6 @@ def errata_sentences(summary: Summary) -> list[str]:
         f"Labels corrected by {errata.file}: {errata.rows.count:,} of {summary.n:,}. "
         f"By {summary.missed_by}, misses that become matches: {errata.gained:,}; "
         f"matches that become misses: {errata.lost:,}.{outside}",
+        *(f"A correction was not used. Edit {errata.file}, {fault}." for fault in errata.unused),
         "Only the official scores compare with papers. Errata favour the models that found them.",
     ]

@@ -1,11 +1,13 @@
 """The page of suspect labels is where a person decides on each, and saves errata."""
 
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
 from imbench.benchmark.evaluating.pictures import inputs_again
 from imbench.comparing.suspects import Suspect, Suspects
 from imbench.errors import ImbenchError
+from imbench.latex.tokens import words
 from imbench.reports.cards.data import CARDS, card_data
 from imbench.reports.cards.rows import Rows, read_rows
 from imbench.reports.page import write_page
@@ -37,6 +39,8 @@ def write_suspects(found: Suspects, path: Path) -> list[str]:
             "the predictions against --data that has them."
         )
     dataset = found.runs[0].summary.dataset
+    # With these the page finds the earlier decisions on this data, also for rows it does not list.
+    labels = [(name, _checksum(label)) for name, label in found.labels.items()]
     write_page(
         path,
         "suspects.html",
@@ -44,10 +48,14 @@ def write_suspects(found: Suspects, path: Path) -> list[str]:
         dataset=dataset,
         names=names,
         sentences=[*wording.sentences(found), *notes],
-        review={"dataset": [dataset.name, dataset.split], "rows": rows},
+        review={"dataset": dataset.name, "labels": labels, "rows": rows},
         cards=card_data(tables),
     )
     return notes
+
+
+def _checksum(label: str) -> int:
+    return zlib.crc32(" ".join(words(label)).encode())
 
 
 def _images(found: Suspects, listed: list[Suspect]) -> tuple[dict[int, bytes], list[str]]:

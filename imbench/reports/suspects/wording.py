@@ -17,7 +17,7 @@ def run_names(found: Suspects) -> list[str]:
 
 def sentences(found: Suspects) -> list[str]:
     """Say what was found, and how much these runs can show."""
-    rows, runs = f"{len(found.rows):,} of {found.n:,}", len(found.runs)
+    rows, runs = f"{len(found.rows):,} of {len(found.labels):,}", len(found.runs)
     if found.models > 1:
         some = "both" if found.models == 2 else f"two or more of {found.models:,}"
         said = [

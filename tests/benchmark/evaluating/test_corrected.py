@@ -89,3 +89,12 @@ def test_a_partial_run_takes_the_errata_of_its_rows(data, limit, corrected):
     run = imbench.run(lambda _: ANSWERS[1], data=data, limit=limit, errata=ERRATA, **FAST)
     assert run.corrected["exact_match"] == corrected
     assert run.summary["errata"]["outside"] == 4 - limit
+
+
+def test_a_correction_with_an_open_group_is_named_and_the_rest_are_used(score_pairs, write_rows):
+    errata = write_rows("e.jsonl", [ERRATA[0], ERRATA[2] | {"correction": "y - z ^ { 0"}])
+    pairs = zip(LABELS, ANSWERS, strict=True)
+    run = score_pairs(pairs, "--errata", errata, "--metrics", "exact_match", protocol="crohme")
+    assert "not used. Edit e.jsonl, line 2, '3': a { has no } after it" in run.output
+    assert run.summary["errata"]["metrics"]["exact_match"]["value"] == 75
+    assert run.summary["errata"]["outside"] == 0
