@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from statistics import fmean
 
 from imbench.benchmark.store.stored_run import StoredRun
@@ -62,9 +61,9 @@ class Published:
     """This says whether the runs' figures are those of the original scripts."""
 
 
-def published_context(run: StoredRun, extra_files: Iterable[Path] = ()) -> Published | None:
+def published_context(run: StoredRun, own_rows: Iterable[PublishedRow] = ()) -> Published | None:
     """Set a run beside published figures, or return None if its data has none."""
-    return set_beside([Entry(run.summary.model.name, (run,))], load_published(extra_files))
+    return set_beside([Entry(run.summary.model.name, (run,))], [*own_rows, *load_published()])
 
 
 def set_beside(entries: Sequence[Entry], rows: Sequence[PublishedRow]) -> Published | None:

@@ -153,3 +153,27 @@ def test_an_input_that_is_left_out_can_be_seen(
     page.reload()
     assert page.locator("#rows img").evaluate("image => image.naturalWidth") == 50
     assert "has no row 'b'" in cli("report", ".", "--row", "b").stderr
+
+
+def test_a_card_shows_the_correction_of_its_label(score_pairs, write_rows, open_page):
+    errata = [{"id": i, "reference": "a", "correction": "<b> 7"} for i in "01"]
+    options = "--errata", write_rows("e.jsonl", errata), "--metrics", "exact_match"
+    run = score_pairs([("a", "<b> 7"), ("a", "a"), ("a", "c")], *options, protocol="crohme")
+    page = open_page(run.folder / "report.html")
+    assert "<b> 7 ✓ exact_match with this label" in card_of(page, "0").inner_text()
+    assert "<b> 7 ✗ exact_match with this label" in card_of(page, "1").inner_text()
+    assert "Corrected" not in card_of(page, "2").inner_text()
+
+
+def test_a_comparison_shows_the_input_that_each_run_saw(cli, write_rows, open_page):
+    Path("m.py").write_text("def predict(i):\n    return 'x' if i.getpixel((0, 0))[0] else 'y'")
+    Image.new("RGB", (30, 20), "white").save("a.png")
+    write_rows("d.jsonl", [{"id": "a", "image": "a.png", "reference": "x"}])
+    words = "run --model m.py --protocol crohme --data d.jsonl --metrics exact_match --out"
+    for more in "clean", "inverted --perturb invert":
+        assert cli(*f"{words} {more}".split()).exit_code == 0
+    cli("compare", "clean", "inverted", "--html", "c.html")
+    pictures = card_of(open_page(Path("c.html")), "a").locator(".pictures")
+    labels = ["Baseline, input (clean)", "Candidate, input (invert)"]
+    assert pictures.locator("dt").all_inner_texts() == labels
+    assert len(set(pictures.locator("img").evaluate_all("all => all.map(i => i.src)"))) == 2

@@ -45,6 +45,12 @@ def text_columns(rows: Rows) -> dict[str, Any]:
         "answer": _where_different(answers, predictions, limit),
         "referenceTokens": _where_different(tokens[0], references, SHOWN_CHARACTERS),
         "predictionTokens": _where_different(tokens[1], answers, SHOWN_CHARACTERS),
+        "corrections": {
+            i: {"text": text[:limit], "missed": columns["missed_if_corrected"][i]}
+            for i, text in enumerate(columns.get("correction", ()))
+            if text
+        },
+        "perturbation": summary.perturbation or "",
         "errors": {
             label: {i: text[:limit] for i, text in enumerate(columns.get(name, ())) if text}
             for name, label in _ERRORS.items()

@@ -1,7 +1,7 @@
 """`report.html` is where someone finds out why a model fails."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from imbench.benchmark.store.run_folder import REPORT
@@ -14,6 +14,7 @@ from imbench.reports.cards.texts import verdict_columns
 from imbench.reports.page import PLOTS, write_page
 from imbench.reports.published import published_context
 from imbench.reports.run import confidence, corrected, methods, unseen, wording
+from imbench.reports.run.additions import add_to_report
 from imbench.reports.run.latency import latency_plot
 from imbench.reports.run.listed_rows import listed_rows
 from imbench.reports.run.slices import plotted_slicings
@@ -22,14 +23,16 @@ _PARTS = (*PLOTS, *CARDS, "run_rows.js", "run_plots.js", "run_links.js", "run.cs
 _TILES = 4
 
 
-def write_report(run: StoredRun, published: Iterable[Path] = (), ids: Sequence[str] = ()) -> Path:
+def write_report(run: StoredRun, published: Sequence[Path] = (), ids: Sequence[str] = ()) -> Path:
     """Write a run's page. `published` are files of the user's own published figures.
 
-    The rows with these `ids` are on it whole, whatever else is left out.
+    The rows with these `ids` are on it whole, whatever else is left out. Both stay on
+    every later page of this run.
     """
     summary = run.summary
     scores = wording.score_rows(summary)
-    rows, placed = listed_rows(run, ids), place(run)
+    additions = add_to_report(run, published, ids)
+    rows, placed = listed_rows(run, additions.inputs), place(run)
     return write_page(
         run.folder / REPORT,
         "run.html",
@@ -37,7 +40,7 @@ def write_report(run: StoredRun, published: Iterable[Path] = (), ids: Sequence[s
         summary=summary,
         scores=scores,
         tiles=_tiles(scores),
-        published=published_context(run, published),
+        published=published_context(run, additions.published_rows),
         subsets=wording.subset_rows(summary),
         training=unseen.training_sentences(summary),
         unseen=unseen.unseen_rows(summary),

@@ -14,6 +14,7 @@ function textsOf(table, i) {
     prediction,
     answer,
     printed: table.printed[i],
+    correction: table.corrections[i]?.text,
     referenceTokens: table.referenceTokens[i] ?? reference,
     predictionTokens: table.predictionTokens[i] ?? answer,
   };

@@ -17,8 +17,8 @@ function logTicks(low, high) {
 }
 
 // Without a `range`, an axis runs between the round numbers that hold all of `values`.
-function makeAxis({title = "", range, log = false, whole = false} = {}, values) {
-  const known = values.filter((value) => Number.isFinite(value) && (!log || value > 0)).sort((a, b) => a - b);
+function makeAxis({title = "", range, includes = [], log = false, whole = false} = {}, values) {
+  const known = [...values, ...includes].filter((value) => Number.isFinite(value) && (!log || value > 0)).sort((a, b) => a - b);
   const [least, most] = range ?? [known[0] ?? 1, known.at(-1) ?? 1];
   const round = log ? logTicks(least, most) : linearTicks(least, most > least ? most : least + 1, whole);
   const [low, high] = range ?? [round[0], round.at(-1)];

@@ -1,13 +1,15 @@
 // Bars, whiskers and curves. Each function fills `area`, and may be called again to redraw it.
 //
 //   plotBars(area, {axis: AXIS, labels: "what the bars are", bars: [BAR, ...]})
-//   plotCurves(area, {x: AXIS, y: AXIS, series: [{name, points: [POINT, ...], style}, ...]})
+//   plotCurves(area, {x: AXIS, y: AXIS, series: [{name, points: [POINT, ...], style, colour}, ...]})
 //
-//   AXIS   {title, range: [low, high], log, whole}. All are optional; `whole` keeps ticks to whole numbers.
-//   BAR    {label, value, low, high, series, text, note, choose}. Bars of one label stand together, a
+//   AXIS   {title, range: [low, high], includes, log, whole}. All are optional. `whole` keeps ticks to
+//          whole numbers, and plots share a scale if each `includes` the values of all.
+//   BAR    {label, value, low, high, series, colour, text, note, choose}. Bars of one label stand together, a
 //          colour for each `series`. `text` is printed beside the bar, and `note` is its full reading.
 //   POINT  {x, y, low, high, note, choose}. `low` and `high` give a whisker, and `choose` is called on
 //          a click or on Enter.
+//   colour A number that gives a series the same look in several plots. Usually it is the series' place.
 //   style  "line" (the default), "marked" (line and points), "points", or "guide" (dashed and grey).
 //
 // A template needs no script of its own: <div class="plot" data-plot="{{ spec|tojson|forceescape }}">
@@ -26,7 +28,7 @@ function legend(entries) {
 function plotBars(area, {axis: wanted, labels = "", bars}) {
   const axis = makeAxis(wanted, [0, ...bars.flatMap((bar) => [bar.value, bar.low, bar.high])]);
   const names = [...new Set(bars.map((bar) => bar.series))];
-  const look = (name) => `colour-${names.indexOf(name) % SERIES_COLOURS}`;
+  const look = (name) => `colour-${(bars.find((bar) => bar.series === name).colour ?? names.indexOf(name)) % SERIES_COLOURS}`;
   const between = (className, a, b) =>
     placed(element("i", className), {left: axis.place(Math.min(a, b)), right: 100 - axis.place(Math.max(a, b))});
   const rows = [...Map.groupBy(bars, (bar) => bar.label).values()].flatMap((group) => group.map((bar, n) => {
@@ -59,7 +61,7 @@ function plotCurves(area, {x: wantedX, y: wantedY, series}) {
   const y = makeAxis(wantedY, every.flatMap((point) => [point.y, point.low, point.high]));
   const field = element("div", "field", ...gridLines(x, "left"), ...gridLines(y, "bottom"));
   const coloured = series.filter(({style}) => style !== "guide");
-  const look = (one) => (one.style === "guide" ? "guide" : seriesClass(coloured.indexOf(one)));
+  const look = (one) => (one.style === "guide" ? "guide" : seriesClass(one.colour ?? coloured.indexOf(one)));
   const stops = [];
   for (const one of series) {
     const points = one.points.filter((point) => Number.isFinite(point.x) && Number.isFinite(point.y));

@@ -3,7 +3,8 @@
 //   const browser = browseRows({ids, card: (i) => rowCard(...), texts: (i) => searchTexts(table, i), filters, orders});
 //
 //   filter  {key, label, all, options: [{value, label, test}], usual} is a menu. `all` names its first
-//           entry, and the option `usual` applies while nothing else is asked for.
+//           entry, and the option `usual` applies while nothing else is asked for. If its tests depend
+//           on the address, `follows` gives the value that they depend on.
 //           {key, testFor: (value) => test} has no menu, and shows as a button that removes it.
 //   order   {value, label, key: (i) => number}. The first is the usual one.
 //
@@ -12,11 +13,16 @@ const ROWS_A_PAGE = 15;
 const withoutSpaces = (text) => text.replace(/\s/g, "");
 
 function filterMenu(filter, everyRow) {
-  const offered = filter.options.map((option) => ({...option, n: everyRow.filter(option.test).length})).filter(({n}) => n);
   const menu = withAttributes(element("select"), {id: filter.key, "aria-label": filter.label, autocomplete: "off"});
-  menu.append(new Option(filter.all, "all"), ...offered.map(({value, label, n}) => new Option(`${label} (${count(n)})`, value)));
-  menu.hidden = !offered.length;
-  return {...filter, menu, testFor: (value) => offered.find((option) => option.value === value)?.test};
+  let [offered, followed] = [null, null];
+  function refresh() {
+    if (offered && followed === filter.follows?.()) return;
+    followed = filter.follows?.();
+    offered = filter.options.map((option) => ({...option, n: everyRow.filter(option.test).length})).filter(({n}) => n);
+    menu.replaceChildren(new Option(filter.all, "all"), ...offered.map(({value, label, n}) => new Option(`${label} (${count(n)})`, value)));
+    menu.hidden = !offered.length;
+  }
+  return {...filter, menu, refresh, testFor: (value) => offered.find((option) => option.value === value)?.test};
 }
 
 function browseRows({ids, card, texts, filters: wanted = [], orders = []}) {
@@ -55,6 +61,7 @@ function browseRows({ids, card, texts, filters: wanted = [], orders = []}) {
   }
 
   function draw() {
+    for (const filter of filters) filter.refresh?.();
     const chosen = chosenFilters();
     const order = orders.find(({value}) => value === address.get("sort")) ?? orders[0];
     const found = everyRow.filter((i) => chosen.every(({test}) => test(i)))

@@ -64,14 +64,25 @@ function differenceList({table, i}) {
   return element("ul", "differences", ...items, mayBeCut && element("li", "faint", "There may be more: score the run again"));
 }
 
-function inputEntries(readings) {
-  const {table, i} = readings.find((reading) => reading.table.input[reading.i] >= 0) ?? readings[0];
+function inputOf({table, i}) {
   const [number, id] = [table.input[i], table.id[i]];
-  if (number >= 0) return entry("Input", pooledImage(number, `The input of ${id}`));
-  if (number !== LEFT_OUT) return [];
+  if (number >= 0) return [pooledImage(number, `The input of ${id}`)];
+  if (number !== LEFT_OUT) return null;
   const command = `imbench report . --row='${id.replaceAll("'", "'\\''")}'`;
-  return entry("Input", faint("It was left out to keep the page small. In the run's folder, this adds it to the report: "),
-    element("code", "", command), " ", copyButton(command, "the command"));
+  return [faint("It was left out to keep the page small. In the run's folder, this adds it to the report: "),
+    element("code", "", command), " ", copyButton(command, "the command")];
+}
+
+// Runs that saw the same image share one entry. Otherwise each has its own.
+function inputEntries(readings) {
+  const pictured = readings.filter(({table, i}) => table.input[i] >= 0);
+  const differ = (some, valueOf) => new Set(some.map(valueOf)).size > 1;
+  if (differ(readings, ({table}) => table.perturbation) || differ(pictured, ({table, i}) => table.input[i])) {
+    return readings.flatMap((reading) =>
+      entry(`${labelled(reading, "Input")} (${reading.table.perturbation || "clean"})`, ...(inputOf(reading) ?? [faint("The run has no image")])));
+  }
+  const shared = inputOf(pictured[0] ?? readings[0]);
+  return shared ? entry("Input", ...shared) : [];
 }
 
 async function renderEntries(readings) {
@@ -135,6 +146,14 @@ function attentionEntries(reading) {
   return i in table.attention ? entry(labelled(reading, "Attention"), attentionViewer(table.input[i], table.attention[i], textsOf(table, i).prediction)) : [];
 }
 
+function correctionEntries({table, i}) {
+  const {text, missed} = table.corrections[i] ?? {};
+  if (!text) return [];
+  return entry("Corrected label", element("div", "copyable", element("div", "", element("code", "", text), " ",
+    tag(missed ? "bad" : "good", `${missed ? "✗" : "✓"} ${table.judge} with this label`), " ",
+    faint("The rest of the card uses the dataset's own label.")), copyButton(text, "corrected label")));
+}
+
 function leadOf(reading) {
   const named = (what) => (reading.href ? withAttributes(element("a", "", reading.label), {href: reading.href}) : labelled(reading, what));
   const differences = differenceList(reading);
@@ -143,6 +162,7 @@ function leadOf(reading) {
   return element("dl", "lead",
     ...(differences ? entry(named("Differences"), differences) : []),
     ...verdicts,
+    ...correctionEntries(reading),
     ...errorsOf(reading.table, reading.i).flatMap(([label, text]) => entry(label, element("code", "fault", text))));
 }
 

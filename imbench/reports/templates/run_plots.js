@@ -29,11 +29,10 @@ const slicingPlaces = slicings.map(() => figure(""));
 let plottedMetric = null;
 byId("plotted").append(...Object.keys(run.verdicts).map((name) => new Option(name)));
 byId("plotted").parentElement.hidden = !slicings.length;
-byId("plotted").onchange = ({target}) => address.go({metric: target.selectedIndex ? target.value : ""});
+byId("plotted").onchange = ({target}) => address.go({metric: target.selectedIndex ? target.value : "", page: ""});
 address.watch(() => {
-  const metric = byId("plotted").value = Object.hasOwn(run.verdicts, address.get("metric")) ? address.get("metric") : run.judge;
-  if (metric !== plottedMetric) slicings.forEach((slicing, n) => drawSlicing(slicingPlaces[n], slicing, metric));
-  plottedMetric = metric;
+  if (chosenMetric !== plottedMetric) slicings.forEach((slicing, n) => drawSlicing(slicingPlaces[n], slicing, chosenMetric));
+  plottedMetric = byId("plotted").value = chosenMetric;
 });
 byId("failures").hidden = byId("to-failures").hidden = !byId("plots").children.length;
 byId("plots").dataset.drawn = "";

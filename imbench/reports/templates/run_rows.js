@@ -3,7 +3,14 @@ const [run] = tables;
 const slicings = JSON.parse(byId("slicings").textContent);
 const everyRow = run.id.map((_, i) => i);
 const matched = run.verdicts[run.judge];
-const isMiss = (i) => !matched[i] || run.status[i] !== "ok";
+
+// The reader chooses one metric for the plots and for the list of rows.
+let chosenMetric;
+address.watch(() => {
+  chosenMetric = Object.hasOwn(run.verdicts, address.get("metric")) ? address.get("metric") : run.judge;
+  byId("judge").textContent = chosenMetric;
+});
+const isMiss = (i) => !run.verdicts[chosenMetric][i] || run.status[i] !== "ok";
 
 function tally(values) {
   const counts = new Map();
@@ -40,7 +47,7 @@ const browser = browseRows({
   card: (i) => rowCard([{table: run, i}]),
   texts: (i) => searchTexts(run, i),
   filters: [
-    {key: "outcome", label: "Outcome", all: `All rows (${count(everyRow.length)})`, usual: "missed", options: [
+    {key: "outcome", label: "Outcome", all: `All rows (${count(everyRow.length)})`, usual: "missed", follows: () => chosenMetric, options: [
       {value: "missed", label: "Missed or failed", test: isMiss},
       {value: "matched", label: "Matched", test: (i) => !isMiss(i)},
     ]},

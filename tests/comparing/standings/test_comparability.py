@@ -111,7 +111,8 @@ def test_a_users_rows_are_judged(cli, score_pairs, tmp_path):
     assert whole == {"comparable": True, "reasons": [], "run": 50}
     assert vague["reasons"] == ["Its split is not stated.", "Its protocol is not stated."]
     assert not unsized["comparable"]
-    context = published_context(load_run(scored.folder), [tmp_path / "mine.csv"])
+    own = [row for row in load_published([tmp_path / "mine.csv"]) if not row.shipped]
+    context = published_context(load_run(scored.folder), own)
     assert [line.name for line in context.comparable.lines] == ["pairs", "Whole"]
     assert cli("report", scored.folder, "--published", "mine.csv").exit_code == 0
     assert "Its split is not stated." in (scored.folder / "report.html").read_text(encoding="utf-8")

@@ -123,3 +123,28 @@ def test_systems_with_their_own_matched_pairs_share_a_column(score, tmp_path, bu
     assert figures["second", "omnidocbench", "", "char_distance_by_page"][0] == pytest.approx(50)
     text = Path("site/overview.md").read_text()
     assert "| `first` | **25.00** |  |\n" in text and "| `part` |  | 0.00 |\n" in text
+
+
+def test_plots_give_a_model_one_colour_and_drops_one_scale(
+    make_run, edit_summary, build, open_page
+):
+    def perturb(summary):
+        summary["perturbation"] = "invert"
+        for score in summary["metrics"].values():
+            score["signature"] += "|perturb:invert"
+
+    runs = []
+    rights = {"one": {"a": (40, 4), "b": (30, 26)}, "two": {"a": (20, 18), "b": (30, 26)}}
+    for data, models in rights.items():
+        for name, pair in models.items():
+            runs += [make_run(name, n, "--seed=0", data=f"{data}.jsonl", seconds=1) for n in pair]
+            edit_summary(runs[-1], perturb)
+    build(*runs)
+    page = open_page(Path("site/index.html"))
+    looks = page.locator(".legend li").evaluate_all(
+        "keys => keys.map(key => [key.textContent, getComputedStyle(key.firstChild).background])"
+    )
+    assert len(looks) == 8 and len(set(map(tuple, looks))) == len(dict(looks)) == 2
+    assert len({colour for _, colour in looks}) == 2
+    first, second = page.locator("#robustness .ticks").all_text_contents()
+    assert first == second

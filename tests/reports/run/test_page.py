@@ -145,3 +145,46 @@ def test_the_methods_paragraph_and_its_bibtex_compile(score_pairs, tmp_path):
         subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     assert "undefined" not in (tmp_path / "a.log").read_text()
     assert (tmp_path / "a.bbl").read_text().count(r"\bibitem") == 3
+
+
+def test_the_list_of_misses_follows_the_chosen_metric(score_pairs, open_page):
+    pairs = [(r"\frac{a}{b}", r"{a \over b}"), (r"\frac{a}{c}", "a"), (r"\frac{a}{d}",) * 2]
+    run = score_pairs([*pairs, ("x", "y")], "--metrics=tree_match,exact_match", protocol="standard")
+    page = open_page(run.folder / "report.html")
+    assert shown(page) == ["1", "3"]
+    page.select_option("#plotted", "exact_match")
+    bar = page.locator("figure", has_text="by construct").locator("button", has_text="fraction")
+    assert "33.3% of 3" in bar.inner_text()
+    bar.click()
+    page.select_option("#outcome", label="Missed or failed (3)")
+    page.reload()
+    assert shown(page) == ["0", "1"] and page.inner_text("#judge") == "exact_match"
+    page.select_option("#plotted", "tree_match")
+    assert shown(page) == ["1"]
+
+
+def test_a_report_keeps_what_was_added_to_it(
+    cli, score, write_rows, open_page, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("imbench.benchmark.evaluating.pictures.INPUT_BYTES", 0)
+    monkeypatch.setattr("imbench.reports.run.listed_rows.MOST_ROWS", 1)
+    Image.new("L", (30, 20)).save("a.png")
+    rows = [{"id": name, "reference": "x", "prediction": "y", "image": "a.png"} for name in "abcd"]
+    table = write_rows("t.jsonl", rows)
+    folder = score(table, table, "--metrics", "exact_match").folder
+
+    def figures(file, system):
+        (tmp_path / file).write_text(f"system,dataset,exact_match\n{system},t.jsonl,50")
+        return f"--published={file}"
+
+    for name, file, system in ("a", "1.csv", "Typo"), ("b", "2.csv", "Two"), ("a", "1.csv", "One"):
+        assert cli("report", folder, "--row", name, figures(file, system)).exit_code == 0
+    assert cli("report", folder, figures("copy.csv", "Two")).exit_code == 0
+    assert cli("report", folder, "--row", "unknown").exit_code == 2
+    for file in table, *tmp_path.glob("*.csv"):
+        file.unlink()
+    assert cli("report", folder).exit_code == 0
+    page = open_page(folder / "report.html")
+    assert shown(page)[:2] == ["a", "b"] and page.locator("#rows img").count() == 2
+    systems = page.locator(".published bdi").all_text_contents()
+    assert [systems.count(name) for name in ("One", "Two", "Typo")] == [1, 1, 0]
