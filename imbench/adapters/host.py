@@ -1,6 +1,5 @@
 """A host is a loaded model. It has a lane for each device, all fed from one queue of images."""
 
-import json
 import queue
 import threading
 from collections.abc import Callable, Generator, Sequence
@@ -19,7 +18,8 @@ from imbench.adapters.messages import Environment
 from imbench.adapters.model import Model
 from imbench.adapters.prediction import Prediction
 from imbench.adapters.process import WorkerProcess
-from imbench.adapters.redaction import redact_text, secrets_of
+from imbench.adapters.reads import Reads
+from imbench.adapters.redaction import redact_data, secrets_of
 from imbench.errors import SetupError
 from imbench.formats.json_records import Count
 from imbench.manifests.dataset import Sample
@@ -70,10 +70,9 @@ class Host:
     @property
     def info(self) -> HostInfo:
         lanes = self._lanes
-        details = redact_text(json.dumps(lanes[0].details), self._model.options)
         return HostInfo(
             **asdict(lanes[0].ready.info),
-            details=json.loads(details),
+            details=redact_data(lanes[0].details, secrets_of(self._model.options)),
             workers=[lane.ready.info.device for lane in lanes],
             workers_lost=self._lost,
             batch_size=min(lane.batch_size for lane in lanes),
@@ -81,10 +80,14 @@ class Host:
         )
 
     @property
-    def files(self) -> dict[str, str]:
-        """Return the SHA-256 of the modules and weights that the adapter uses, and any commit."""
-        ready = self._lanes[0].ready
-        return {**ready.files, **({"commit": ready.commit} if ready.commit else {})}
+    def reads(self) -> list[Reads]:
+        """Return what each copy of the model has read so far."""
+        return [lane.reads for lane in self._lanes]
+
+    @property
+    def commit(self) -> Any:
+        """Return the `commit` among the adapter's details, or None."""
+        return self._lanes[0].ready.commit
 
     def take_over(self, model: Model, log: Path) -> bool:
         """Begin a run of `model` without loading it again, unless that could change its answers."""
@@ -204,8 +207,9 @@ class Host:
                 raise
         first = self._lanes[0]
         for lane in lanes:
-            files = lane.ready.files
-            if other := [n for n, d in first.ready.files.items() if files.get(n, d) != d]:
+            if other := Reads(files=first.reads.checksums()).differences(
+                Reads(files=lane.reads.checksums(), written=lane.reads.written)
+            ):
                 raise SetupError(
                     f"The workers of {model.name} have different copies of {other[0]}."
                 )

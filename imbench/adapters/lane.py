@@ -13,7 +13,8 @@ from imbench.adapters.feeding import DecodedImage
 from imbench.adapters.messages import CallError, LoadReply, LoadRequest, PredictReply
 from imbench.adapters.model import Model
 from imbench.adapters.prediction import Prediction, Status
-from imbench.adapters.redaction import redact_text
+from imbench.adapters.reads import Reads
+from imbench.adapters.redaction import redact_text, secrets_of
 from imbench.errors import SetupError
 from imbench.latex.limits import MAX_CHARACTERS
 
@@ -45,6 +46,9 @@ class Lane:
         self.details: Any = {}
         """This is the latest from the adapter's `run_details`."""
         self._model, self._device, self._log = model, device, log
+        self.reads = Reads()
+        """This is replaced each time that the model reads something new."""
+        self._secrets = secrets_of(model.options)
         self._place = place
         self._worker: Worker | None = None
         self._calls = 0
@@ -74,7 +78,7 @@ class Lane:
             longest=MAX_CHARACTERS,
             attention=model.attention,
             options=dict(model.options),
-            hash_files=not self._ready,
+            watch=not model.is_builtin,
             folder=str(model.folder) if model.folder else None,
         )
         try:
@@ -88,6 +92,7 @@ class Lane:
             self._ready, self.details = ready, ready.details
         if ready.commit != self.ready.commit:
             raise self.broken("changed during the run", f"Its commit was {self.ready.commit}.")
+        self._add_reads(ready.reads)
         # A restart must not move the model to another device.
         self._device = ready.info.device
         if not ready.batched:
@@ -114,9 +119,10 @@ class Lane:
             return
         self.peak_device_bytes = max(self.peak_device_bytes, reply.device_bytes)
         self.details = reply.details
+        self._add_reads(reply.reads)
         for row, result in zip(rows, reply.rows, strict=True):
             if result.stop is None:
-                error_text = redact_text(result.error, self._model.options)
+                error_text = redact_text(result.error, self._secrets)
                 yield replace(result, error=error_text).prediction(row.id, reply.seconds)
         if stops := [result.stop for result in reply.rows if result.stop is not None]:
             yield from self._recover(rows, CallError("fatal", stops[0]), fresh=False)
@@ -135,10 +141,17 @@ class Lane:
                 self._worker.kill()
 
     def broken(self, what: str, detail: str) -> SetupError:
-        detail = redact_text(detail, self._model.options)
+        detail = redact_text(detail, self._secrets)
         return SetupError(
             f"The model {self._model.name} {what}:\n{detail}\nIts output is in {self._log}."
         )
+
+    def _add_reads(self, reads: Reads | None) -> None:
+        """A worker that was restarted may have found other files."""
+        if reads:
+            if changed := self.reads.differences(reads):
+                raise self.broken("changed during the run", f"Changed: {', '.join(changed[:5])}.")
+            self.reads |= reads
 
     def _recover(
         self, rows: list[DecodedImage], error: CallError, *, fresh: bool
@@ -157,7 +170,7 @@ class Lane:
             yield from self.answer(rows)
         elif len(rows) == 1:
             status: Status = "timeout" if error.kind == "timeout" else "error"
-            message = redact_text(str(error), self._model.options)
+            message = redact_text(str(error), self._secrets)
             yield Prediction(rows[0].id, "", status, error=message)
         else:
             yield from self._narrow(rows, halves=error.kind == "memory")

@@ -1,11 +1,15 @@
 """These are the messages between a host and `worker.py`, which itself has only plain dicts."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, TypeVar
 
 from imbench.adapters.prediction import Candidate, Prediction, Status
+from imbench.adapters.reads import Reads
 from imbench.formats.json_records import Count, Finite, Record, from_plain
 
 FailureKind = Literal["exception", "memory", "disk", "fatal", "crash", "timeout"]
+Touched = tuple[str, str]
+"""How the model used a path (read, wrote, listed, looked, link or unseen), and the path."""
 
 
 class CallError(Exception):
@@ -22,7 +26,8 @@ class LoadRequest(Record, frozen=True):
     seed: int
     attention: bool
     options: dict[str, str]
-    hash_files: bool
+    watch: bool
+    """Whether to note what the model reads. A built-in model's files are known beforehand."""
     longest: int
     """A result is cut to this many characters."""
     folder: str | None
@@ -44,9 +49,11 @@ class LoadReply(Record, frozen=True):
     details: Any
     """This is whatever the adapter's `run_details` returned."""
     commit: Any
-    files: dict[str, str]
+    touched: list[Touched]
     drew_random: bool
     """Loading drew random numbers, so another seed might have made another model."""
+    reads: Reads | None = None
+    """The worker's host makes this from `touched`."""
 
 
 class BeginReply(Record, frozen=True):
@@ -83,6 +90,8 @@ class PredictReply(Record, frozen=True):
     seconds: Finite
     device_bytes: Count
     details: Any
+    touched: Sequence[Touched] = ()
+    reads: Reads | None = None
 
 
 class Failure(Record, frozen=True):

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from imbench.adapters.builtin.catalog import Builtin, find_builtin
+from imbench.adapters.reads import Reads, checksum, name_of
 from imbench.adapters.redaction import redact_options
 from imbench.adapters.reference_models import ADAPTER, find_reference_model
 from imbench.errors import InputError
@@ -26,7 +27,7 @@ class Model:
     name: str
     adapter: Path
     digest: str
-    """SHA-256 of the adapter and of the model that it loads, or files that options name."""
+    """SHA-256 of the adapter, and for a built-in adapter also of the model that it loads."""
     options: Mapping[str, str] = field(repr=False)
     device: str | None
     """Several, between commas, get a worker each. `None` leaves the choice to the worker."""
@@ -53,10 +54,24 @@ class Model:
         options = {**self.options, **extras} if self.adapter == ADAPTER else self.options
         return replace(self, options=options, attention=attention)
 
+    def telling_options(self) -> dict[str, str]:
+        """Return the options that can change the model's answers."""
+        return {key: value for key, value in self.options.items() if key not in self.incidental}
+
     def public_options(self) -> dict[str, str]:
-        """Return the options that belong in the provenance, with any secret blotted out."""
-        telling = {key: value for key, value in self.options.items() if key not in self.incidental}
-        return redact_options(telling)
+        """Return the options that belong in the provenance, with any secret hidden."""
+        return redact_options(self.telling_options())
+
+    def digest_with_files(self, reads: Reads | None = None) -> str:
+        """Also cover the files that options name, except those that the adapter wrote."""
+        if self.is_builtin:
+            return self.digest
+        paths = (Path(self.folder or "", value) for _, value in sorted(self.options.items()))
+        # Path.is_file raises on a value too long for a file name, such as a prompt.
+        files = [Path(os.path.abspath(path)) for path in filter(os.path.isfile, paths)]  # noqa: PTH100
+        home, reads = self.adapter.parent, reads or Reads()
+        files = [file for file in files if not reads.is_output(name_of(file, home))]
+        return _digest([self.adapter, *files]) if files else self.digest
 
 
 def resolve_model(
@@ -103,9 +118,7 @@ def resolve_model(
         return _with_builtin(settings, builtin, batch_size)
     adapter = _adapter_file(model)
     named_by_folder = adapter.stem.lower() == "adapter" and adapter.parent.name
-    # Path.is_file raises on a value too long for a file name, such as a prompt.
-    paths = (Path(folder or "", value) for _, value in sorted(options.items()))
-    digest = _digest([adapter, *filter(os.path.isfile, paths)])
+    digest = _digest([adapter])
     name = named_by_folder or adapter.stem
     return replace(settings, name=name, adapter=adapter, digest=digest, folder=folder)
 
@@ -158,9 +171,9 @@ def _interpreter(python: str) -> str:
 def _digest(files: Iterable[Path], source: str = "") -> str:
     digest = hashlib.sha256(os.fsencode(source))
     for path in files:
-        try:
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        except OSError as error:
-            raise InputError(f"{path}: cannot be read: {error.strerror}.") from error
+        if not (content := checksum(path)):
+            raise InputError(
+                f"{path}: cannot be read. Check that it is there, and its permissions."
+            )
+        digest.update(bytes.fromhex(content))
     return digest.hexdigest()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from imbench.adapters.redaction import REDACTED
+from imbench.adapters.redaction import redact_text
 from imbench.adapters.worker import MAX_ERROR_CHARACTERS
 
 _LONGEST_LINE = 1 << 20
@@ -19,7 +19,7 @@ class Output:
         self.tail = b""
         """The end of what was printed since this was last emptied."""
         self.log = log
-        self._secrets = [os.fsencode(secret) for secret in secrets]
+        self._secrets = secrets
         log.touch()
         self._source, self.descriptor = os.pipe()
         self._thread = threading.Thread(target=self._copy, daemon=True)
@@ -30,7 +30,7 @@ class Output:
         self._thread.join(0.5)
 
     def _copy(self) -> None:
-        # Whole lines only, lest a secret slip through in two halves.
+        # Whole lines only, so that no secret is cut in two and missed.
         pending = b""
         while chunk := os.read(self._source, 1 << 16):
             pending += chunk
@@ -42,8 +42,7 @@ class Output:
         os.close(self._source)
 
     def _write(self, text: bytes) -> None:
-        for secret in self._secrets:
-            text = text.replace(secret, REDACTED.encode())
+        text = os.fsencode(redact_text(os.fsdecode(text), self._secrets))
         self.tail = (self.tail + text)[-MAX_ERROR_CHARACTERS:]
         # A full disk stops the run at its journal. Here it must not block the model.
         with suppress(OSError), self.log.open("ab") as log:

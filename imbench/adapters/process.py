@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from imbench.adapters import worker
 from imbench.adapters.feeding import DecodedImage
 from imbench.adapters.messages import (
@@ -23,6 +25,7 @@ from imbench.adapters.messages import (
     read_reply,
 )
 from imbench.adapters.output import Output
+from imbench.adapters.read_tracker import ReadTracker
 from imbench.errors import InputError
 from imbench.formats.json_records import to_plain
 
@@ -69,8 +72,10 @@ class WorkerProcess:
             self._resources = stack.pop_all()
 
     def load(self, request: LoadRequest) -> LoadReply:
+        self._tracker = ReadTracker(request)
         self._send(json.dumps(to_plain(request)).encode() + b"\n", math.inf)
-        return self._receive(LoadReply, math.inf)
+        reply = self._receive(LoadReply, math.inf)
+        return replace(reply, touched=[], reads=self._tracker.after_load(reply.touched))
 
     def begin_run(self, seed: int, log: Path | None = None) -> None:
         self._send(json.dumps({"seed": seed}).encode() + b"\n", _BEGIN_SECONDS)
@@ -82,7 +87,8 @@ class WorkerProcess:
         self._send(json.dumps([row.size for row in rows]).encode() + b"\n", timeout)
         for row in rows:
             self._send(row.pixels, timeout)
-        return self._receive(PredictReply, timeout)
+        reply = self._receive(PredictReply, timeout)
+        return replace(reply, touched=[], reads=self._tracker.after_predict(reply.touched))
 
     def close(self, *, gently: bool = False) -> None:
         """End the worker and all that it started. `gently` lets its exit handlers run first."""

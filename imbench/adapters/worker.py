@@ -14,12 +14,13 @@ from __future__ import annotations
 import base64
 import errno
 import faulthandler
-import hashlib
+import functools
 import importlib.util
 import io
 import json
 import math
 import os
+import pathlib
 import pickle
 import platform
 import random
@@ -38,7 +39,12 @@ MAX_CANDIDATES = 100
 MAX_ERROR_CHARACTERS = 8_000
 
 LIBRARIES = ("PIL", "numpy", "torch", "transformers", "onnxruntime", "tensorflow", "jax", "paddle")
-WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".onnx", ".bin", ".h5", ".npz", ".pkl", ".gguf")
+INSTALLED = re.compile(r"/(site|dist)-packages(/|$)")
+LIBRARY_CODE = (".py", ".pyc", ".pyi", ".so")
+WATCHED_EVENTS = {
+    *("open", "os.rename", "os.mkdir", "os.listdir", "os.scandir"),
+    *("socket.connect", "subprocess.Popen", "os.system"),
+}
 OUT_OF_MEMORY = re.compile(
     r"out ?of ?memory|resource_?exhausted|(can't|cannot|failed to) allocate|alloc_failed|bad_alloc",
     re.IGNORECASE,
@@ -174,38 +180,99 @@ def cuda_in_use() -> Any:
     return cuda if cuda is not None and cuda.is_initialized() else None
 
 
-def watch_weights() -> set[str]:
-    """Return a set that gathers the files of weights that Python opens from now on."""
-    opened: set[str] = set()
+class Watcher:
+    """This notes each path that Python uses from now on. `read_tracker.py` interprets them."""
 
-    def note(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and str(arguments[0]).endswith(WEIGHTS):
-            opened.add(str(arguments[0]))
+    def __init__(self) -> None:
+        self.loading = True
+        self._seen: set[tuple[str, str]] = set()
+        self._new: list[tuple[str, str]] = []
+        self._standard = str(Path(os.__file__).parent) + "/"
 
-    sys.addaudithook(note)
-    return opened
+    def start(self) -> None:
+        sys.addaudithook(self._audit)
+        # These two have no audit event.
+        self._wrap("stat", "looked")
+        self._wrap("readlink", "link")
 
+    def take(self) -> list[tuple[str, str]]:
+        new, self._new = self._new, []
+        return new
 
-def hash_files(request: dict[str, Any], opened: set[str]) -> dict[str, str]:
-    """Hash the adapter's own modules, and its weights. Native loaders open theirs unseen."""
-    home = Path(request["adapter"]).parent
-    installed = tuple(os.path.join(prefix, "") for prefix in (sys.prefix, sys.base_prefix))  # noqa: PTH118
-    sources = [
-        str(vars(m).get("__file__")) for m in list(sys.modules.values()) if type(m) is ModuleType
-    ]
-    paths = {Path(name) for name in sources if not name.startswith(installed)}
-    paths = {path for path in paths if home in path.parents}
-    paths.update(Path(name).absolute() for name in opened.copy())
-    for folder in [home, *map(Path, filter(os.path.isdir, request["options"].values()))]:
-        paths.update(path.absolute() for path in folder.iterdir() if path.suffix in WEIGHTS)
-    digests = {}
-    for path in filter(Path.is_file, sorted(paths)):
-        digest = hashlib.sha256()
-        with path.open("rb") as file:
-            for block in iter(lambda: file.read(1 << 20), b""):
-                digest.update(block)
-        digests[os.path.relpath(path, home)] = digest.hexdigest()
-    return digests
+    def _wrap(self, name: str, how: str) -> None:
+        original = getattr(os, name)
+
+        @functools.wraps(original)
+        def watched(path: Any, *arguments: Any, **options: Any) -> Any:
+            # After loading, a file that is only looked for is a signal, such as one to stop.
+            if (self.loading or how == "link") and options.get("dir_fd") is None:
+                with suppress(Exception):
+                    self._note(how, path)
+            return original(path, *arguments, **options)
+
+        setattr(os, name, watched)
+        for functions in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+            if original in functions:
+                functions.add(watched)
+        accessor = getattr(pathlib, "_NormalAccessor", None)  # Up to Python 3.10.
+        if getattr(accessor, name, None) is original:
+            setattr(accessor, name, staticmethod(watched))
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event not in WATCHED_EVENTS:
+            return
+        with suppress(Exception):  # An error here would be raised in the model's code.
+            if event == "open":
+                writes = arguments[2] & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND)
+                self._note("wrote" if writes else "read", arguments[0])
+            elif event == "os.rename":
+                self._note("wrote", arguments[1])
+            elif event == "os.mkdir":
+                if not os.path.lexists(arguments[0]):
+                    self._note("wrote", arguments[0])
+            elif event in ("os.listdir", "os.scandir"):
+                self._note("listed", arguments[0] or ".")
+            elif not self._in_library_import():
+                self._add("unseen", "a server" if event == "socket.connect" else "another program")
+
+    def _note(self, how: str, given: Any) -> None:
+        path = os.path.abspath(os.fsdecode(given))  # noqa: PTH100
+        if "/__pycache__" in path:
+            if how != "read":
+                return
+            path = importlib.util.source_from_cache(path)
+        if (how, path) in self._seen:
+            return
+        if INSTALLED.search(path):
+            # A package may hold weights. Its code is a library, and no part of the model.
+            if how in ("listed", "link") or path.endswith(LIBRARY_CODE):
+                return
+            if self._in_library_import() or not (how == "wrote" or os.path.lexists(path)):
+                return
+        elif (
+            path.startswith(self._standard)
+            or path == __file__
+            or (how != "wrote" and not path.endswith(".py") and self._in_library_import())
+        ):
+            return
+        self._add(how, path)
+
+    def _add(self, how: str, what: str) -> None:
+        if (how, what) not in self._seen:
+            self._seen.add((how, what))
+            self._new.append((how, what))
+
+    def _in_library_import(self) -> bool:
+        """Tell whether an import lies between this call and the model's own code."""
+        frame: Any = sys._getframe()
+        while frame is not None:
+            file = frame.f_code.co_filename
+            if "importlib" in file or "pkg_resources" in file:
+                return True
+            if not (file.startswith(("<", self._standard, __file__)) or INSTALLED.search(file)):
+                return False
+            frame = frame.f_back
+        return False
 
 
 def predict(
@@ -385,20 +452,21 @@ def serve(channel: socket.socket) -> None:
     def send(reply: dict[str, Any]) -> None:
         channel.sendall(json.dumps(reply).encode() + b"\n")
 
-    start = json.loads(requests.readline())
+    start, watcher = json.loads(requests.readline()), Watcher()
     try:
         if importlib.util.find_spec("PIL") is None:
             raise ContractError(f"{sys.executable} lacks Pillow. Install it in that environment.")
         from PIL import Image
 
-        opened = watch_weights()
+        if start["watch"]:
+            watcher.start()
         if start["folder"]:
             os.chdir(start["folder"])
         seeding = Seeding(start["seed"])
         adapter = import_adapter(Path(start["adapter"]))
         ready = load(adapter, start, seeding)
         ready["drew_random"] = seeding.drawn
-        ready["files"] = hash_files(start, opened) if start["hash_files"] else {}
+        ready["touched"], watcher.loading = watcher.take(), False
     except BaseException as error:
         send(failure(error))
         return
@@ -413,6 +481,7 @@ def serve(channel: socket.socket) -> None:
         ]
         try:
             reply = predict(adapter, images, ready["batched"], start["longest"], start["attention"])
+            reply["touched"] = watcher.take()
         except BaseException as error:  # sys.exit() in a model is that image's failure too.
             reply = failure(error)
         send(reply)

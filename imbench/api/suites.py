@@ -7,11 +7,13 @@ from pathlib import Path
 from imbench.api.comparing import Leaderboard, leaderboard
 from imbench.api.runs import Run
 from imbench.benchmark.job import PathLike
+from imbench.benchmark.store.run_folder import FORMAT, write_json
 from imbench.benchmark.suites.running import OpenSuite, Outcome, SuiteJob, describe_failures
 from imbench.benchmark.suites.suite_folder import SITE
 from imbench.errors import SetupError
 from imbench.plurals import counted
-from imbench.reports.leaderboard.site import earlier_record
+from imbench.reports.leaderboard.page import INDEX
+from imbench.reports.leaderboard.site import RECORD, earlier_record
 from imbench.reports.run.page import write_report
 from imbench.scoring.display import Displayed, Table
 from imbench.scoring.texts import require_count
@@ -67,5 +69,14 @@ def complete(job: SuiteJob) -> tuple[list[Outcome], Leaderboard | None]:
         opened = check(job, stack)
         outcomes = opened.complete()
         if not (finished := [outcome.folder for outcome in outcomes if outcome.stored]):
+            _remove_site(job.out / SITE)
             return outcomes, None
         return outcomes, leaderboard(finished, out=job.out / SITE, title=opened.title)
+
+
+def _remove_site(site: Path) -> None:
+    """Remove the outdated leaderboard. Any other file stays, with the record that allows it."""
+    for name in earlier_record(site).files:
+        (site / name).unlink(missing_ok=True)
+    if (record := site / RECORD).exists():
+        write_json(record, {"format": FORMAT, "files": [INDEX]})

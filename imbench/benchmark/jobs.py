@@ -1,8 +1,8 @@
 """These functions do a job: they run a model and score it, or score stored predictions."""
 
-import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from msgspec import structs
 
 from imbench.adapters.model import Model
 from imbench.adapters.prediction import Prediction
+from imbench.adapters.redaction import redact_text, secrets_of
 from imbench.benchmark.evaluating.evaluation import Evaluation, evaluate, evidence_to_show
 from imbench.benchmark.evaluating.unseen import (
     TrainingOverlap,
@@ -31,9 +32,10 @@ from imbench.benchmark.predictions.inference_record import (
     model_record,
 )
 from imbench.benchmark.predictions.matching import Matched, match
+from imbench.benchmark.predictions.model_changes import changed_identity, model_identity
 from imbench.benchmark.predictions.predicting import Predicting, predict_all, require_an_image
 from imbench.benchmark.store import journal, run_folder
-from imbench.benchmark.store.provenance import Inputs, ModelRecord, Provenance
+from imbench.benchmark.store.provenance import Inputs, ModelRecord, Provenance, RunRecord
 from imbench.benchmark.store.stored_run import StoredRun, load_run
 from imbench.benchmark.store.summary import Summary
 from imbench.errors import InputError
@@ -59,7 +61,7 @@ def run_model(job: Job, how: Predicting) -> StoredRun:
         whole = job.load(need_images=True)
         dataset = first_rows(whole, how.limit) if how.limit else whole
         require_an_image(dataset.samples)
-        identity = model_identity(model, dataset)
+        identity = _identity_to_continue(job, how, run_identity(model, dataset))
         folder = _folder(job, model.name, identity, finished_too=how.retry_failed)
         inputs, overlap = _inputs(job, dataset, folder), _training_overlap(job, dataset)
         samples, shown = (
@@ -77,7 +79,8 @@ def run_model(job: Job, how: Predicting) -> StoredRun:
             if cluster:
                 how = replace(how, places=cluster.places())
             record = predict_all(folder, dataset.samples, how, job.progress, render_ahead)
-            matched = match(dataset, _entries(folder), folder / run_folder.PREDICTIONS)
+            entries = _entries(folder, secrets_of(model.options))
+            matched = match(dataset, entries, folder / run_folder.PREDICTIONS)
             provenance = Provenance(
                 model_record(model, record), dataset is not whole, inference_record(record)
             )
@@ -107,11 +110,22 @@ def _settings(summary: Summary) -> set[tuple[str, str]]:
     }
 
 
-def model_identity(model: Model, dataset: Dataset) -> dict[str, str]:
+def run_identity(model: Model, dataset: Dataset) -> dict[str, str]:
     """Give what must stay the same for a model's run to continue."""
-    options = json.dumps(model.public_options(), sort_keys=True)
-    identity = {"model": model.digest, "options": options, "seed": str(model.seed)}
-    return identity | _data_identity(dataset)
+    return model_identity(model) | _data_identity(dataset)
+
+
+def _identity_to_continue(job: Job, how: Predicting, identity: dict[str, str]) -> dict[str, str]:
+    """A run that 0.3.0 began keeps its identity, since its folder's name comes from that."""
+    for folder in [job.out] if job.out else sorted(Path("runs").glob("*/")):
+        if how.retry_failed or not (folder / run_folder.SUMMARY).exists():
+            with suppress(InputError):
+                before = run_folder.read_json(folder / run_folder.RECORD, RunRecord).identity
+                if not changed_identity(before, identity, how.model) and folder == _folder(
+                    job, how.model.name, before, finished_too=how.retry_failed
+                ):
+                    return before
+    return identity
 
 
 def score_path(job: Job, path: Path) -> Result:
@@ -134,7 +148,7 @@ def score_run(job: Job, folder: Path) -> Result:
     """Score a finished run's predictions again, as a new run."""
     stored = load_run(folder)
     before, path = stored.summary, folder / run_folder.PREDICTIONS
-    entries = _entries(folder)
+    entries = _entries(folder, stored.secrets)
     data = job.data or stored.data()
     if not job.data and not is_named(data) and not Path(data).exists():
         raise InputError(f"The data of {folder} was {data}, which is not there. Give --data.")
@@ -219,8 +233,12 @@ def _data_identity(dataset: Dataset) -> dict[str, str]:
     return {"data": dataset.digest, **perturbation}
 
 
-def _entries(folder: Path) -> list[Entry]:
-    return numbered(journal.read_journal(folder))
+def _entries(folder: Path, secrets: Sequence[str]) -> list[Entry]:
+    """The errors that 0.3.0 journalled may quote keys."""
+    rows = journal.read_journal(folder)
+    return numbered(
+        [replace(r, error=redact_text(r.error, secrets)) if r.error else r for r in rows]
+    )
 
 
 def _training_overlap(job: Job, dataset: Dataset) -> TrainingOverlap | None:

@@ -190,9 +190,10 @@ def _job(command: str, **given: Any) -> Iterator["Job"]:
 
 
 def _command_line(options: dict[str, str]) -> str:
-    from imbench.adapters.redaction import redact_text
+    from imbench.adapters.redaction import redact_argument, secrets_of
 
-    return shlex.join(["imbench", *(redact_text(word, options) for word in sys.argv[1:])])
+    secrets = secrets_of(options)
+    return shlex.join(["imbench", *(redact_argument(word, secrets) for word in sys.argv[1:])])
 
 
 def _present(stored: "StoredRun", as_json: bool) -> None:

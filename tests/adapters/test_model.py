@@ -20,11 +20,11 @@ def test_the_digest_follows_content_and_files_named_by_options(resolve, adapter,
     path, weights = adapter(SOURCE), tmp_path / "weights.bin"
     options = {"weights": str(weights), "prompt": "long " * 2000}
     weights.write_text("1")
-    first = resolve(path, options=options).digest
-    assert resolve(path.rename(tmp_path / "moved.py"), options=options).digest == first
+    first = resolve(path, options=options).digest_with_files()
+    assert resolve(path.rename(tmp_path / "moved.py"), options=options).digest_with_files() == first
     weights.write_text("2")
-    second = resolve(adapter(SOURCE), options=options).digest
-    third = resolve(adapter(SOURCE + "+'y'"), options=options).digest
+    second = resolve(adapter(SOURCE), options=options).digest_with_files()
+    third = resolve(adapter(SOURCE + "+'y'"), options=options).digest_with_files()
     assert len({first, second, third}) == 3
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from imbench.adapters.model import Model
 from imbench.adapters.prediction import Prediction
+from imbench.adapters.redaction import redact_data, secrets_of
 from imbench.benchmark.store.provenance import Inference, ModelRecord, RetryCount, WorkerRecord
 from imbench.benchmark.store.summary import Latency
 
@@ -15,7 +16,7 @@ def model_record(model: Model, record: WorkerRecord) -> ModelRecord:
     last = record.launches[-1]
     return ModelRecord(
         name=model.name,
-        digest=model.digest,
+        digest=model.digest_with_files(record.reads),
         options=model.public_options(),
         seed=model.seed,
         files=record.files,
@@ -23,7 +24,7 @@ def model_record(model: Model, record: WorkerRecord) -> ModelRecord:
         device_name=last.device_name,
         python=last.python,
         libraries=last.libraries,
-        details=last.details,
+        details=redact_data(last.details, secrets_of(model.options)),
     )
 
 

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from pathlib import Path
 
 from msgspec.structs import asdict, replace
@@ -12,6 +14,8 @@ from imbench.adapters.host import Host, this_machine
 from imbench.adapters.lane import Place
 from imbench.adapters.model import Model
 from imbench.adapters.prediction import Prediction
+from imbench.adapters.reads import Reads
+from imbench.benchmark.predictions import model_changes
 from imbench.benchmark.store import journal, run_folder
 from imbench.benchmark.store.provenance import Launch, RepeatCheck, Retry, WorkerRecord
 from imbench.errors import InputError
@@ -48,8 +52,11 @@ def predict_all(
     """Complete the journal, and return the record of how it was made."""
     path = folder / run_folder.WORKER
     fresh = WorkerRecord(run_folder.FORMAT, files={}, launches=[], retries=[])
-    record = run_folder.read_json(path, WorkerRecord) if path.exists() else fresh
+    record = model_changes.read_worker_record(folder) or fresh
     before = journal.reopen_journal(folder)
+    reads = model_changes.stored_reads(record) if before else Reads()
+    on_cluster = this_machine not in how.places
+    _require_unchanged(folder, model_changes.changed_files(reads, how.model, on_cluster=on_cluster))
     kept = [row for row in before if row.answered or not how.retry_failed]
     done = {row.id: row for row in kept}
     waiting = [sample for sample in samples if sample.id not in done]
@@ -58,8 +65,9 @@ def predict_all(
 
     with how.host(how.model, folder / run_folder.MODEL_LOG, how.places) as host:
         if before:
-            _require_same_files(folder, record.files, host.files)
-        record = replace(record, files={**record.files, **host.files} if before else host.files)
+            changed = model_changes.changed_on_loading(record, host.reads[0], host.commit)
+            _require_unchanged(folder, changed)
+        record = _with_reads(replace(record, reads=reads), host)
         started = run_folder.timestamp()
         if len(kept) < len(before):
             failed: dict[str, str] = {row.id: row.status for row in before if not row.answered}
@@ -75,13 +83,25 @@ def predict_all(
         # On the CPU, TeX would take the model's cores.
         ahead = render_ahead if launch.device not in ("cpu", None) else None
         start = time.perf_counter()
+
+        def record_reads(answers: Iterator[Prediction]) -> Iterator[Prediction]:
+            """Put a file on record before any row that depends on it, in case of a kill."""
+            nonlocal record
+            saved: list[Reads] = []
+            for answer in answers:
+                if (latest := host.reads) != saved:
+                    saved, record = latest, _with_reads(record, host)
+                    run_folder.write_json(path, record)
+                yield answer
+
         with closing(host.predict(waiting, good)) as answers:
-            watched = _watch(answers, len(kept), len(samples), progress, ahead)
+            watched = _watch(record_reads(answers), len(kept), len(samples), progress, ahead)
             journal.append_predictions(folder, watched)
         launch = replace(launch, rows=len(waiting), seconds=time.perf_counter() - start)
         if how.repeat_check:
             check = _repeat(host, samples, journal.read_journal(folder), how)
             record = replace(record, repeat_check=check)
+        record = _with_reads(record, host)
         record.launches[-1] = replace(launch, **asdict(host.info))
         run_folder.write_json(path, record)
     return record
@@ -136,8 +156,14 @@ def _repeat(
     return RepeatCheck(len(chosen), unstable, batch_dependent)
 
 
-def _require_same_files(folder: Path, before: dict[str, str], now: dict[str, str]) -> None:
-    if changed := [name for name in before if now.get(name, before[name]) != before[name]]:
+def _with_reads(record: WorkerRecord, host: Host) -> WorkerRecord:
+    reads = reduce(or_, host.reads, record.reads or Reads())
+    commit = {"commit": host.commit} if host.commit else {}
+    return replace(record, files={**reads.checksums(), **commit}, reads=reads)
+
+
+def _require_unchanged(folder: Path, changed: Sequence[str]) -> None:
+    if changed:
         raise InputError(
             f"The run in {folder} cannot continue, because the model changed: "
             f"{', '.join(changed[:5])}. Restore it, or choose another --out."

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import UNSET, UnsetType, field
 
 from imbench.adapters.host import HostInfo
+from imbench.adapters.reads import Reads
 from imbench.formats.json_records import Count, Finite, Record
 
 
@@ -60,6 +61,8 @@ class WorkerRecord(Record, frozen=True):
     launches: list[Launch] = field(name="sittings")
     retries: list[Retry]
     repeat_check: RepeatCheck | None = None
+    reads: Reads | None = None
+    """Runs of 0.3.0 and earlier have only `files`."""
 
 
 class ModelRecord(Record, frozen=True):

@@ -1,9 +1,14 @@
 """A finished run is read back from its folder."""
 
+import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from imbench.adapters import redaction
 from imbench.benchmark.store import run_folder
 from imbench.benchmark.store.provenance import Inputs, RunRecord
 from imbench.benchmark.store.samples_table import Columns, read_table
@@ -23,6 +28,8 @@ _OTHER_COLUMNS = ("seconds", "image_width", "missed")
 class StoredRun:
     folder: Path
     summary: Summary
+    secrets: Sequence[str] = field(default=(), repr=False)
+    """An earlier imbench left these in the run's files. They are hidden in all that is read."""
 
     def data(self) -> str:
         """Return what `--data` was: a built-in name, or a path that may have moved with the run."""
@@ -52,6 +59,9 @@ class StoredRun:
                 )
             if column in _TEXT_COLUMNS and set(map(type, columns[column])) - {str}:
                 raise run_folder.damaged(path, f"its column {column!r} is not all text")
+        if self.secrets and "error" in columns:
+            errors = [redaction.hide(error or "", self.secrets) for error in columns["error"]]
+            return {**columns, "error": errors}
         return columns
 
 
@@ -65,10 +75,44 @@ def load_run(folder: Path) -> StoredRun:
         elif inside := next(folder.glob(f"*/{run_folder.SUMMARY}"), None):
             step = f" It holds runs, such as {inside.parent}."
         raise InputError(f"{folder} is not a run's folder: it has no {run_folder.SUMMARY}.{step}")
-    return StoredRun(folder, read_summary(folder / run_folder.SUMMARY))
+    return StoredRun(folder, *_without_secrets(_read_summary(folder / run_folder.SUMMARY)))
 
 
 def read_summary(path: Path) -> Summary:
+    return _without_secrets(_read_summary(path))[0]
+
+
+def _without_secrets(summary: Summary) -> tuple[Summary, list[str]]:
+    """Hide the keys that 0.3.0 and earlier wrote in clear, and list them."""
+    model = summary.model
+    secrets = redaction.secrets_in({"": [model.details], **(model.options or {})})
+    model = replace(
+        model,
+        options=model.options and redaction.redact_options(model.options),
+        details=redaction.redact_data(model.details, secrets),
+    )
+    if not secrets and model == summary.model:
+        return summary, []
+
+    def clean(command: str) -> str:
+        with suppress(ValueError):
+            words = shlex.split(command)
+            if (hidden := [redaction.redact_argument(word, secrets) for word in words]) != words:
+                return shlex.join(hidden)
+        return redaction.redact_text(command, secrets)
+
+    cleaned = replace(
+        summary,
+        model=model,
+        command=clean(summary.command),
+        predicted_by=summary.predicted_by and clean(summary.predicted_by),
+        failures={redaction.hide(cause, secrets): ids for cause, ids in summary.failures.items()},
+    )
+    # A key may be too short to search for, and the run's report must still be written again.
+    return cleaned, secrets or [redaction.REDACTED]
+
+
+def _read_summary(path: Path) -> Summary:
     summary = run_folder.read_json(path, Summary)
     if fault := next(summary.contradictions(), None):
         raise run_folder.damaged(path, fault)

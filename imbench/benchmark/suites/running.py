@@ -72,10 +72,17 @@ class OpenSuite:
         """Do what is not finished, and return every run's outcome in the order of `runs`."""
         job = self._job
         self._stack.enter_context(hold(job.out))
-        set_aside_changed(self.runs, job.out, job.say)
+        unseen = set_aside_changed(self.runs, job.out, job.say, on_cluster=bool(self._cluster))
         outcomes = [self._earlier(run) for run in self.runs]
         waiting = [run for run, done in zip(self.runs, outcomes, strict=True) if not done]
         self._announce(waiting)
+        for kept in filter(None, outcomes):
+            if kept.stored and (causes := unseen.get(kept.folder)):
+                job.say(
+                    f"{kept.run.label}: already finished on {kept.stored.summary.finished[:10]}. "
+                    f"imbench cannot know whether the model has changed since, because it "
+                    f"depends on {' and '.join(causes)}. To run it again, delete {kept.folder}."
+                )
         rows_done, rows, ended = 0, sum(map(_rows, waiting)), len(self.runs) - len(waiting)
         with KeptHost() as host:
             for index, run in enumerate(self.runs):

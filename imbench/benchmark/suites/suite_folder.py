@@ -8,10 +8,15 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from imbench.adapters.model import Model
-from imbench.benchmark.jobs import model_identity
+from imbench.adapters.reads import Reads, hub_commits
+from imbench.benchmark.jobs import run_identity
+from imbench.benchmark.predictions import model_changes
+from imbench.benchmark.predictions.model_changes import ModelCheck
 from imbench.benchmark.store import run_folder
-from imbench.benchmark.store.provenance import RunRecord, WorkerRecord
+from imbench.benchmark.store.provenance import RunRecord
 from imbench.benchmark.suites.planning import PlannedRun
 from imbench.formats.json_records import Record
 from imbench.manifests.digests import content_digest, file_checksum
@@ -44,11 +49,17 @@ def folder_of(run: PlannedRun, out: Path) -> Path:
     return out / RUNS / run.folder_name
 
 
-def set_aside_changed(runs: Sequence[PlannedRun], out: Path, say: Callable[[str], None]) -> None:
-    """Leave in `runs` only what these runs can keep or continue. No prediction is deleted."""
+def set_aside_changed(
+    runs: Sequence[PlannedRun], out: Path, say: Callable[[str], None], *, on_cluster: bool
+) -> dict[Path, list[str]]:
+    """Leave in `runs` only what these runs can keep or continue. No prediction is deleted.
+
+    Return, by folder, what each kept run depends on that imbench cannot check.
+    """
     path = out / RECORD
     known = run_folder.read_json(path, SuiteRecord).runs if path.exists() else {}
-    checksum = cache(file_checksum)
+    checksum, checker = cache(file_checksum), _ModelChecker(runs, out, on_cluster=on_cluster)
+    unseen = {}
     for run in runs:
         folder, facts = folder_of(run, out), _scoring_facts(run, checksum)
         before, known[folder.name] = known.get(folder.name, {}), facts
@@ -56,7 +67,9 @@ def set_aside_changed(runs: Sequence[PlannedRun], out: Path, say: Callable[[str]
             continue
         changed, rescored = run_folder.changed_keys(before, facts), []
         if isinstance(run.source, Model):
-            rescored, changed = changed, _model_changes(run, run.source, folder, checksum)
+            check = checker.check(run, run.source, folder)
+            rescored, changed = changed, check.changed[:5]
+            unseen[folder] = [] if changed else check.unseen
         if changed and _is_blank(folder):
             shutil.rmtree(folder)
         elif changed:
@@ -68,6 +81,7 @@ def set_aside_changed(runs: Sequence[PlannedRun], out: Path, say: Callable[[str]
             say(f"{run.label} is scored again. Changed: {', '.join(rescored)}. Copied to {place}.")
     # Last, so that no run is on record with facts that it was not made under.
     run_folder.write_json(path, SuiteRecord(run_folder.FORMAT, known))
+    return unseen
 
 
 def _scoring_facts(run: PlannedRun, checksum: Checksum) -> Facts:
@@ -88,20 +102,33 @@ def _scoring_facts(run: PlannedRun, checksum: Checksum) -> Facts:
     return facts
 
 
-def _model_changes(run: PlannedRun, model: Model, folder: Path, checksum: Checksum) -> list[str]:
-    """Name what keeps a model's stored predictions from standing, without loading the model."""
-    identity = model_identity(model, run.rows.perturbed(run.perturbation))
-    before = run_folder.read_json(folder / run_folder.RECORD, RunRecord).identity
-    changed = run_folder.changed_keys(before, identity)
-    if not changed and (folder / run_folder.WORKER).exists():
-        files = run_folder.read_json(folder / run_folder.WORKER, WorkerRecord).files
-        # A file that is not here may be on the Dask workers alone.
-        changed = [
-            name
-            for name, digest in files.items()
-            if checksum(model.adapter.parent / name) not in (None, digest)
-        ]
-    return changed[:5]
+class _ModelChecker:
+    """This names what keeps a model's stored predictions from standing, without loading it."""
+
+    def __init__(self, runs: Sequence[PlannedRun], out: Path, *, on_cluster: bool) -> None:
+        self._on_cluster, self._hub_commit = on_cluster, hub_commits()
+        # One run may write a cache that the next one only reads.
+        self._outputs: dict[Path, dict[str, str]] = {}
+        for run in runs:
+            record = model_changes.read_worker_record(folder_of(run, out))
+            if isinstance(run.source, Model) and record and record.reads:
+                home = run.source.adapter.parent
+                self._outputs.setdefault(home, {}).update(record.reads.written)
+
+    def check(self, run: PlannedRun, model: Model, folder: Path) -> ModelCheck:
+        now = run_identity(model, run.rows.perturbed(run.perturbation))
+        stored = run_folder.read_json(folder / run_folder.RECORD, RunRecord)
+        if changed := model_changes.changed_identity(stored.identity, now, model):
+            return ModelCheck(changed, [])
+        before = model_changes.upgraded_identity(stored.identity, now, model)
+        if before != stored.identity:  # From now on, a change to any option is noticed.
+            run_folder.write_json(folder / run_folder.RECORD, replace(stored, identity=before))
+        if not (record := model_changes.read_worker_record(folder)):
+            return ModelCheck([], [])
+        outputs = Reads(written=self._outputs.get(model.adapter.parent, {}))
+        return model_changes.check_model(
+            record, model, outputs, self._hub_commit, on_cluster=self._on_cluster
+        )
 
 
 def _is_blank(folder: Path) -> bool:

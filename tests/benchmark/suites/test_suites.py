@@ -160,7 +160,7 @@ def test_a_change_redoes_just_its_runs_and_keeps_the_old(desk):
         return sorted(path.name.partition("--seed")[0] for path in moved), desk.count("calls")
 
     desk.write("mark-0", " 2")
-    assert redone("model") == (["mine--a", "mine--b"], 7)
+    assert redone("mark-0") == (["mine--a", "mine--b"], 7)
     desk.write("words.py", "LETTER = 'zz'")
     assert redone("words.py") == (["mine--a", "mine--b"], 7)
     assert texts("done/runs/mine--a--seed-0")[0] == "zz 2"
