@@ -33,6 +33,8 @@ _HARMLESS_NAME = re.compile(
 _NO_SECRET = re.compile(r"|true|false|none|null|\[redacted\]", re.IGNORECASE)
 _VOCABULARY_TOKEN = re.compile(r"<.{1,30}>|\[[A-Z]+\]|\\\w+|\W+|\d{1,6}")
 _RANDOM = re.compile(r"(?=[a-z]{0,40}\d)[a-z\d]{16}|[\da-f]{8}-[\da-f]{4}-", re.IGNORECASE)
+_LOOKS_RANDOM = "0123456789abcdef"
+"""A name that is no secret with this value is none with any value."""
 _SECRET_SHAPE = re.compile(
     r"(?<![\w-])((?:sk-|gsk_|gh[pousr]_|github_pat_|glpat-|AIza)[\w-]{16,}|hf_[a-z\d]{16,}"
     r"|(?-i:eyJ)[\w-]{8,}\.[\w-]{8,}\.[\w-]+)"
@@ -49,7 +51,8 @@ _NAME_IN_TEXT = re.compile(
 )
 _VALUE_IN_TEXT = re.compile(
     r"(?:\[(?=\\*[\"']))?b?(\\*[\"'])(?P<quoted>[^\n]{0,4000}?)(?<!\\)\1"
-    r"|(?:(?:Bearer|Basic|Token) +)?+(?P<bare>(?:[\w-]+=[^\s\"';]+; )*[^\s\"'&;{}\[\]()\\]+)",
+    r"|(?:(?:Bearer|Basic|Token) +)?+(?P<bare>(?:[\w-]{1,64}=[^\s\"';]{1,4000}+; )*"
+    r"[^\s\"'&;{}\[\]()\\]{1,8000})",
     re.IGNORECASE,
 )
 _SHORTEST_IN_TEXT = 6
@@ -70,7 +73,7 @@ def is_secret(name: str, value: str = "?") -> bool:
     if _SECRET_NAME.search(words):
         return True
     named_key = re.search(r"(?:key|token)s?\b", words) and not _HARMLESS_NAME.search(words)
-    return bool(named_key and _RANDOM.search(value))
+    return bool(named_key and _RANDOM.search(value, 0, 100))
 
 
 def _may_be_secret(name: str, value: str) -> bool:
@@ -111,9 +114,12 @@ class _Redactor:
         """Hide what has the name or the shape of a secret."""
         parts, end = [], 0
         for name in _NAME_IN_TEXT.finditer(text):
-            if name.end() > end and (value := _VALUE_IN_TEXT.match(text, name.end())):
+            label = name[name.lastindex or 0]
+            if name.end() <= end or not is_secret(label, _LOOKS_RANDOM):
+                continue
+            if value := _VALUE_IN_TEXT.match(text, name.end()):
                 group = "bare" if value["bare"] else "quoted"
-                if is_secret(name[name.lastindex or 0], value[group]):
+                if is_secret(label, value[group]):
                     self.found.append(value[group])
                     parts += [text[end : value.start(group)], REDACTED]
                     end = value.end(group)

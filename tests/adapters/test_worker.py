@@ -155,7 +155,8 @@ def test_the_worker_is_written_in_python_3_8():
 )
 def test_the_worker_runs_on_python_3_8(host, samples):
     source = """
-    def load(device): pass
+    import pathlib
+    def load(device): pathlib.Path(__file__).with_name('absent').exists()
     def predict_batch(images): return [str(6 // (image.width - 1)) for image in images]
     """
     with host(source, python=os.environ["IMBENCH_OLD_PYTHON"]) as loaded:
@@ -163,6 +164,7 @@ def test_the_worker_runs_on_python_3_8(host, samples):
     assert (loaded.info.python[:4], loaded.info.device) == ("3.8.", "cpu")
     assert [rows[i].text for i in "123"] == ["", "6", "3"]
     assert "ZeroDivisionError" in rows["1"].error
+    assert set(loaded.reads[0].files) == {"adapter.py", "absent"}
 
 
 def test_each_gpu_gets_a_worker(host, adapter, samples):

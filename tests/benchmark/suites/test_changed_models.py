@@ -1,5 +1,6 @@
 """A stored run stands only while the model reads what it read then."""
 
+import hashlib
 import json
 import shutil
 import textwrap
@@ -10,6 +11,11 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
+
+from imbench.adapters.model import resolve_model
+from imbench.adapters.reads import Reads
+from imbench.benchmark.predictions.model_changes import ModelCheck, check_model
+from imbench.benchmark.store.provenance import WorkerRecord
 
 HEAD = """
 import ctypes, glob, json, os, pathlib, sqlite3, sys, time
@@ -206,6 +212,29 @@ def test_a_run_does_not_continue_with_weights_that_the_environment_chose(cli, mo
     assert "the model changed: ../w/2" in project.run().stderr
 
 
+def test_runs_of_0_3_continue_and_say_what_is_unknown(cli):
+    options = {"w": "w", "stop_token": "END", "api_key_2": "first-key"}
+    project = Project(cli, "value = open(o['w']).read()", {"w": "x"}, options)
+    project.suite()
+    project.interrupt()
+    parts = (hashlib.sha256(Path(name).read_bytes()).digest() for name in ("model/adapter.py", "w"))
+    identity = {
+        "model": hashlib.sha256(b"".join(parts)).hexdigest(),
+        "options": json.dumps(options | {"stop_token": "[redacted]"}, sort_keys=True),
+    }
+    for folder in "out", "done/runs/m--a--seed-0":
+        run, worker = (json.loads(Path(folder, f"{n}.json").read_text()) for n in ("run", "worker"))
+        run["identity"] |= identity
+        del worker["reads"]
+        write(f"{folder}/run.json", json.dumps(run))
+        write(f"{folder}/worker.json", json.dumps(worker))
+    assert project.run().exit_code == 0
+    said = project.suite()
+    assert "Already finished: 1" in said and "an earlier imbench did not record" in said
+    project.options["stop_token"] = "STOP"
+    assert "Changed: options." in project.suite()
+
+
 def test_no_outdated_score_stays_on_the_site(cli):
     project = Project(cli, "value = open('w').read()", {"w": "x"})
     project.suite()
@@ -257,3 +286,19 @@ def test_a_new_commit_on_the_hub_is_noticed(cli, server, monkeypatch):
     assert "Already finished: 1" in project.suite()
     server.commit = "b" * 40
     assert "Changed: a/b@main" in project.suite()
+
+
+def test_a_builtin_model_follows_the_hub_or_else_its_cache(monkeypatch, tmp_path):
+    pytest.importorskip("transformers")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    settings = dict.fromkeys(["device", "batch_size", "timeout", "python"])
+    model = resolve_model("hf:a/b", options={}, **settings)
+    record = WorkerRecord(1, {"commit": "old"}, [], [], reads=Reads())
+
+    def check(answer):
+        return check_model(record, model, Reads(), lambda *_: answer, on_cluster=False)
+
+    assert check("old") == ModelCheck([], []) and check("new").changed == ["a/b@main"]
+    assert not check("").changed and "could not be asked" in check("").unseen[0]
+    write(tmp_path / "models--a--b/refs/main", "new")
+    assert check("").changed == ["a/b@main"]
