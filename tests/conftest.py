@@ -77,6 +77,13 @@ def recorded_toolchain(renderer):
         pytest.skip("the recordings need pdfTeX 1.40.24 and Ghostscript 10.00.0")
 
 
+@pytest.fixture(scope="session")
+def arrays_loop(renderer):
+    """An older LaTeX loops after some errors in an array, where a newer one recovers."""
+    probe = r"\begin{array}{c}\expandafter\ifx\csname imbench@par\endcsname\par\loops\fi\end{array}"
+    return bool(renderer.check([probe])[probe])
+
+
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
     """Runs a command in a scratch folder. Any exception but an exit fails the test."""

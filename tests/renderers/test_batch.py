@@ -105,15 +105,8 @@ def test_the_allow_list_refuses(formula):
     assert not is_allowed(formula)
 
 
-def test_an_array_that_an_older_latex_would_loop_on_fails_at_once(renderer):
+def test_an_array_that_an_older_latex_would_loop_on_fails_at_once(renderer, arrays_loop):
     rows = r"{a}&{b}&{c}\\ {\hline A_{23}}&{d}&{e}\\ {\hline f}&{g}&{h}"
     [render] = renderer.render([rf"\begin{{array}}{{ccc}}{rows}\end{{array}}"])
     assert render.error and "time" not in render.error
-    # A newer LaTeX recovers by itself, and then the page is kept.
-    [probe] = renderer.render(
-        [
-            r"\begin{array}{c}\expandafter\ifx\csname par\endcsname\empty"
-            r"\loops\fi\end{array}"
-        ]
-    )
-    assert (render.picture is None) == bool(probe.error)
+    assert (render.picture is None) == arrays_loop

@@ -61,11 +61,9 @@ def render(session_cache):
         yield lambda formulas: renderer.render(map(STANDARD.tex, formulas))
 
 
-def errors_in_one_formula(render, formulas):
-    """One TeX run is enough, since it names the first fault."""
-    lines = [r"\quad ".join(f"{{{f}}}" for f in formulas[i::8]) for i in range(8)]
-    [result] = render([r"\begin{gathered}" + r"\\{}".join(lines) + r"\end{gathered}"])
-    return result.error
+def errors_in(render, formulas):
+    """Each is a formula of its own, since one formula can hold only a few alphabets."""
+    return {f: r.error for f, r in zip(formulas, render(formulas), strict=True) if r.error}
 
 
 def in_use(command, body):
@@ -78,7 +76,7 @@ def test_every_added_command_compiles_and_is_read(render):
     formulas = [in_use(*item) for item in (SYNONYMS | DRAWN).items()]
     between_rows = (r"\hdashline", r"\newline")
     formulas += [f"{command}{{a}}" for command in RENAMED if command not in between_rows]
-    assert errors_in_one_formula(render, formulas) == ""
+    assert errors_in(render, formulas) == {}
     assert [f for f in formulas if any(p.text == "unread{" for p in read_tree(f))] == []
 
 
@@ -97,7 +95,7 @@ def test_synonyms_give_one_tree(spellings):
 
 def test_the_synonyms_compile(render):
     formulas = [f for spellings in SAME for f in spellings if not f.startswith(r"\ce{A -> B}")]
-    assert errors_in_one_formula(render, formulas) == ""
+    assert errors_in(render, formulas) == {}
 
 
 @pytest.mark.parametrize("formulas", DIFFERENT)

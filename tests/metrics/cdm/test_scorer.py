@@ -88,10 +88,10 @@ def test_without_the_cjk_package_a_chinese_formula_stops_the_run(monkeypatch, cd
             score(lacking, pair)
 
 
-def test_an_array_that_tex_would_loop_on_fails_at_once(cdm):
+def test_an_array_that_an_older_latex_would_loop_on_fails_at_once(cdm, arrays_loop):
     ruled = r"\begin{array}{ccc}a&b&c\\ \hline A_{23}&d&e\\ \hline f&g&h\end{array}"
     [result] = score(cdm, (ruled, "a"))
-    assert result.reference_fault == r"Misplaced \noalign."
+    assert result.reference_fault == (r"Misplaced \noalign." if arrays_loop else "")
 
 
 def test_larger_paper_puts_the_ink_where_geometry_would(cdm):
