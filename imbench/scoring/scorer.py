@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, get_args
 
@@ -114,15 +115,19 @@ class Scorer:
         progress: Progress | None = None,
     ) -> Scores:
         """Score a dataset's rows. `also` names evidence to gather that no metric asks for."""
-        tools, kinds = self.tools, evidence_for(self.metrics, also)
+        kinds = evidence_for(self.metrics, also)
 
         def advance(done: int) -> None:
             if progress:
                 progress("score", done, len(samples))
 
-        details = score_rows(
-            predictions, samples, self.metrics, kinds, self.extractor, tools, advance
-        )
+        with self._using_tools() as tools:
+            details = score_rows(
+                predictions, samples, self.metrics, kinds, self.extractor, tools, advance
+            )
+            return self._signed(details, tools)
+
+    def _signed(self, details: ScoredRows, tools: Tools) -> Scores:
         raised = {name for name, rows in details.flags.items() if rows.any()}
         common = {"protocol": self.protocol.signature}
         if self.extractor.signature:
@@ -149,9 +154,10 @@ class Scorer:
     ) -> ScoredRows:
         """Score further rows on just these metrics, with no totals and no signatures."""
         kinds = evidence_for(metrics, also)
-        return score_rows(
-            predictions, samples, metrics, kinds, self.extractor, self.tools, lambda _: None
-        )
+        with self._using_tools() as tools:
+            return score_rows(
+                predictions, samples, metrics, kinds, self.extractor, tools, lambda _: None
+            )
 
     def start_on(
         self, predictions: Sequence[str], samples: Sequence[Sample], also: Iterable[str] = ()
@@ -183,6 +189,15 @@ class Scorer:
                     raise
                 here.tools = tools
             return here.tools
+
+    @contextmanager
+    def _using_tools(self) -> Iterator[Tools]:
+        """Yield the tools. If another thread closes them, they stay open until the block ends."""
+        with ExitStack() as stack:
+            with self._here.lock:
+                tools = self.tools
+                stack.enter_context(tools.in_use())
+            yield tools
 
     def render_on(self, remote: RemoteRenderer | None) -> None:
         """Hand TeX's work to other machines from now on, or take it back."""

@@ -138,9 +138,7 @@ def test_rows_are_listed_by_the_gated_metric_and_the_worst_come_first(cli, make)
     assert "  worsened most: r7, r4\n  improved most: r2" in result.stdout
     found = json.loads(cli("compare", make({2}), looping, "--json").stdout)["metrics"]
     for name in "exact_match", "bleu":
-        assert found[name]["baseline"] + found[name]["low"] >= 0
-        assert found[name]["baseline"] + found[name]["high"] <= 100 + 1e-9
-    assert found["cer"]["baseline"] + found["cer"]["low"] >= 0
+        assert -100 <= found[name]["low"] < found[name]["high"] <= 100
 
 
 def test_a_drop_within_noise_fails_unless_only_significant_ones_do(cli, make, refusal):

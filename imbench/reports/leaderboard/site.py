@@ -15,6 +15,7 @@ from imbench.reports.leaderboard.page import INDEX, copy_report, write_index
 from imbench.reports.leaderboard.record import EarlierRecord, figures_record, name_reports
 from imbench.reports.leaderboard.spreadsheets import board_csv, overview_csv
 from imbench.reports.leaderboard.tables import board_tables, overview_tables
+from imbench.reports.run.page import write_report
 from imbench.storage import replacing, scratch_of
 
 RECORD = "leaderboard.json"
@@ -41,6 +42,8 @@ def write_leaderboard(boards: Sequence[Board], out: Path, title: str) -> dict[st
     for board in boards:
         for run in board.runs:
             if run.folder in reports:
+                if run.secrets:  # The report that an earlier imbench wrote shows them.
+                    write_report(run)
                 copy_report(run.folder / REPORT, out / reports[run.folder], title, board)
     write_index(out, title, boards, overview, reports)
     for name in stale:
