@@ -10,13 +10,12 @@ from imbench.benchmark.job import PathLike
 from imbench.benchmark.store.run_folder import FORMAT, write_json
 from imbench.benchmark.suites.running import OpenSuite, Outcome, SuiteJob, describe_failures
 from imbench.benchmark.suites.suite_folder import SITE
-from imbench.errors import SetupError
+from imbench.errors import SetupError, require_count
 from imbench.plurals import counted
 from imbench.reports.leaderboard.page import INDEX
 from imbench.reports.leaderboard.site import RECORD, earlier_record
 from imbench.reports.run.page import write_report
 from imbench.scoring.display import Displayed, Table
-from imbench.scoring.texts import require_count
 
 
 class Suite(Displayed):

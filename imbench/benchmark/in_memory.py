@@ -32,7 +32,7 @@ def run_callable(
 ) -> Result:
     if job.out:
         require_usable(job.out, {})
-    with job.started():
+    with job.started() as job:
         whole = job.load(need_images=True)
         dataset = whole if limit is None else first_rows(whole, limit)
         require_an_image(dataset.samples)
@@ -58,7 +58,7 @@ def _seeded(seed: int | None) -> Iterator[None]:
 
 def score_table(job: Job, records: Records, references: References | None) -> Result:
     table = memory_table("predictions", records, job.tables.columns)
-    with job.started():
+    with job.started() as job:
         dataset = (
             job.load_with(job.tables, need_images=False)
             if references is None
@@ -71,7 +71,7 @@ def score_table(job: Job, records: Records, references: References | None) -> Re
 def score_texts(
     job: Job, texts: Iterable[str] | Mapping[str, str], references: References | None
 ) -> Result:
-    with job.started():
+    with job.started() as job:
         dataset = job.load(need_images=False) if references is None else _of(job, references)
         if isinstance(texts, Mapping):
             ids, given = list(map(str, texts)), as_texts(texts.values(), "predictions")

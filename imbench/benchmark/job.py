@@ -2,24 +2,24 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from imbench.benchmark.data.demo import load_data
 from imbench.benchmark.predictions.files import require_columns
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.errors import InputError
 from imbench.formats.memory_tables import MemoryTable, Records, memory_table
-from imbench.latex.reading import Choice
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions
 from imbench.manifests.errata import Errata, load_errata
 from imbench.manifests.images.perturbations import Perturbation, parse_perturbation
 from imbench.metrics.catalog import MetricChoice
+from imbench.metrics.tools import SettingOptions
 from imbench.progress import Progress
-from imbench.scoring.extraction import ExtractChoice
+from imbench.scoring.pairing import ExtractChoice
 from imbench.scoring.scorer import Scorer
 
 if TYPE_CHECKING:
@@ -29,14 +29,11 @@ PathLike = str | os.PathLike[str]
 ColumnNames = Mapping[str, str | Sequence[str]] | Sequence[tuple[str, str]]
 
 
-class ScorerOptions(TypedDict, total=False):
+class ScorerOptions(SettingOptions, total=False):
     protocol: PathLike
     metrics: MetricChoice | Iterable[MetricChoice] | None
     extract: ExtractChoice
-    normalize: Choice
     normalizer: str | Callable[[str], str] | None
-    rasterizer: str
-    jobs: int | None
 
 
 class JobOptions(ScorerOptions, total=False):
@@ -82,6 +79,7 @@ class Job:
     loaded: Dataset | None = None
     """A suite reads `data` once, and gives it to each of its jobs."""
     perturbation: Perturbation | None = None
+    cluster: "Cluster | None" = None
 
     @property
     def source(self) -> str:
@@ -113,14 +111,13 @@ class Job:
         return dataset
 
     @contextmanager
-    def started(self) -> Iterator["Cluster | None"]:
-        """Reach any cluster and prove the Scorer's tools, before a row is touched."""
-        with ExitStack() as stack:
-            if cluster := stack.enter_context(reach_cluster(self.scheduler)):
-                self.scorer.render_on(cluster)
-                stack.callback(self.scorer.render_on, None)
-            self.scorer.open()
-            yield cluster
+    def started(self) -> Iterator["Job"]:
+        """Prove the Scorer's tools before a row is touched, and yield the job with its cluster."""
+        self.scorer.open()
+        with reach_cluster(self.scheduler) as cluster:
+            if cluster:
+                cluster.check(self.scorer)
+            yield replace(self, scheduler=None, cluster=cluster) if cluster else self
 
 
 def reach_cluster(scheduler: str | None) -> AbstractContextManager["Cluster | None"]:

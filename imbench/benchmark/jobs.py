@@ -11,7 +11,7 @@ from msgspec import structs
 from imbench.adapters.model import Model
 from imbench.adapters.prediction import Prediction
 from imbench.adapters.redaction import redact_text, secrets_of
-from imbench.benchmark.evaluating.evaluation import Evaluation, evaluate, evidence_to_show
+from imbench.benchmark.evaluating.evaluation import Evaluation, evaluate, run_recipe
 from imbench.benchmark.evaluating.unseen import (
     TrainingOverlap,
     find_training_overlap,
@@ -57,27 +57,26 @@ _NO_MAPS = (
 def run_model(job: Job, how: Predicting) -> StoredRun:
     """Run a model and score it. The same job continues where an earlier one stopped."""
     model = how.model
-    with job.started() as cluster:
+    with job.started() as job:
         whole = job.load(need_images=True)
         dataset = first_rows(whole, how.limit) if how.limit else whole
         require_an_image(dataset.samples)
         identity = _identity_to_continue(job, how, run_identity(model, dataset))
         folder = _folder(job, model.name, identity, finished_too=how.retry_failed)
         inputs, overlap = _inputs(job, dataset, folder), _training_overlap(job, dataset)
-        samples, shown = (
-            {s.id: s for s in dataset.samples},
-            evidence_to_show(job.scorer, pictures=True),
-        )
+        samples = {sample.id: sample for sample in dataset.samples}
+        recipe = run_recipe(job.scorer, pictures=True)
 
         def render_ahead(rows: Sequence[Prediction]) -> None:
-            texts = [row.scored_text for row in rows]
-            job.scorer.start_on(texts, [samples[row.id] for row in rows], shown)
+            if not job.cluster:
+                texts = [row.scored_text for row in rows]
+                job.scorer.render_ahead(texts, [samples[row.id] for row in rows], recipe)
 
         # A font that a reference lacks stops the job here, before the model has run.
         job.scorer.check_references(dataset.samples)
         with run_folder.claim(folder, identity, inputs, finished_too=how.retry_failed):
-            if cluster:
-                how = replace(how, places=cluster.places())
+            if job.cluster:
+                how = replace(how, places=job.cluster.places())
             record = predict_all(folder, dataset.samples, how, job.progress, render_ahead)
             entries = _entries(folder, secrets_of(model.options))
             matched = match(dataset, entries, folder / run_folder.PREDICTIONS)
@@ -132,7 +131,7 @@ def score_path(job: Job, path: Path) -> Result:
     """Score a file or a folder of predictions, or a stored run."""
     if is_run(path):
         return score_run(job, path)
-    with job.started():
+    with job.started() as job:
         if path.is_dir():
             dataset = job.load(need_images=False)
             entries = read_folder(path, dataset, job.tables.encoding)
@@ -154,7 +153,7 @@ def score_run(job: Job, folder: Path) -> Result:
         raise InputError(f"The data of {folder} was {data}, which is not there. Give --data.")
     tables = _tables_again(job.tables, stored)
     placed = replace(job, data=data, split=job.split or before.dataset.split, tables=tables)
-    with job.started():
+    with placed.started() as placed:
         dataset = placed.load_with(tables, need_images=False)
         if before.perturbation:
             dataset = dataset.perturbed(before.applied_perturbation())
@@ -203,18 +202,7 @@ def _evaluate(
     if job.seed is not None:
         model = structs.replace(model, seed=job.seed)
     provenance = structs.replace(provenance, model=model)
-    pictures = job.write_report is not None
-    return evaluate(
-        job.scorer,
-        dataset,
-        matched,
-        provenance,
-        job.command,
-        overlap,
-        job.progress,
-        pictures=pictures,
-        errata=job.errata,
-    )
+    return evaluate(job, dataset, matched, provenance, overlap)
 
 
 def _store(job: Job, folder: Path, evaluation: Evaluation) -> StoredRun:

@@ -12,6 +12,7 @@ from imbench.errors import InputError
 from imbench.formats.columns import Columns
 from imbench.formats.rows import Crop, Row, make_row
 from imbench.formats.typed import FilledText, checked
+from imbench.latex.omnidocbench.characters import MERGED
 
 _HEAD_LENGTH = 1 << 16
 _LIST_OF_PAGES = re.compile(r'\s*\[\s*\{.*?"layout_dets"\s*:\s*\[', re.DOTALL)
@@ -95,9 +96,9 @@ def is_surplus(row: Row) -> bool:
     return not re.search(r"(?<![-\d])\d", str(row.value("gt_idx")))
 
 
-def is_merged(row: Row) -> bool:
-    """Tell a pair whose prediction the pipeline joined from several."""
-    return row.has("pred_idx") and len(_listed(row.value("pred_idx"))) > 1
+def tool_hints(row: Row) -> tuple[str, ...]:
+    """Mark a pair whose prediction the pipeline joined from several."""
+    return (MERGED,) if row.has("pred_idx") and len(_listed(row.value("pred_idx"))) > 1 else ()
 
 
 def attributes(row: Row) -> tuple[tuple[str, str], ...]:

@@ -42,8 +42,8 @@ class Sample:
     """If this is set, `image` is a whole page, and the row's image is this part of it."""
     attributes: tuple[tuple[str, str], ...] = ()
     """Each name and value, such as a language, is a subset. They are no part of the digest."""
-    merged: bool = False
-    """If set, the row is one of OmniDocBench's pairs, whose prediction is several in one array."""
+    tool_hints: tuple[str, ...] = ()
+    """A table that another tool wrote may say these things, which only that tool's rules read."""
     perturbation: "Perturbation | None" = None
     """`load_image` degrades the image so, as its last step."""
 

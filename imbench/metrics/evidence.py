@@ -1,16 +1,13 @@
 """Evidence is what several metrics read about a pair, such as its tokens or its renders."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, cast
 
 from imbench.metrics.pair import Pair
-from imbench.metrics.tools import Tools
+from imbench.metrics.tools import Tools, Workspace
 
 T = TypeVar("T")
-
-Gathering = AbstractContextManager[Callable[[Pair], T]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,12 +15,14 @@ class Evidence(Generic[T]):
     """Each kind owns its computation, its cache, its columns and its part of a signature."""
 
     name: str
-    gather: Callable[[Sequence[Pair], Tools], Gathering[T]]
-    """This starts on a batch in the background, and gives a function that waits for one pair."""
+    gather: Callable[[Sequence[Pair], Workspace], Callable[[Pair], T]]
+    """This starts on a shard in the background, and gives a function that waits for one pair."""
+    seconds: float
+    """This is the rough cost of a typical row, which decides how rows are cut into shards."""
     needs: tuple[str, ...] = ()
     """These kinds are gathered for each pair first."""
-    check: Callable[[Tools], object] = lambda _: None
-    """This opens the programs that it needs, so that a broken set-up stops a job at its start."""
+    check: Callable[[Tools], dict[str, str]] = lambda _: {}
+    """This opens and describes its programs, so that a broken set-up stops a job at its start."""
     check_texts: Callable[[Sequence[str], Tools], object] = lambda *_: None
     """This does the same for what only some formulas need, such as a font."""
     columns: Mapping[str, Callable[[T], Any]] = field(default_factory=dict)

@@ -40,6 +40,10 @@ class Metric:
     digest: str = ""
     """This is taken from the source of a user's own metric."""
 
+    @property
+    def full_version(self) -> str:
+        return f"{self.version}+{self.digest}" if self.digest else str(self.version)
+
     def percent(self, rows: Floats) -> float:
         """Return the value of these rows, whatever their order."""
         return 100 * float(self.value(np.array([math.fsum(column) for column in rows.T])))

@@ -26,6 +26,10 @@ class Tokens:
     def distance(self) -> int:
         return Levenshtein.distance(self.reference, self.prediction)
 
+    @cached_property
+    def ngrams(self) -> list[int]:
+        return ngram_statistics(self.reference, self.prediction)
+
 
 @dataclass(slots=True)
 class Pair:
@@ -40,8 +44,8 @@ class Pair:
     """Each kind that the chosen metrics ask for is here under its name, while the row is scored."""
     written: tuple[str, str] = ("", "")
     """These are the reference and the prediction in their delimiters, for a tool that unwraps."""
-    merged: bool = False
-    """If set, OmniDocBench's pipeline joined the prediction from several."""
+    tool_hints: tuple[str, ...] = ()
+    """These are the row's, as `Sample` has them."""
 
     @property
     def tokens(self) -> Tokens:
@@ -62,4 +66,4 @@ class Pair:
 
     @property
     def ngrams(self) -> list[int]:
-        return ngram_statistics(self.reference, self.prediction)
+        return self.tokens.ngrams

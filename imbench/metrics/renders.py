@@ -1,12 +1,11 @@
 """TeX gives two kinds of evidence under the protocol's preamble: its errors, and the pictures."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from imbench.metrics.evidence import Evidence, Gathering
+from imbench.metrics.evidence import Evidence
 from imbench.metrics.pair import Pair
-from imbench.metrics.tools import Tools
+from imbench.metrics.tools import Workspace
 from imbench.renderers.picture import Picture, Render
 
 NO_PREDICTION = Render(None, "No prediction")
@@ -44,53 +43,43 @@ def has_reference_picture(pair: Pair) -> bool:
     return RENDERS.of(pair).pictures[0] is not None
 
 
-def _sources(pairs: Sequence[Pair], tools: Tools) -> dict[str, str]:
-    """Map each formula that needs typesetting to what TeX is given for it."""
-    formulas: dict[str, None] = {}
-    for pair in pairs:
-        formulas[pair.printed_formula] = None
-        if pair.prediction_formula:
-            formulas[pair.prediction_formula] = None
-    return {formula: source for formula in formulas if (source := tools.typesetting.tex(formula))}
+def sources_of(pair: Pair, work: Workspace) -> tuple[str, str]:
+    """Return what TeX is given for the reference and the prediction. Either may be empty."""
+    prediction = pair.prediction_formula
+    return work.formula(pair.printed_formula).tex, prediction and work.formula(prediction).tex
 
 
-def _gather_renders(pairs: Sequence[Pair], tools: Tools) -> Gathering[Renders]:
-    sources = _sources(pairs, tools)
-    renders = tools.renderer().submit(sources.values())
+def _gather_renders(pairs: Sequence[Pair], work: Workspace) -> Callable[[Pair], Renders]:
+    work.start_rendering(source for pair in pairs for source in sources_of(pair, work) if source)
 
     def renders_of(pair: Pair) -> Renders:
-        reference, prediction = _sources_of(pair, sources)
+        reference, prediction = sources_of(pair, work)
         return Renders(
-            renders[reference] if reference else Render(None),
-            renders[prediction] if prediction else NO_PREDICTION,
+            work.render(reference) if reference else Render(None),
+            work.render(prediction) if prediction else NO_PREDICTION,
         )
 
-    return nullcontext(renders_of)
+    return renders_of
 
 
-def _gather_errors(pairs: Sequence[Pair], tools: Tools) -> Gathering[Errors]:
-    sources = _sources(pairs, tools)
-    errors = tools.renderer().check(sources.values())
+def _gather_errors(pairs: Sequence[Pair], work: Workspace) -> Callable[[Pair], Errors]:
+    work.start_compiling(source for pair in pairs for source in sources_of(pair, work) if source)
 
     def errors_of(pair: Pair) -> Errors:
-        reference, prediction = _sources_of(pair, sources)
+        reference, prediction = sources_of(pair, work)
         return Errors(
-            reference and errors[reference],
-            errors[prediction] if prediction else NO_PREDICTION.error,
+            reference and work.error(reference),
+            work.error(prediction) if prediction else NO_PREDICTION.error,
         )
 
-    return nullcontext(errors_of)
-
-
-def _sources_of(pair: Pair, sources: Mapping[str, str]) -> tuple[str, str]:
-    prediction = pair.prediction_formula
-    return sources.get(pair.printed_formula, ""), prediction and sources.get(prediction, "")
+    return errors_of
 
 
 RENDERS: Evidence[Renders] = Evidence(
     "renders",
     _gather_renders,
-    check=lambda tools: tools.renderer().picture_signature(),
+    seconds=0.0008,
+    check=lambda tools: tools.renderer().identity(pictures=True),
     flags={
         "unrenderable": lambda pair: not has_reference_picture(pair),
         "recovered": lambda pair: (
@@ -108,7 +97,8 @@ RENDERS: Evidence[Renders] = Evidence(
 ERRORS: Evidence[Errors] = Evidence(
     "errors",
     _gather_errors,
-    check=Tools.renderer,
+    seconds=0.0002,
+    check=lambda tools: tools.renderer().identity(pictures=False),
     columns={
         "reference_tex_error": lambda errors: errors.reference,
         "prediction_tex_error": lambda errors: errors.prediction,

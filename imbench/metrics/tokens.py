@@ -1,28 +1,27 @@
 """Tokens are the evidence that the text metrics read."""
 
-from collections.abc import Collection, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Collection, Sequence
 
 from imbench.latex.omnidocbench.characters import edit_texts
-from imbench.metrics.evidence import Evidence, Gathering
+from imbench.metrics.evidence import Evidence
 from imbench.metrics.pair import Pair, Tokens
-from imbench.metrics.tools import Tools
+from imbench.metrics.tools import Tools, Workspace
 
 
-def _gather(_: Sequence[Pair], tools: Tools) -> Gathering[Tokens]:
-    reading = tools.reading
+def _gather(_: Sequence[Pair], work: Workspace) -> Callable[[Pair], Tokens]:
+    reading, choice = work.tools.reading, work.tools.settings.normalize
 
     def tokens_of(pair: Pair) -> Tokens:
         texts = pair.reference_formula, pair.prediction_formula
-        decision = reading.decide(*texts, tools.normalize)
+        decision = reading.decide(*texts, choice)
         reference, prediction = normalized = reading.read(*texts, decision)
         characters = normalized
         if reading.rules == "omnidocbench":
-            characters = edit_texts(*pair.written, merged=pair.merged)
+            characters = edit_texts(*pair.written, pair.tool_hints)
         tokens = reading.split(reference), reading.split(prediction)
         return Tokens(*tokens, normalized, decision, characters)
 
-    return nullcontext(tokens_of)
+    return tokens_of
 
 
 def _signature(tools: Tools, raised: Collection[str]) -> dict[str, str]:
@@ -30,7 +29,7 @@ def _signature(tools: Tools, raised: Collection[str]) -> dict[str, str]:
     fields = (
         {"normalizer": tools.reading.own_normalizer.label} if tools.reading.own_normalizer else {}
     )
-    return {**fields, "normalize": tools.normalize} if "overridden" in raised else fields
+    return {**fields, "normalize": tools.settings.normalize} if "overridden" in raised else fields
 
 
 def _joined(tokens: list[str], text: str) -> str:
@@ -42,6 +41,7 @@ def _joined(tokens: list[str], text: str) -> str:
 TOKENS: Evidence[Tokens] = Evidence(
     "tokens",
     _gather,
+    seconds=0.0001,
     columns={
         "reference_tokens": lambda tokens: _joined(tokens.reference, tokens.normalized[0]),
         "prediction_tokens": lambda tokens: _joined(tokens.prediction, tokens.normalized[1]),

@@ -2,21 +2,17 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 from imbench.errors import InputError
 from imbench.formats.toml_files import read_toml
 from imbench.formats.typed import checked
-from imbench.latex.macros import Macros
+from imbench.latex.formula import Formula, Notation
 from imbench.latex.preamble import read_macros
 from imbench.latex.reading import Reading
-from imbench.latex.rewrite2017 import close_up_lengths, rewrite2017
-from imbench.latex.unicode import spell_out
-from imbench.latex.unwrap import in_one_display
-from imbench.latex.web import respell, tex_definitions
+from imbench.latex.web import tex_definitions
 from imbench.manifests.manifest import DEMO, builtin_manifests
 from imbench.metrics.catalog import find_metrics
 from imbench.metrics.metric import Metric
@@ -24,7 +20,6 @@ from imbench.protocols.catalog import builtin_protocols
 from imbench.protocols.protocol_file import (
     FORMAT,
     ProtocolFile,
-    Rewrite,
     TextTable,
     builtin_files,
     read_keys,
@@ -32,13 +27,6 @@ from imbench.protocols.protocol_file import (
 from imbench.protocols.tools import normalizers, original_tools, tokenizers
 from imbench.renderers.template import OwnPreamble, Template
 from imbench.user_code import is_address
-
-_REWRITES: dict[Rewrite, Callable[[str], str]] = {
-    "none": str,
-    "lengths": close_up_lengths,
-    "unicode": close_up_lengths,
-    "im2markup": rewrite2017,
-}
 
 
 @dataclass(frozen=True)
@@ -52,10 +40,8 @@ class Protocol:
     original: str
     """This names the tool whose scripts the `original` figures follow, if there is one."""
     reading: Reading
-    rewrite: Rewrite
+    notation: Notation
     template: Template
-    web_commands: bool
-    """If this is set, TeX is given the commands of KaTeX and MathJax."""
     digest: str = ""
     """Only a user's file has one. A built-in protocol is known by its name and version."""
 
@@ -63,27 +49,9 @@ class Protocol:
     def signature(self) -> str:
         return f"{self.name}@{self.version}" + (f"+{self.digest[:16]}" if self.digest else "")
 
-    @cached_property
-    def macros(self) -> Macros:
-        """Return what the preamble defines beyond `standard`'s commands, which the parser knows."""
-        standard = builtin_files()["standard"].render.preamble
-        return read_macros(self.template.preamble, built_in=standard)
-
     def tex(self, text: str) -> str:
         """Give what TeX is asked to typeset for a formula."""
-        source = _REWRITES[self.rewrite](respell(text) if self.web_commands else text)
-        return self.spelt_out(in_one_display(source)) if self.rewrite == "unicode" else source
-
-    def parsed(self, text: str) -> str:
-        """Give what the parser reads. im2markup typesets a formula that was commented out."""
-        return text.lstrip().lstrip("%") if self.rewrite == "im2markup" else text
-
-    def spelt_out(self, text: str) -> str:
-        """Write Unicode as LaTeX, but leave a character that the preamble declares."""
-        if text.isascii():
-            return text
-        macros = self.macros
-        return spell_out(text, declared=macros.characters, text_commands=macros.text_commands)
+        return Formula(text, self.notation).tex
 
 
 def load_protocol(name: str) -> Protocol:
@@ -114,6 +82,8 @@ def _read(path: Path, *, builtin: bool) -> Protocol:
     preamble = f"{render.preamble}\n{tex_definitions()}" if render.web_commands else render.preamble
     has_own = not builtin and "render" in read_toml(path, FORMAT)
     own = OwnPreamble(str(path), render.preamble) if has_own else None
+    standard = builtin_files()["standard"].render.preamble
+    macros = read_macros(preamble, built_in=standard)
     # The keys are digested as they were written, so a new key with a default changes no digest.
     content = json.dumps(keys, sort_keys=True, default=str)
     return Protocol(
@@ -123,10 +93,9 @@ def _read(path: Path, *, builtin: bool) -> Protocol:
         dataset,
         metrics,
         file.original,
-        _reading(file.text, path),
-        render.rewrite,
+        replace(_reading(file.text, path), text_commands=macros.text_commands),
+        Notation(render.rewrite, render.web_commands, macros),
         Template(preamble, render.paper_mm, own=own),
-        render.web_commands,
         "" if builtin else hashlib.sha256(content.encode()).hexdigest(),
     )
 

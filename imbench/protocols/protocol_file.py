@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from msgspec import Meta, field
 
 from imbench.formats.toml_files import read_toml
 from imbench.formats.typed import FilledText, Table, Text, checked
+from imbench.latex.formula import Rewrite
 from imbench.latex.reading import Rules
 from imbench.protocols.catalog import builtin_protocols
 from imbench.renderers.rasterizers import MAX_PAGE_PIXELS
@@ -21,7 +22,6 @@ _Name = Annotated[
 ]
 _Side = Annotated[int, Meta(ge=50, le=5000)]
 _Paper = Annotated[tuple[_Side, _Side], Meta(description="[width, height], each from 50 to 5000")]
-Rewrite = Literal["none", "lengths", "unicode", "im2markup"]
 
 
 class TextTable(Table, frozen=True):

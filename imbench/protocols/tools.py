@@ -1,14 +1,15 @@
 """The original tools are found here, by listing the modules of `original`."""
 
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
 from types import ModuleType
 
 from imbench.latex import reading
 from imbench.protocols import original
-from imbench.protocols.original.figures import Original, Submission
+from imbench.protocols.original import figures
+from imbench.protocols.original.figures import Original, Shares, Submission
 
 
 @cache
@@ -16,13 +17,17 @@ def original_tools() -> dict[str, ModuleType]:
     """Return each tool's module by the tool's name, which has hyphens for underscores."""
     names = (found.name for found in pkgutil.iter_modules(original.__path__))
     modules = {name: import_module(f"{original.__name__}.{name}") for name in names}
-    return {name.replace("_", "-"): m for name, m in modules.items() if hasattr(m, "figures")}
+    return {name.replace("_", "-"): m for name, m in modules.items() if hasattr(m, "shares")}
 
 
-def original_figures(tool: str, submission: Submission) -> Original:
-    """Return what the tool would print for the run's metrics. With no tool, that is nothing."""
-    figures: Original = original_tools()[tool].figures(submission) if tool else Original()
-    return figures.only(submission.metrics)
+def submitted_texts(tool: str, submission: Submission) -> Sequence[object]:
+    """Give what the tool's scripts would read as each row's prediction."""
+    return getattr(original_tools().get(tool), "submitted", figures.submitted)(submission)
+
+
+def original_figures(tool: str, submission: Submission, shares: Shares) -> Original:
+    """Return what the tool would print. With no tool, that is nothing."""
+    return getattr(original_tools().get(tool), "figures", figures.figures)(submission, shares)
 
 
 def normalizers() -> dict[str, Callable[[str], str]]:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, Generic, TypeVar
 
 from imbench.errors import SetupError
+from imbench.processes import STARTING
 from imbench.renderers.sandbox import Process, Sandbox, start_confined
 from imbench.renderers.scratch import Scratch
 
@@ -38,8 +39,6 @@ _JANITOR = (
     'while read -r line; do groups=$line; done; [ -z "$groups" ] || kill -s KILL -- $groups; '
     '/bin/rm -rf -- "$0"'
 )
-_STARTING = threading.RLock()
-"""A fork while a program is being started would copy its pipes, and hold them open."""
 _PIPES: set[IO[bytes]] = set()
 """Programs wait for these to close, so a forked child closes its copies."""
 
@@ -47,12 +46,9 @@ _PIPES: set[IO[bytes]] = set()
 def _after_fork_in_child() -> None:
     while _PIPES:
         _PIPES.pop().close()
-    _STARTING.release()
 
 
-os.register_at_fork(
-    before=_STARTING.acquire, after_in_parent=_STARTING.release, after_in_child=_after_fork_in_child
-)
+os.register_at_fork(after_in_child=_after_fork_in_child)
 
 
 @dataclass(frozen=True)
@@ -106,7 +102,7 @@ class Launcher:
         self._running: set[Process] = set()
         self._owner = os.getpid()
         self.stopped = False
-        with _STARTING:
+        with STARTING:
             self._janitor = subprocess.Popen(
                 ["/bin/sh", "-c", _JANITOR, self.scratch.path],
                 bufsize=0,
@@ -158,7 +154,7 @@ class Launcher:
 
     def _repair_scratch(self) -> int:
         """Return how many times the scratch files have been found missing so far."""
-        with _STARTING:
+        with STARTING:
             if self.stopped:
                 raise CancelledError
             self.scratch.repair()
@@ -183,14 +179,14 @@ class Launcher:
         )
 
     def stop(self) -> None:
-        with _STARTING:
+        with STARTING:
             self.stopped = True
             for process in self._running:
                 _kill(process)
 
     def close(self) -> None:
         self.stop()
-        with _STARTING:
+        with STARTING:
             self._running.clear()
             self._tell_janitor()
             _PIPES.discard(self._to_janitor)
@@ -213,7 +209,7 @@ class Launcher:
         finally:
             if not self.inherited:
                 _kill(process)
-                with _STARTING:
+                with STARTING:
                     self._running.discard(process)
                     self._tell_janitor()
                     if process.stdin:
@@ -266,7 +262,7 @@ class Launcher:
             )
 
         readable = [*command.readable, command.folder]
-        with _STARTING:
+        with STARTING:
             if self.stopped:
                 raise CancelledError
             process = start_confined(self.sandbox, start, readable, command.writable)

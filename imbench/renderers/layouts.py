@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable, Iterable
-from itertools import filterfalse
+from itertools import accumulate, filterfalse
 from typing import Any, NamedTuple
 
 import msgspec
@@ -38,6 +38,17 @@ def pack_marks(marks: Marks, left: int, top: int) -> bytes:
 def whole_layout(png: bytes, number: int) -> bytes:
     """Lay out a picture whose glyphs are unknown, as if it were the one glyph of that number."""
     return _start(png) + _TRIPLE.pack(number, 0, 0)
+
+
+def renumbered(layouts: list[bytes | None], numbers: list[int]) -> list[bytes | None]:
+    """Give each glyph of these layouts the number that stands in its place in `numbers`."""
+    distinct = list(dict.fromkeys(filter(None, layouts)))
+    triples = np.frombuffer(bytearray().join(distinct), NUMBER).reshape(-1, 3)
+    # START is -1, so it looks up the last item.
+    triples[:, 0] = np.array([*numbers, START], NUMBER)[triples[:, 0]]
+    content, ends = triples.tobytes(), accumulate(map(len, distinct))
+    new = {old: content[end - len(old) : end] for old, end in zip(distinct, ends, strict=True)}
+    return [layout and new[layout] for layout in layouts]
 
 
 class GlyphTable:

@@ -1,6 +1,5 @@
 """The renderer typesets and draws each distinct formula once, on all cores, through the cache."""
 
-import os
 import struct
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -9,8 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
+from imbench.capacity import usable_cores
+from imbench.processes import ThreadPool
 from imbench.renderers.batch import BatchRenderer
 from imbench.renderers.boxes import Boxes
 from imbench.renderers.cache import Cache
@@ -24,7 +25,6 @@ from imbench.renderers.sandbox import find_sandbox
 from imbench.renderers.template import Template
 from imbench.renderers.toolchain import KNOWN_GOOD, find_toolchain
 from imbench.renderers.typesetting import Typesetter
-from imbench.renderers.workers import Workers
 
 T = TypeVar("T")
 
@@ -34,28 +34,6 @@ _BATCH_CHARACTERS = 1_200_000
 _HEADER = struct.Struct("<I?16sI??B")
 _RenderFunction = Callable[[list[str]], dict[str, Render]]
 _Result = Render | Future[dict[str, Render]]
-
-
-@dataclass(frozen=True)
-class RenderSetup:
-    """Another machine must have all of this in common with this one to render for it."""
-
-    template: Template
-    rasterizer: str | None
-    """With None nothing is drawn, and a render holds only TeX's error."""
-    fingerprint: str
-    signature: dict[str, str]
-
-
-class RemoteRenderer(Protocol):
-    """A remote renderer hands batches to other machines."""
-
-    slots: int
-
-    def check(self, setup: RenderSetup) -> None: ...
-    def render(
-        self, setup: RenderSetup, formulas: list[str], stopped: Callable[[], bool]
-    ) -> dict[str, Render]: ...
 
 
 @dataclass(frozen=True)
@@ -72,7 +50,6 @@ class Pending(Generic[T]):
 class _Stage:
     """A stage is one kind of work: finding errors, or rendering."""
 
-    setup: RenderSetup
     cache: Cache
     largest_batch: int
     under_way: dict[str, Future[dict[str, Render]]] = field(default_factory=dict)
@@ -84,16 +61,15 @@ class Renderer:
     def __init__(
         self,
         launcher: Launcher,
-        workers: Workers,
+        workers: ThreadPool,
         template: Template,
         rasterizer: str,
-        remote: RemoteRenderer | None,
         known_good: str,
     ) -> None:
         self._launcher, self._workers, self._template = launcher, workers, template
-        self._rasterizer, self._remote, self._lock = rasterizer, remote, threading.RLock()
+        self._rasterizer, self._lock = rasterizer, threading.RLock()
         tools = self.toolchain = find_toolchain(launcher, template, known_good)
-        self._checking = self._stage(None, tools.fingerprint, tools.signature, _BATCH)
+        self._checking = _Stage(Cache(f"render {tools.fingerprint}"), _BATCH)
         self._drawing: tuple[Drawer, _Stage] | None = None
         self._typesetter: Typesetter | None = None
 
@@ -124,14 +100,17 @@ class Renderer:
 
     def tex_signature(self) -> dict[str, str]:
         """Return the fields of a signature that say what decides TeX's errors."""
-        return dict(self.setup(pictures=False).signature)
+        return self.toolchain.signature
 
     def picture_signature(self) -> dict[str, str]:
         """Return those that decide the pixels, or raise SetupError if none can be drawn."""
-        return dict(self.setup(pictures=True).signature)
+        return self.toolchain.signature | {"rasterizer": self._open_drawing()[0].rasterizer.version}
 
-    def setup(self, *, pictures: bool) -> RenderSetup:
-        return (self._open_drawing()[1] if pictures else self._checking).setup
+    def identity(self, *, pictures: bool) -> dict[str, str]:
+        """Return a signature that also covers the packages and the fonts."""
+        if pictures:
+            return self.picture_signature() | {"fingerprint": self._open_drawing()[0].fingerprint}
+        return self.tex_signature() | {"fingerprint": self.toolchain.fingerprint}
 
     def describe(self) -> dict[str, str]:
         """Name the programs for a run's provenance: the rasteriser only if it was used."""
@@ -162,13 +141,6 @@ class Renderer:
         if self._typesetter:
             self._typesetter.close()
 
-    def local_function(self, setup: RenderSetup) -> _RenderFunction:
-        """Return what does one batch of that set-up's work on this machine, without the cache."""
-        if setup.rasterizer:
-            return self.batch_renderer.render
-        find_errors = self.typesetter.find_errors
-        return lambda formulas: {f: Render(None, e) for f, e in find_errors(formulas).items()}
-
     def _open_typesetter(self) -> Typesetter:
         tools = with_format(self._launcher, self.toolchain, self._template)
         typesetter = Typesetter(self._launcher, tools, self._template)
@@ -183,19 +155,9 @@ class Renderer:
         with self._lock:
             if not self._drawing:
                 drawer = Drawer(self._launcher, self.toolchain, self._template, self._rasterizer)
-                signature = self.toolchain.signature | {"rasterizer": drawer.rasterizer.version}
                 largest = _BATCH if drawer.rasterizer.streams else _BATCH_HELD_IN_MEMORY
-                stage = self._stage(self._rasterizer, drawer.fingerprint, signature, largest)
-                self._drawing = drawer, stage
+                self._drawing = drawer, _Stage(Cache(f"render {drawer.fingerprint}"), largest)
             return self._drawing
-
-    def _stage(
-        self, rasterizer: str | None, fingerprint: str, signature: dict[str, str], largest: int
-    ) -> _Stage:
-        setup = RenderSetup(self._template, rasterizer, fingerprint, signature)
-        if self._remote:
-            self._remote.check(setup)
-        return _Stage(setup, Cache(f"render {fingerprint}"), largest)
 
     def _start(self, stage: _Stage, formulas: Iterable[str]) -> dict[str, _Result]:
         distinct, longest = dict.fromkeys(formulas), self._template.max_characters
@@ -210,16 +172,19 @@ class Renderer:
             results |= {formula: _unpack(value) for formula, value in stored.items()}
             wanted = [formula for formula in distinct if formula not in results]
             for batch in _batches(wanted, stage.largest_batch, self._workers.count):
-                work = partial(self._work, stage, self._function(stage.setup), batch)
+                work = partial(self._work, stage, self._function(stage), batch)
                 futures = dict.fromkeys(batch, self._workers.submit(work))
                 stage.under_way.update(futures)
                 results |= futures
         return results
 
-    def _function(self, setup: RenderSetup) -> _RenderFunction:
-        if self._remote:
-            return partial(self._remote.render, setup, stopped=lambda: self._launcher.stopped)
-        render = self.local_function(setup)
+    def _function(self, stage: _Stage) -> _RenderFunction:
+        """Return what does one batch of a stage's work, without the cache."""
+        render: _RenderFunction
+        if stage is self._checking:
+            render = partial(_only_errors, self.typesetter)
+        else:
+            render = self.batch_renderer.render
         return lambda batch: self._launcher.despite_cleaning(partial(render, batch))
 
     def _work(self, stage: _Stage, render: _RenderFunction, batch: list[str]) -> dict[str, Render]:
@@ -242,7 +207,6 @@ def open_renderer(
     template: Template,
     rasterizer: str = "ghostscript",
     jobs: int | None = None,
-    remote: RemoteRenderer | None = None,
     *,
     known_good: str = KNOWN_GOOD,
 ) -> Iterator[Renderer]:
@@ -250,11 +214,11 @@ def open_renderer(
 
     The rasteriser is tested when it is first needed.
     """
-    workers = Workers(jobs or (remote.slots if remote else usable_cores()))
+    workers = ThreadPool(jobs or usable_cores())
     launcher = Launcher(find_sandbox())
     renderer = None
     try:
-        yield (renderer := Renderer(launcher, workers, template, rasterizer, remote, known_good))
+        yield (renderer := Renderer(launcher, workers, template, rasterizer, known_good))
     finally:
         if not launcher.inherited:
             launcher.stop()
@@ -268,10 +232,8 @@ def too_long(limit: int) -> Render:
     return Render(None, f"Not rendered: longer than {limit:,} characters")
 
 
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def _only_errors(typesetter: Typesetter, formulas: list[str]) -> dict[str, Render]:
+    return {f: Render(None, error) for f, error in typesetter.find_errors(formulas).items()}
 
 
 def _wait(results: Mapping[str, _Result], formula: str) -> Render:

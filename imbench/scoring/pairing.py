@@ -1,16 +1,21 @@
-"""A row becomes a pair of formulas for each of its references, and scores by the best of them."""
+"""A row's answer is taken from the model's text, and paired with each of the row's references."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from imbench.latex.answers import Answer, Way
+from imbench.errors import InputError
+from imbench.latex.answers import Answer, Way, find_answer
 from imbench.latex.unwrap import unbox, unwrap
 from imbench.manifests.dataset import Sample
 from imbench.metrics.metric import Metric
 from imbench.metrics.pair import Pair
-from imbench.scoring.extraction import Extractor
+from imbench.user_code import UserCode, load_function
 
 Statistics = list[Sequence[float]]
 """These are one pair's, in the order of the metrics."""
@@ -19,20 +24,84 @@ _NOT_MARKDOWN = frozenset[Way]({"prose", "json", "tags", "reasoning", "unfinishe
 """A tool that unwraps formulas itself knows none of these wrappers, so it is given the answer."""
 
 
-def make_pairs(text: str, sample: Sample, extractor: Extractor) -> tuple[Answer, list[Pair]]:
+ExtractChoice = str | Callable[[str], str | None]
+
+
+@dataclass(frozen=True)
+class Extractor:
+    find: Callable[[str], Answer] = find_answer
+    signature: str = ""
+    """It is empty for imbench's own step, which is part of every protocol."""
+
+
+def load_extractor(choice: ExtractChoice) -> Extractor:
+    """Take `auto`, `none`, `FILE.py:NAME` or a function."""
+    if isinstance(choice, str) and ":" not in choice:
+        if choice.lower() not in ("auto", "none"):
+            raise InputError(f"--extract is {choice!r}. Choose auto, none or FILE.py:NAME.")
+        return Extractor() if choice.lower() == "auto" else Extractor(_as_written, "none")
+    code = load_function(choice, "from a model's text to its formula")
+    return Extractor(partial(_by_user, code), code.label)
+
+
+def _as_written(text: str) -> Answer:
+    return Answer(text, "as_written") if text.strip() else Answer("", "empty")
+
+
+def _by_user(code: UserCode, text: str) -> Answer:
+    formula = code.call(text) if text else None
+    if not isinstance(formula, str | None):
+        raise InputError(f"{code.name} returned {type(formula).__name__}, not a string or None.")
+    return Answer(formula, "custom") if formula and formula.strip() else Answer("", "empty")
+
+
+class Row(NamedTuple):
+    """This is the part of a `Sample` that scoring reads, with its prediction. It pickles fast."""
+
+    place: int
+    id: str
+    text: str
+    reference: str
+    other_references: tuple[str, ...]
+    render_reference: str
+    render_verbatim: bool
+    tool_hints: tuple[str, ...]
+    submitted: Any
+    """This is what the original tool's scripts would read as the row's prediction."""
+
+
+def rows_of(
+    texts: Sequence[str], samples: Sequence[Sample], submitted: Sequence[object] = ()
+) -> list[Row]:
+    return [
+        Row(
+            *(i, s.id, text, s.reference, s.other_references),
+            *(s.render_reference, s.render_verbatim, s.tool_hints, given),
+        )
+        for i, (text, s, given) in enumerate(
+            zip(texts, samples, submitted or repeat(None, len(texts)), strict=True)
+        )
+    ]
+
+
+def make_pairs(row: Row, extractor: Extractor) -> tuple[Answer, list[Pair]]:
     """Take the answer out of a model's text, and pair it with each reference of its row."""
-    answer, pairs = extractor.find(text), []
-    for i, written in enumerate((sample.reference, *sample.other_references)):
+    try:
+        answer = extractor.find(text := row.text)
+    except InputError as error:
+        raise InputError(f"Row {row.id}: {error}") from error
+    pairs = []
+    for i, written in enumerate((row.reference, *row.other_references)):
         reference = printed = unwrap(written)
-        if not i and sample.render_verbatim:
-            printed = sample.render_reference
-        elif not i and sample.render_reference != written:
-            printed = unwrap(sample.render_reference)
+        if not i and row.render_verbatim:
+            printed = row.render_reference
+        elif not i and row.render_reference != written:
+            printed = unwrap(row.render_reference)
         scored, same = answer.formula, text.strip() == written.strip()
         if not extractor.signature:
             scored = reference if same else _boxed(answer, reference)
         in_delimiters = scored if answer.way in _NOT_MARKDOWN and not same else text
-        pairs.append(Pair(reference, scored, printed, {}, (written, in_delimiters), sample.merged))
+        pairs.append(Pair(reference, scored, printed, {}, (written, in_delimiters), row.tool_hints))
     return answer, pairs
 
 

@@ -5,23 +5,22 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, get_args
+from typing import Any, Self, Unpack
 
 from imbench.errors import InputError
-from imbench.latex.reading import Choice
 from imbench.manifests.dataset import Sample
-from imbench.metrics.catalog import EVIDENCE, MetricChoice, evidence_for, find_metrics
+from imbench.metrics.catalog import EVIDENCE, MetricChoice, find_metrics
 from imbench.metrics.metric import Metric
 from imbench.metrics.tokens import TOKENS
-from imbench.metrics.tools import Tools
+from imbench.metrics.tools import SettingOptions, Settings, Tools, Workspace
 from imbench.plurals import counted
 from imbench.progress import Progress
 from imbench.protocols.protocol import Protocol, load_protocol
-from imbench.renderers.renderer import RemoteRenderer
-from imbench.scoring.extraction import ExtractChoice, load_extractor
-from imbench.scoring.gathering import gathering, pair_rows, score_rows
-from imbench.scoring.scores import ScoredRows, Scores, version_of
-from imbench.scoring.texts import References, as_samples, as_texts, require_count
+from imbench.scoring.pairing import ExtractChoice, load_extractor, make_pairs, rows_of
+from imbench.scoring.scores import Scores
+from imbench.scoring.shard import Recipe, ScoredRows
+from imbench.scoring.spreading import Cluster, score_rows
+from imbench.scoring.texts import References, as_samples, as_texts
 from imbench.scoring.totals import Totals, pickled_by_value
 
 
@@ -31,14 +30,27 @@ class _InOneProcess:
 
     lock: threading.RLock = field(default_factory=threading.RLock)
     tools: Tools | None = None
-    remote: RemoteRenderer | None = None
 
 
 class Scorer:
-    """A Scorer scores predictions against references, in memory.
+    """Score predictions against references, in memory. Use it for training loops and rewards.
 
-    It may be pickled, forked and shared between threads. TeX is checked when it is first needed,
-    which a `with` block does at once.
+    It may be pickled, forked and shared between threads. A large call uses every core. TeX is
+    checked when it is first needed, which a `with` block does at once.
+
+    Args:
+        protocol: The name of a built-in protocol, or the path of your own.
+        metrics: Names, `Metric` objects, functions or `FILE.py:NAME`. By default, the protocol's.
+        extract: How the formula is taken from a model's text: "auto", "none" or a function.
+        normalizer: A function that replaces the protocol's normaliser for the text metrics.
+        normalize: Whether predictions are normalised: "auto", "always" or "never".
+        rasterizer: "ghostscript", "imagemagick" or "poppler".
+        jobs: The most cores to use. By default, all.
+
+    Example:
+        >>> with Scorer(metrics=["tree_score", "exact_match"]) as scorer:
+        ...     scorer.score(["$x^2$", "a-b"], ["x^{2}", "a+b"]).rows["exact_match"]
+        [True, False]
     """
 
     def __init__(
@@ -47,38 +59,30 @@ class Scorer:
         metrics: MetricChoice | Iterable[MetricChoice] | None = None,
         *,
         extract: ExtractChoice = "auto",
-        normalize: Choice = "auto",
         normalizer: str | Callable[[str], str] | None = None,
-        rasterizer: str = "ghostscript",
-        jobs: int | None = None,
+        **settings: Unpack[SettingOptions],
     ) -> None:
-        if normalize not in get_args(Choice):
-            raise InputError(f"normalize is {normalize!r}. Choose auto, always or never.")
-        jobs = require_count("jobs", jobs, 1, 1024)
         if not isinstance(protocol, Protocol):
             protocol = load_protocol(os.fspath(protocol))
-        if protocol.digest:
-            reading = replace(protocol.reading, text_commands=protocol.macros.text_commands)
-            protocol = replace(protocol, reading=reading)
         if normalizer is not None:
             protocol = replace(protocol, reading=protocol.reading.with_normalizer(normalizer))
-        self.protocol, self.extractor = protocol, load_extractor(extract)
+        self.protocol = protocol
         self.metrics: tuple[Metric, ...] = (
             protocol.metrics if metrics is None else find_metrics(metrics)
         )
-        self.normalize, self.rasterizer, self.jobs = normalize, rasterizer, jobs
-        own = protocol.reading.own_normalizer
-        recipe = [
-            *(f"{metric.name}@{version_of(metric)}" for metric in self.metrics),
-            *(protocol.signature, self.extractor.signature, own.label if own else ""),
-            *(normalize, rasterizer),
-        ]
-        self.recipe = " ".join(filter(None, recipe))
-        """Two Scorers that agree in this give the same scores."""
-        self._totals = Totals(self.metrics, self.recipe, 0, {})
+        self.recipe = Recipe(protocol, self.metrics, load_extractor(extract), Settings(**settings))
+        self._totals = Totals(self.metrics, self.recipe.label, 0, {})
 
     def score(self, predictions: Iterable[str], references: References) -> Scores:
-        """Score each prediction against its reference, or against the best of a list of them."""
+        """Score a batch, and leave the sums as they are.
+
+        Args:
+            predictions: The texts as the model wrote them.
+            references: A formula for each prediction, or a list of accepted formulas.
+
+        Returns:
+            `scores` has each metric in percent, and `rows` its value for each pair.
+        """
         texts, samples = as_texts(predictions, "predictions"), as_samples(references)
         if len(texts) != len(samples):
             raise InputError(
@@ -87,13 +91,21 @@ class Scorer:
         return self.score_samples(texts, samples)
 
     def update(self, predictions: Iterable[str], references: References) -> Scores:
-        """Score a batch and add it to the sums, which take the same memory however many rows."""
+        """Do what `score` does, and add the batch to the sums. Their memory does not grow.
+
+        Example:
+            >>> scorer = Scorer(metrics=["exact_match"])
+            >>> for batch in (["x"], ["x"]), (["y"], ["z"]):
+            ...     _ = scorer.update(*batch)
+            >>> scorer.compute().scores
+            {'exact_match': 50.0}
+        """
         scores = self.score(predictions, references)
         self.merge(scores)
         return scores
 
     def merge(self, *others: "Totals | Scorer") -> None:
-        """Add the sums of other Scorers, such as those of other processes."""
+        """Add the sums of other Scorers or Totals, such as those of other processes."""
         totals = [other.compute() if isinstance(other, Scorer) else other for other in others]
         with self._here.lock:
             self._totals = sum(totals, self._totals)
@@ -105,72 +117,52 @@ class Scorer:
     def reset(self) -> None:
         """Forget the sums, and keep the tools."""
         with self._here.lock:
-            self._totals = Totals(self.metrics, self.recipe, 0, {})
+            self._totals = Totals(self.metrics, self.recipe.label, 0, {})
 
     def score_samples(
         self,
         predictions: Sequence[str],
         samples: Sequence[Sample],
-        also: Iterable[str] = (),
-        progress: Progress | None = None,
+        recipe: Recipe | None = None,
+        *,
+        submitted: Sequence[object] = (),
+        progress: Progress = lambda *_: None,
+        cluster: Cluster | None = None,
     ) -> Scores:
-        """Score a dataset's rows. `also` names evidence to gather that no metric asks for."""
-        kinds = evidence_for(self.metrics, also)
-
-        def advance(done: int) -> None:
-            if progress:
-                progress("score", done, len(samples))
-
-        with self._using_tools() as tools:
-            details = score_rows(
-                predictions, samples, self.metrics, kinds, self.extractor, tools, advance
+        """Score a dataset's rows. `recipe` is this Scorer's, changed to ask for more."""
+        recipe, rows = recipe or self.recipe, rows_of(predictions, samples, submitted)
+        with self._tools_in_use() as tools:
+            scored = score_rows(
+                recipe, rows, tools, cluster, lambda done: progress("score", done, len(rows))
             )
-            return self._signed(details, tools)
+            fields = _signature_fields(recipe, scored, tools)
+        return Scores(recipe, predictions, samples, scored, fields)
 
-    def _signed(self, details: ScoredRows, tools: Tools) -> Scores:
-        raised = {name for name, rows in details.flags.items() if rows.any()}
-        common = {"protocol": self.protocol.signature}
-        if self.extractor.signature:
-            common["extract"] = self.extractor.signature
-        fields = {}
-        for metric in self.metrics:
-            # A user's own metric may read the tokens, whatever else it asks for.
-            signed = (
-                [TOKENS, EVIDENCE[metric.evidence]]
-                if metric.digest
-                else [EVIDENCE[metric.evidence]]
-            )
-            fields[metric.name] = dict(common)
-            for kind in signed:
-                fields[metric.name].update(kind.signature(tools, raised))
-        return Scores(self.metrics, self.recipe, details, fields)
-
-    def examine(
+    def score_extra(
         self,
         predictions: Sequence[str],
         samples: Sequence[Sample],
         metrics: Sequence[Metric],
         also: Iterable[str] = (),
     ) -> ScoredRows:
-        """Score further rows on just these metrics, with no totals and no signatures."""
-        kinds = evidence_for(metrics, also)
-        with self._using_tools() as tools:
-            return score_rows(
-                predictions, samples, metrics, kinds, self.extractor, tools, lambda _: None
-            )
+        """Score further rows on just these metrics, with this further evidence."""
+        recipe = replace(self.recipe, metrics=tuple(metrics), also=frozenset(also))
+        return self.score_samples(predictions, samples, recipe).details
 
-    def start_on(
-        self, predictions: Sequence[str], samples: Sequence[Sample], also: Iterable[str] = ()
+    def render_ahead(
+        self, predictions: Sequence[str], samples: Sequence[Sample], recipe: Recipe
     ) -> None:
-        """Have TeX start on rows that will be scored later."""
-        pairs = [pair for _, row in pair_rows(predictions, samples, self.extractor) for pair in row]
-        with gathering(evidence_for(self.metrics, also), pairs, self.tools):
-            pass
+        """Have TeX start, in the background, on rows that will be scored later."""
+        rows = rows_of(predictions, samples)
+        pairs = [pair for row in rows for pair in make_pairs(row, recipe.extractor)[1]]
+        work = Workspace(self.tools)
+        for kind in recipe.evidence:
+            kind.gather(pairs, work)
 
     def check_references(self, samples: Sequence[Sample]) -> None:
         """Raise SetupError if one of these references needs something that this machine lacks."""
         references = [text for row in samples for text in (row.reference, row.render_reference)]
-        for kind in evidence_for(self.metrics):
+        for kind in self.recipe.evidence:
             kind.check_texts(references, self.tools)
 
     @property
@@ -178,31 +170,8 @@ class Scorer:
         """Return this process's tools. The first call proves that they work, or raises."""
         here = self._here
         with here.lock:
-            if not here.tools:
-                settings = self.normalize, self.rasterizer, self.jobs, here.remote
-                tools = Tools(self.protocol, self.protocol.reading, *settings)
-                try:
-                    for kind in evidence_for(self.metrics):
-                        kind.check(tools)
-                except BaseException:
-                    tools.close()
-                    raise
-                here.tools = tools
+            here.tools = here.tools or self.recipe.open_tools()
             return here.tools
-
-    @contextmanager
-    def _using_tools(self) -> Iterator[Tools]:
-        """Yield the tools. If another thread closes them, they stay open until the block ends."""
-        with ExitStack() as stack:
-            with self._here.lock:
-                tools = self.tools
-                stack.enter_context(tools.in_use())
-            yield tools
-
-    def render_on(self, remote: RemoteRenderer | None) -> None:
-        """Hand TeX's work to other machines from now on, or take it back."""
-        self.close()
-        self._here.remote = remote
 
     def close(self) -> None:
         """End the programs. The sums stay, and a later call starts the programs again."""
@@ -222,6 +191,13 @@ class Scorer:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @contextmanager
+    def _tools_in_use(self) -> Iterator[Tools]:
+        with ExitStack() as stack:
+            with self._here.lock:
+                stack.enter_context((tools := self.tools).in_use())
+            yield tools
+
     @property
     def _here(self) -> _InOneProcess:
         process = os.getpid()
@@ -234,3 +210,19 @@ class Scorer:
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         return pickled_by_value(self)
+
+
+def _signature_fields(
+    recipe: Recipe, scored: ScoredRows, tools: Tools
+) -> dict[str, dict[str, str]]:
+    """Give the fields of each metric's signature, other than those of the data."""
+    raised = {name for name, rows in scored.flags.items() if rows.any()}
+    fields = {}
+    for metric in recipe.metrics:
+        own = fields[metric.name] = {"protocol": recipe.protocol.signature}
+        if recipe.extractor.signature:
+            own["extract"] = recipe.extractor.signature
+        # A user's own metric may read the tokens, whatever else it asks for.
+        for kind in [TOKENS] * bool(metric.digest) + [EVIDENCE[metric.evidence]]:
+            own.update(kind.signature(tools, raised))
+    return fields

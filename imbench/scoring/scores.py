@@ -1,21 +1,16 @@
 """Scores are what one call of a Scorer gives: the totals, and all that is known of each row."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from imbench.latex.answers import Answer
 from imbench.manifests.dataset import Sample
 from imbench.metrics.bootstrap import units_of
 from imbench.metrics.intervals import Interval, estimate
 from imbench.metrics.metric import Floats, Metric
-from imbench.metrics.pair import Pair
 from imbench.plurals import counted
 from imbench.scoring.display import Table, interval_table
+from imbench.scoring.shard import Recipe, ScoredRows
 from imbench.scoring.signature import Signature
 from imbench.scoring.totals import Totals, exact_sums
 
@@ -23,34 +18,27 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True)
-class ScoredRows:
-    """Each of these has an item for each row, in their order."""
-
-    predictions: Sequence[str]
-    samples: Sequence[Sample]
-    answers: list[Answer]
-    pairs: list[Pair]
-    """Where a row has several references, this has the best of them."""
-    statistics: dict[str, Floats]
-    reachable: dict[str, NDArray[np.bool_]]
-    """For each verdict on the reference, this says whether any prediction could earn the row."""
-    flags: dict[str, NDArray[np.bool_]]
-    columns: dict[str, list[Any]]
-    """These are the evidence's own, such as the tokens and TeX's errors."""
-
-
 class Scores(Totals):
-    """The intervals, the signatures and the DataFrame are computed when they are asked for."""
+    """The result of `Scorer.score`: each metric's value, and all that is known of each row.
+
+    Attributes:
+        scores: Each metric's value in percent.
+        rows: Each metric's verdict, or score from 0 to 1, for each pair.
+        intervals: Each metric's value with its 95% interval.
+        samples: A pandas DataFrame with a row for each pair.
+    """
 
     def __init__(
         self,
-        metrics: Sequence[Metric],
-        recipe: str,
+        recipe: Recipe,
+        predictions: Sequence[str],
+        labelled: Sequence[Sample],
         details: ScoredRows,
         fields: Mapping[str, Mapping[str, str]],
     ) -> None:
-        super().__init__(metrics, recipe, len(details.samples), exact_sums(details.statistics))
+        sums = exact_sums(details.statistics)
+        super().__init__(recipe.metrics, recipe.label, len(labelled), sums)
+        self.predictions, self.labelled = predictions, labelled
         self.details, self._fields = details, fields
 
     @cached_property
@@ -73,7 +61,7 @@ class Scores(Totals):
         """Return each metric's value with its 95% interval. With no rows there is none."""
         if not self.n:
             return {}
-        units = units_of(self.details.samples)
+        units = units_of(self.labelled)
         return {metric.name: found for metric, found in estimate(self.statistics, units).items()}
 
     @cached_property
@@ -83,9 +71,9 @@ class Scores(Totals):
 
         details = self.details
         texts = {
-            "reference": [sample.reference for sample in details.samples],
-            "prediction": list(details.predictions),
-            "answer": [answer.formula for answer in details.answers],
+            "reference": [sample.reference for sample in self.labelled],
+            "prediction": list(self.predictions),
+            "answer": details.columns["answer"],
         }
         return pd.DataFrame({**texts, **self.rows, **details.columns}, dtype=object).infer_objects()
 
@@ -93,14 +81,12 @@ class Scores(Totals):
         """Return each metric's signature. A run gives its `data` and `split`, which come first."""
         return {
             metric.name: Signature(
-                metric.name, version_of(metric), (*data.items(), *self._fields[metric.name].items())
+                metric.name,
+                metric.full_version,
+                (*data.items(), *self._fields[metric.name].items()),
             )
             for metric in self.metrics
         }
 
     def _tables(self) -> Iterator[Table]:
         yield interval_table(counted(self.n, "row"), self.intervals)
-
-
-def version_of(metric: Metric) -> str:
-    return f"{metric.version}+{metric.digest}" if metric.digest else str(metric.version)

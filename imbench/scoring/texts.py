@@ -1,7 +1,6 @@
 """These functions check the lists and numbers that a caller hands to a Scorer."""
 
 from collections.abc import Iterable, Mapping, Set
-from numbers import Integral
 
 from imbench.errors import InputError
 from imbench.formats.memory_tables import has_columns
@@ -32,16 +31,6 @@ def as_samples(references: References) -> list[Sample]:
         first, *others = texts
         samples.append(Sample(str(i), str(i), first, first, other_references=tuple(others)))
     return samples
-
-
-def require_count(name: str, given: object, least: int, most: int | None = None) -> int | None:
-    """Check an option that is a whole number or None, as the command line checks its own."""
-    if given is None:
-        return None
-    if isinstance(given, Integral) and least <= int(given) and (most is None or int(given) <= most):
-        return int(given)
-    bounds = f"at least {least}" if most is None else f"from {least} to {most}"
-    raise InputError(f"{name} must be a whole number, {bounds}, not {given!r}.")
 
 
 def _as_list(items: object, what: str) -> list[object]:

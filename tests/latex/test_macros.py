@@ -79,8 +79,8 @@ def test_a_protocol_reads_its_own_preamble(tmp_path):
     )
     protocol = load_protocol(str(path))
     assert protocol.tex("α\u2126\\w{β}") == "\\alpha \u2126\\w{{\\ensuremath{\\beta}}}"
-    assert read_tree("\u2126", protocol.macros) == read_tree(r"\mathrm{ohm}")
-    assert {pickle.loads(pickle.dumps(protocol.macros))} == {protocol.macros}
+    assert read_tree("\u2126", protocol.notation.macros) == read_tree(r"\mathrm{ohm}")
+    assert {pickle.loads(pickle.dumps(protocol.notation))} == {protocol.notation}
 
 
 def test_the_parser_knows_the_commands_of_standard_without_expanding_them():

@@ -4,6 +4,7 @@ import unicodedata
 
 import pytest
 
+from imbench.latex.formula import Formula
 from imbench.latex.tree import read_tree
 from imbench.latex.unicode import spell_out
 from imbench.protocols.protocol import load_protocol
@@ -105,6 +106,6 @@ def test_other_scripts_need_only_amsmath_and_differ_in_their_pixels():
     formulas = [rf"x_{c}+\text{{{c}}}" for c in "速率、。жз한😀"]
     assert [protocol.tex(formula) for formula in formulas] == formulas
     with open_renderer(protocol.template) as renderer:
-        renders = renderer.render(map(protocol.spelt_out, formulas))
+        renders = renderer.render(Formula(f, protocol.notation).ascii_tex for f in formulas)
     assert not any(render.error for render in renders)
     assert len({render.visible.digest for render in renders}) == len(formulas)

@@ -1,7 +1,8 @@
 """This is the client's half of a job on Dask workers. What they run is in `remote`."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -14,11 +15,13 @@ from imbench.adapters.lane import LaneLostError, Place
 from imbench.adapters.messages import CallError, Failure, LoadReply, LoadRequest, PredictReply
 from imbench.adapters.model import Model
 from imbench.benchmark.cluster import remote
+from imbench.benchmark.evaluating.evaluation import run_recipe
 from imbench.errors import ImbenchError, SetupError
 from imbench.extras import require_extra
 from imbench.manifests.digests import file_checksum
-from imbench.renderers.picture import Render
-from imbench.renderers.renderer import RenderSetup
+from imbench.scoring.scorer import Scorer
+from imbench.scoring.shard import ScoredRows
+from imbench.scoring.spreading import Task, pack
 
 PATIENCE_SECONDS = 60
 """A job waits this long for a first worker to join, and for one to come back once all are gone."""
@@ -41,9 +44,13 @@ class Cluster:
     def places(self) -> list[Place]:
         return [partial(RemoteWorker, self, worker) for worker in sorted(self.workers())]
 
-    def check(self, setup: RenderSetup) -> None:
-        """Refuse the cluster unless every worker renders as this machine does."""
-        trials = {w: self.submit(remote.render, setup, [], worker=w) for w in self.workers()}
+    def check(self, scorer: Scorer) -> None:
+        """Refuse the cluster unless every worker has the programs that this machine has."""
+        recipe = run_recipe(scorer, pictures=True)
+        if not (packed := pack(recipe)):
+            return
+        empty = remote.Shard((packed, []), recipe.toolchains(scorer.tools))
+        trials = {w: self.submit(remote.score, empty, worker=w) for w in self.workers()}
         for worker, trial in trials.items():
             try:
                 self.wait(trial, worker, lambda: False)
@@ -52,16 +59,18 @@ class Cluster:
             except SetupError as error:
                 raise SetupError(f"The Dask worker {worker} is refused. {error}") from None
 
-    def render(
-        self, setup: RenderSetup, formulas: list[str], stopped: Callable[[], bool]
-    ) -> dict[str, Render]:
-        """Render a batch on any worker. If that one dies, Dask gives the batch to another."""
-        return dict(self.wait(self.submit(remote.render, setup, formulas), None, stopped))
+    def score(
+        self, tasks: Sequence[Task], toolchains: list[dict[str, str]]
+    ) -> Generator[ScoredRows | None, None, None]:
+        """Score each shard on any worker. If that one dies, Dask gives the shard to another."""
+        futures = deque(self.submit(remote.score, remote.Shard(task, toolchains)) for task in tasks)
+        while futures:
+            yield self.wait(futures.popleft(), None, lambda: False)
 
     def submit(
         self, function: Callable[..., Any], *arguments: Any, worker: str | None = None
     ) -> Any:
-        # A model's calls go before rendering, so that its device does not wait.
+        # A model's calls go before scoring, so that its device does not wait.
         where = {"workers": [worker], "priority": 1} if worker else {}
         return self._client.submit(function, *arguments, pure=False, **where)
 

@@ -1,31 +1,63 @@
-"""A Dask worker runs the same renderer and model process as a local job."""
+"""A Dask worker runs the same scoring and the same model process as a local job."""
 
 import sys
 import tempfile
 import weakref
+from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from imbench.adapters.messages import CallError, Failure
 from imbench.adapters.process import WorkerProcess
 from imbench.adapters.redaction import secrets_of
+from imbench.capacity import usable_cores
 from imbench.errors import SetupError
 from imbench.manifests.digests import file_checksum
-from imbench.renderers.picture import Render
-from imbench.renderers.renderer import RenderSetup, open_renderer
+from imbench.processes import ProcessPool
+from imbench.scoring.shard import ScoredRows
+from imbench.scoring.spreading import Task, score_task, unpack
 
 
-def render(setup: RenderSetup, formulas: list[str]) -> dict[str, Render]:
-    """Each batch proves the toolchain anew, since a worker can join at any time."""
-    with open_renderer(setup.template, setup.rasterizer or "", jobs=1) as renderer:
-        if (own := renderer.setup(pictures=bool(setup.rasterizer))) != setup:
-            raise SetupError(
-                f"Its toolchain is not the client's, so its pictures would differ. It has "
-                f"{', '.join(own.signature.values())}, and the client has "
-                f"{', '.join(setup.signature.values())}. The packages and fonts must agree too."
+@cache
+def _pool() -> ProcessPool:
+    """A Dask worker's threads would share one core, so each hands its shard to a process."""
+    return ProcessPool(usable_cores())
+
+
+def score(shard: "Shard") -> ScoredRows | None:
+    """Score a shard, or return None if a user's code in its recipe does not load here."""
+    with closing(_pool().map(_score_if_alike, [shard])) as results:
+        return next(results) or _score_if_alike(shard)
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Dask looks into lists and tuples for its own keys, and leaves an object alone."""
+
+    task: Task
+    toolchains: list[dict[str, str]]
+    """These are the client's. Each shard checks them, since a worker can join at any time."""
+
+
+def _score_if_alike(shard: Shard) -> ScoredRows | None:
+    try:
+        recipe, tools = unpack(shard.task[0])
+    except (ImportError, AttributeError):
+        return None
+    for own, wanted in zip(recipe.toolchains(tools), shard.toolchains, strict=True):
+        if own != wanted:
+            unpack.cache_clear()
+            ours, theirs = (
+                ", ".join(value for key, value in side.items() if key != "fingerprint")
+                for side in (own, wanted)
             )
-        return renderer.local_function(setup)(formulas)
+            raise SetupError(
+                f"Its toolchain is not the client's, so its pictures would differ. It has {ours}, "
+                f"and the client has {theirs}. The packages and fonts must agree too."
+            )
+    return score_task(shard.task)
 
 
 def own_python() -> str:
@@ -34,7 +66,7 @@ def own_python() -> str:
 
 @dataclass(frozen=True)
 class Call:
-    """Dask looks into lists and tuples for its own keys, and leaves an object alone."""
+    """This is a call of a model's process."""
 
     method: str
     arguments: tuple[Any, ...]

@@ -2,17 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from imbench.benchmark.evaluating.evaluation import evidence_to_show
+from imbench.benchmark.evaluating.evaluation import run_recipe
 from imbench.manifests.dataset import Dataset, Sample
 from imbench.manifests.images.loading import ImageError, load_image
 from imbench.metrics.renders import RENDERS
 from imbench.progress import Progress
 from imbench.scoring.scorer import Scorer
-from imbench.scoring.scores import ScoredRows
+from imbench.scoring.shard import ScoredRows
 
 KINDS = {
     "empty": "Empty references",
@@ -44,17 +44,18 @@ class Audit:
 def audit(dataset: Dataset, scorer: Scorer, progress: Progress, *, images: bool) -> Audit:
     samples = dataset.samples
     with scorer:
-        shown = evidence_to_show(scorer, pictures=True)
-        scores = scorer.score_samples([row.reference for row in samples], samples, shown, progress)
+        recipe = replace(run_recipe(scorer, pictures=True), pictures=False, original=False)
+        references = [row.reference for row in samples]
+        scores = scorer.score_samples(references, samples, recipe, progress=progress)
 
     found = [
-        *_text_faults(scores.details),
+        *_text_faults(samples, scores.details),
         *(("unused_label", Fault(x)) for x in dataset.unused_labels),
     ]
     checked = set(KINDS) - {"uncompilable", "missing_image", "blank_image"}
-    if RENDERS.name in shown:
+    if RENDERS.name in recipe.also:
         checked.add("uncompilable")
-        found += _render_faults(scores.details)
+        found += _render_faults(samples, scores.details)
     if images:
         checked |= {"missing_image", "blank_image"}
         found += _image_faults(samples, progress)
@@ -64,9 +65,9 @@ def audit(dataset: Dataset, scorer: Scorer, progress: Progress, *, images: bool)
     return Audit({kind: faults[kind] for kind in KINDS if kind in checked}, scores.scores)
 
 
-def _text_faults(rows: ScoredRows) -> Iterator[tuple[str, Fault]]:
+def _text_faults(samples: Sequence[Sample], rows: ScoredRows) -> Iterator[tuple[str, Fault]]:
     first: dict[str, str] = {}
-    for sample, tokens in zip(rows.samples, rows.columns["reference_tokens"], strict=True):
+    for sample, tokens in zip(samples, rows.columns["reference_tokens"], strict=True):
         if not tokens:
             yield "empty", Fault(sample.id)
             continue
@@ -77,8 +78,8 @@ def _text_faults(rows: ScoredRows) -> Iterator[tuple[str, Fault]]:
             yield "repeated", Fault(sample.id, f"as {earlier}")
 
 
-def _render_faults(rows: ScoredRows) -> Iterator[tuple[str, Fault]]:
-    for i, sample in enumerate(rows.samples):
+def _render_faults(samples: Sequence[Sample], rows: ScoredRows) -> Iterator[tuple[str, Fault]]:
+    for i, sample in enumerate(samples):
         if error := rows.columns["reference_tex_error"][i]:
             yield "uncompilable", Fault(sample.id, error)
         elif sample.render_reference.strip() and rows.flags["unrenderable"][i]:

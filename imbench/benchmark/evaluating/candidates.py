@@ -49,7 +49,7 @@ def score_candidates(
         # A verdict may need TeX, so it is asked only where the answer was wrong.
         asked = [(i, k) for i in batch if not hits[i] for k in range(1, len(lists[i]))]
         texts, theirs = [lists[i][k] for i, k in asked], [samples[i] for i, _ in asked]
-        verdicts = scorer.examine(texts, theirs, [verdict]).statistics if asked else {}
+        verdicts = scorer.score_extra(texts, theirs, [verdict]).statistics if asked else {}
         for (i, k), (right, *_) in zip(asked, verdicts.get(verdict.name, ()), strict=True):
             if right and not first_right[i]:
                 first_right[i] = k + 1
@@ -90,5 +90,5 @@ def _tokens(
     """Give each candidate of each row as the protocol's text metrics read it."""
     texts = [text for own, _ in rows for text in own]
     samples = [sample for own, sample in rows for _ in own]
-    found = iter(scorer.examine(texts, samples, [], [TOKENS.name]).columns["prediction_tokens"])
+    found = iter(scorer.score_extra(texts, samples, [], [TOKENS.name]).columns["prediction_tokens"])
     return [[tuple(next(found).split()) for _ in own] for own, _ in rows]

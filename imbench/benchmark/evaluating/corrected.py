@@ -31,13 +31,15 @@ def score_corrected(
     hits: list[bool],
 ) -> CorrectedScores:
     """Score again just the rows that have an erratum. `hits` are all rows' official verdicts."""
-    samples, texts = scores.details.samples, scores.details.predictions
+    samples, texts = scores.labelled, scores.predictions
     changed = errata.corrected(samples)
     rows, after = list(changed), hits.copy()
     statistics = {metric: values.copy() for metric, values in scores.statistics.items()}
     if changed:
         metrics = list(dict.fromkeys([*scores.metrics, verdict]))
-        again = scorer.examine([texts[i] for i in rows], [*changed.values()], metrics).statistics
+        again = scorer.score_extra(
+            [texts[i] for i in rows], [*changed.values()], metrics
+        ).statistics
         for metric, values in statistics.items():
             values[rows] = again[metric.name]
         for i, (right, *_) in zip(rows, again[verdict.name], strict=True):

@@ -12,6 +12,7 @@ from imbench.benchmark.evaluating.corrected import CorrectedScores, score_correc
 from imbench.benchmark.evaluating.pictures import run_pictures
 from imbench.benchmark.evaluating.subsets import subset_scores
 from imbench.benchmark.evaluating.unseen import TrainingOverlap, training_record
+from imbench.benchmark.job import Job
 from imbench.benchmark.predictions.inference_record import latency_record, total_usage
 from imbench.benchmark.predictions.matching import Matched
 from imbench.benchmark.store import run_folder
@@ -21,18 +22,16 @@ from imbench.benchmark.store.samples_table import Columns, sample_columns, write
 from imbench.benchmark.store.summary import DatasetRecord, ProtocolRecord, Summary, ToolchainRecord
 from imbench.errors import SetupError
 from imbench.manifests.dataset import Dataset
-from imbench.manifests.errata import Errata
-from imbench.metrics.catalog import evidence_for
 from imbench.metrics.metric import Metric
 from imbench.metrics.renders import ERRORS, RENDERS
 from imbench.metrics.token_edit import EXACT_MATCH
 from imbench.metrics.tokens import TOKENS
 from imbench.metrics.trees.metrics import VERDICTS
-from imbench.progress import Progress
 from imbench.protocols.original.figures import Original, Submission
-from imbench.protocols.tools import original_figures
+from imbench.protocols.tools import original_figures, submitted_texts
 from imbench.scoring.scorer import Scorer
 from imbench.scoring.scores import Scores
+from imbench.scoring.shard import Recipe
 
 
 @dataclass(frozen=True)
@@ -44,8 +43,7 @@ class Evaluation:
     provenance: Provenance
     command: str
     overlap: TrainingOverlap | None
-    shown: frozenset[str]
-    """These kinds of evidence were gathered for the run's reader, whatever its metrics."""
+    original: Original
     candidates: ScoredCandidates | None = None
     corrected: CorrectedScores | None = None
 
@@ -77,9 +75,8 @@ class Evaluation:
 
     def write_tables(self, folder: Path) -> None:
         write_table(folder / run_folder.SAMPLES, self.columns)
-        scorer = self.scorer if RENDERS.name in self.shown else None
-        rows = self.dataset.samples, self.matched.predictions, self.scores.details.pairs
-        pictures = run_pictures(*rows, self.columns["missed"], scorer)
+        rows = self.dataset.samples, self.matched.predictions, self.columns["missed"]
+        pictures = run_pictures(*rows, self.scores.details.pictures)
         write_pictures(folder / run_folder.PICTURES, pictures)
 
     @cached_property
@@ -90,7 +87,7 @@ class Evaluation:
             self.matched.predictions,
             scores.statistics,
         )
-        original, provenance = self._original(), self.provenance
+        original, provenance = self.original, self.provenance
         versions = self.scorer.tools.versions()
         return Summary(
             format=run_folder.FORMAT,
@@ -139,53 +136,44 @@ class Evaluation:
             finished=run_folder.timestamp(),
         )
 
-    def _original(self) -> Original:
-        details = self.scores.details
-        submission = Submission(
-            self.dataset.samples,
-            self.matched.predictions,
-            self.matched.entries,
-            details.pairs,
-            details.statistics,
-            details.columns,
-            self.scorer.tools,
-        )
-        return original_figures(self.scorer.protocol.original, submission)
 
-
-def evidence_to_show(scorer: Scorer, *, pictures: bool) -> frozenset[str]:
-    """Name what a run records besides its scores: the tokens and, where TeX runs, what it said.
+def run_recipe(scorer: Scorer, *, pictures: bool) -> Recipe:
+    """Add what a run records besides its scores: the tokens and, where TeX runs, what it said.
 
     A report also shows the renders. If no score needs them, it does without a rasteriser.
     """
-    kinds = evidence_for(scorer.metrics)
-    if not {RENDERS, ERRORS, VERDICTS}.intersection(kinds):
-        return frozenset({TOKENS.name})
+    recipe = replace(scorer.recipe, also=frozenset({TOKENS.name}), original=True)
+    if not {RENDERS, ERRORS, VERDICTS}.intersection(recipe.evidence):
+        return recipe
     if pictures:
         try:
             RENDERS.check(scorer.tools)
         except SetupError:
             pictures = False
-    shown = (TOKENS, ERRORS, RENDERS) if pictures else (TOKENS, ERRORS)
-    return frozenset(kind.name for kind in shown)
+    also = (TOKENS, ERRORS, RENDERS) if pictures else (TOKENS, ERRORS)
+    return replace(recipe, also=frozenset(kind.name for kind in also), pictures=pictures)
 
 
 def evaluate(
-    scorer: Scorer,
+    job: Job,
     dataset: Dataset,
     matched: Matched,
     provenance: Provenance,
-    command: str,
     overlap: TrainingOverlap | None,
-    progress: Progress,
-    *,
-    pictures: bool,
-    errata: Errata | None,
 ) -> Evaluation:
-    shown = evidence_to_show(scorer, pictures=pictures)
-    texts = [prediction.scored_text for prediction in matched.predictions]
-    scores = scorer.score_samples(texts, dataset.samples, shown, progress)
-    found = Evaluation(dataset, matched, scorer, scores, provenance, command, overlap, shown)
+    scorer, errata, progress = job.scorer, job.errata, job.progress
+    tool = scorer.protocol.original
+    submission = Submission(dataset.samples, matched.predictions, matched.entries)
+    scores = scorer.score_samples(
+        [prediction.scored_text for prediction in matched.predictions],
+        dataset.samples,
+        run_recipe(scorer, pictures=job.write_report is not None),
+        submitted=submitted_texts(tool, submission),
+        progress=progress,
+        cluster=job.cluster,
+    )
+    original = original_figures(tool, submission, scores.details.shares).only(scores)
+    found = Evaluation(dataset, matched, scorer, scores, provenance, job.command, overlap, original)
     judge, hits, corrected = found.judge, found.hits, None
     if errata:
         signatures = summary.run_signatures(scores, dataset)

@@ -4,10 +4,8 @@ import base64
 import io
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
 
 from imbench.adapters.prediction import Prediction
-from imbench.benchmark.evaluating.legible import legible_pictures
 from imbench.benchmark.store.pictures_table import Pictures
 from imbench.benchmark.store.samples_table import Columns
 from imbench.benchmark.store.stored_run import StoredRun
@@ -15,10 +13,7 @@ from imbench.errors import InputError
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images.loading import ImageError, load_image
 from imbench.manifests.loading import first_rows, load_dataset
-from imbench.metrics.pair import Pair
-from imbench.metrics.renders import RENDERS
-from imbench.renderers.picture import Picture, Render
-from imbench.scoring.scorer import Scorer
+from imbench.scoring.pictures import RowPictures
 
 THUMBNAIL = (800, 320)
 INPUT_BYTES = 6_000_000
@@ -28,9 +23,8 @@ INPUT_BYTES = 6_000_000
 def run_pictures(
     samples: Sequence[Sample],
     answers: Sequence[Prediction],
-    pairs: Sequence[Pair],
     missed: Sequence[bool],
-    scorer: Scorer | None,
+    renders: RowPictures | None,
 ) -> Pictures:
     inputs: list[bytes | None] = [None] * len(samples)
     left_out, spent = [False] * len(samples), 0
@@ -44,30 +38,11 @@ def run_pictures(
     columns: Columns = {
         "input": inputs,
         "input_left_out": left_out,
-        "reference": [None] * len(pairs),
-        "prediction": [None] * len(pairs),
+        "reference": [None] * len(samples),
+        "prediction": [None] * len(samples),
         "attention": [row.attention and base64.b64decode(row.attention) for row in answers],
     }
-    if not scorer:
-        return Pictures(columns, [])
-    table = scorer.tools.renderer().glyph_table()
-    layout = cache(table.layout)
-    for side, pictures in zip(("reference", "prediction"), _renders(pairs, scorer), strict=True):
-        columns[side] = [picture.png if picture else None for picture in pictures]
-        columns[f"{side}_layout"] = [layout(picture) if picture else None for picture in pictures]
-    return Pictures(columns, table.glyphs)
-
-
-def _renders(pairs: Sequence[Pair], scorer: Scorer) -> list[list[Picture | None]]:
-    """Return the references' pictures and the predictions', which scoring left in the cache."""
-    sides: tuple[list[tuple[str, Render]], ...] = [], []
-    with RENDERS.gather(pairs, scorer.tools) as renders_of:
-        for pair, renders in zip(pairs, map(renders_of, pairs), strict=True):
-            sides[0].append((pair.printed_formula, renders.reference))
-            sides[1].append((pair.prediction_formula, renders.prediction))
-    unicode = {text: render for side in sides for text, render in side if not text.isascii()}
-    legible = legible_pictures(unicode, scorer, scorer.tools.renderer())
-    return [[legible.get(text, render.visible) for text, render in side] for side in sides]
+    return Pictures(columns | renders.columns, renders.glyphs) if renders else Pictures(columns, [])
 
 
 def inputs_again(run: StoredRun, places: Sequence[int]) -> dict[int, bytes]:

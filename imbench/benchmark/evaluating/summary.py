@@ -58,7 +58,8 @@ def error_classes(scores: Scores) -> dict[str, int]:
 
 def text_record(scorer: Scorer, scores: Scores) -> TextReading:
     """Say how the formulas were read for the text metrics."""
-    reading, answers = scorer.protocol.reading, scores.details.answers
+    reading, columns = scorer.protocol.reading, scores.details.columns
+    answers = zip(columns["answer"], columns["answer_found"], strict=True)
     references, predictions, spaced, ordinary = (
         flag_count(scores, flag)
         for flag in ("reference_normalized", "prediction_normalized", "spaced", "ordinary")
@@ -71,8 +72,8 @@ def text_record(scorer: Scorer, scores: Scores) -> TextReading:
         references_normalized=references > 0,
         predictions_normalized=predictions > 0,
         normalized_rows=NormalizedRows(references, predictions),
-        override=scorer.normalize if flag_count(scores, "overridden") else None,
-        unwrapped=sum(bool(answer.formula) and answer.way != "as_written" for answer in answers),
+        override=scorer.recipe.settings.normalize if flag_count(scores, "overridden") else None,
+        unwrapped=sum(bool(answer) and way != "as_written" for answer, way in answers),
     )
 
 
@@ -80,12 +81,13 @@ def answers_record(scorer: Scorer, predictions: Sequence[Prediction], scores: Sc
     """Count how the answers were found, and list the rows where that went wrong."""
     found: Counter[str] = Counter()
     listed: dict[str, list[str]] = {"text_left": [], "several": [], "unfinished": []}
-    for prediction, answer in zip(predictions, scores.details.answers, strict=True):
+    ways, text_left = scores.details.columns["answer_found"], scores.details.flags["text_left"]
+    for prediction, way, has_text in zip(predictions, ways, text_left.tolist(), strict=True):
         if prediction.answered:
-            found[answer.way] += 1
-            listed.get("text_left" if answer.text_left else answer.way, []).append(prediction.id)
+            found[way] += 1
+            listed.get("text_left" if has_text else way, []).append(prediction.id)
     return Answers(
-        extract=scorer.extractor.signature or "auto",
+        extract=scorer.recipe.extractor.signature or "auto",
         found=dict(found.most_common()),
         rows={kind: Listing.of(names) for kind, names in listed.items()},
     )
@@ -132,7 +134,7 @@ def unmatched_ids(matched: Matched) -> dict[str, Listing]:
 
 
 def reference_faults(scores: Scores) -> dict[str, Listing]:
-    samples, flags = scores.details.samples, scores.details.flags
+    samples, flags = scores.labelled, scores.details.flags
     faults = {"corrupt": [sample.id for sample in samples if sample.corrupt]}
     for fault in (fault for kind in EVIDENCE.values() for fault in kind.faults if fault in flags):
         faults[fault] = [sample.id for sample in compress(samples, flags[fault])]
@@ -147,7 +149,7 @@ def notes(dataset: Dataset, scorer: Scorer, scores: Scores) -> list[str]:
             f"The images were perturbed ({dataset.perturbation.signature}), so these are not the "
             "dataset's own scores. `imbench compare CLEAN_RUN THIS_RUN` gives the drop."
         )
-    styles = (style_of(pair.prediction_formula) for pair in scores.details.pairs)
+    styles = map(style_of, scores.details.columns["answer"])
     if scorer.protocol.reading.counts_spaces and prevailing_style(styles) == "spaced":
         found.append(
             "The predictions are spaced tokens, and this protocol counts each space as a token. "

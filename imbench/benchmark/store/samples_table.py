@@ -37,8 +37,6 @@ def sample_columns(
         "reference": [sample.reference for sample in samples],
         "render_reference": [sample.render_reference for sample in samples],
         "prediction": [prediction.text for prediction in predictions],
-        "answer": [answer.formula for answer in details.answers],
-        "answer_found": [answer.way for answer in details.answers],
         **details.columns,
     }
     if any(sample.attributes for sample in samples):

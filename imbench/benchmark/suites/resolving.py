@@ -114,7 +114,7 @@ class Resolver:
             rasterizer=table.rasterizer,
             jobs=self.jobs,
         )
-        key = f"{protocol} {scorer.recipe}"
+        key = f"{protocol} {scorer.recipe.label}"
         if key not in self._scorers:
             self.open_scorer(scorer)
         return self._scorers.setdefault(key, scorer)

@@ -95,8 +95,9 @@ class OpenSuite:
         return list(filter(None, outcomes))
 
     def _open_scorer(self, scorer: Scorer) -> None:
-        scorer.render_on(self._cluster)
         self._stack.enter_context(scorer)
+        if self._cluster:
+            self._cluster.check(scorer)
 
     def _earlier(self, run: PlannedRun) -> Outcome | None:
         """Return the outcome of a run that needs no more work."""
@@ -118,13 +119,11 @@ class OpenSuite:
 
     def _do(self, run: PlannedRun, host: KeptHost, progress: Progress) -> Outcome:
         folder = folder_of(run, self._job.out)
-        job = replace(run.job, out=folder, progress=progress)
+        job = replace(run.job, out=folder, progress=progress, cluster=self._cluster)
         try:
             if isinstance(run.source, Path):
                 return Outcome(run, folder, cast(StoredRun, score_path(job, run.source)))
             how = Predicting(run.source, run.limit, self._job.retry_failed, host=host.lend)
-            if self._cluster:
-                how = replace(how, places=self._cluster.places())
             return Outcome(run, folder, run_model(job, how))
         except ImbenchError as error:
             return Outcome(run, folder, error=str(error))

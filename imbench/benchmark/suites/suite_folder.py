@@ -88,7 +88,7 @@ def _scoring_facts(run: PlannedRun, checksum: Checksum) -> Facts:
     job, dataset = run.job, run.rows
     attributed = (row for row in dataset.samples if row.attributes)
     facts = {
-        "scoring": job.scorer.recipe,
+        "scoring": job.scorer.recipe.label,
         "data": json.dumps([dataset.name, dataset.split, dataset.digest]),
         "subsets": content_digest((row.id, json.dumps(row.attributes)) for row in attributed),
         "errata": job.errata.digest if job.errata else "",

@@ -8,6 +8,9 @@ from imbench.latex.limits import MAX_CHARACTERS
 from imbench.latex.omnidocbench.tidying import merged_parts, until_stable
 from imbench.latex.omnidocbench.unwrapping import peel, without_tags
 
+MERGED = "merged"
+"""This hint says that the tool joined a row's prediction from several, in one array."""
+
 _CIRCLED = {
     code: unicodedata.normalize("NFKC", chr(code))
     for code in (*range(0x2460, 0x2474), *range(0x24B6, 0x24EA))
@@ -41,9 +44,9 @@ _SHORT_GROUP = re.compile(r"\{([^{}]{1,160}+)\}")
 _STRUCTURE = re.compile(r"\\\\|[=+\-^_\[\]()]")
 
 
-def edit_texts(reference: str, prediction: str, *, merged: bool) -> tuple[str, str]:
-    """Return a pair's characters. The parts of a `merged` prediction are read apart."""
-    parts = merged_parts(prediction) if merged else []
+def edit_texts(reference: str, prediction: str, hints: tuple[str, ...]) -> tuple[str, str]:
+    """Return a pair's characters. The parts of a merged prediction are read apart."""
+    parts = merged_parts(prediction) if MERGED in hints else []
     return edit_text(reference), " ".join(map(edit_text, parts or [prediction]))
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from imbench.errors import InputError, SetupError
 from imbench.formats.json_tables import decode_json
-from imbench.formats.omnidocbench import attributes, is_matched_pair, is_merged, is_surplus
+from imbench.formats.omnidocbench import attributes, is_matched_pair, is_surplus, tool_hints
 from imbench.formats.reading import read_rows
 from imbench.formats.rows import IMAGE_SUFFIX, EmbeddedImage, Row, row_unit
 from imbench.manifests.dataset import Sample
@@ -85,7 +85,7 @@ def _sample(row: Row) -> Sample:
         other_references=tuple(others),
         crop=row.crop(),
         attributes=attributes(row),
-        merged=is_merged(row),
+        tool_hints=tool_hints(row),
     )
 
 

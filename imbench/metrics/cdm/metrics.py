@@ -1,27 +1,26 @@
 """The boxes of a formula's symbols are the evidence for `cdm` and `cdm_exact`."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Mapping, Sequence
 
 from imbench.metrics.cdm.documents import kind_of
 from imbench.metrics.cdm.score import CdmScore
 from imbench.metrics.cdm.scorer import CdmScorer, open_cdm
 from imbench.metrics.cdm.variants import VARIANTS
-from imbench.metrics.evidence import Evidence, Gathering
+from imbench.metrics.evidence import Evidence
 from imbench.metrics.metric import Floats, Metric, verdict
 from imbench.metrics.pair import Pair
-from imbench.metrics.tools import Tools
+from imbench.metrics.tools import Tools, Workspace
 
 
 def cdm_scorer(tools: Tools) -> CdmScorer:
     variant = VARIANTS[tools.reading.rules]
-    return tools.keep("cdm", lambda: open_cdm(tools.jobs, tools.remote, variant))
+    return tools.keep("cdm", lambda: open_cdm(tools.settings.jobs, variant))
 
 
-def _gather(pairs: Sequence[Pair], tools: Tools) -> Gathering[CdmScore]:
-    scorer = cdm_scorer(tools)
+def _gather(pairs: Sequence[Pair], work: Workspace) -> Callable[[Pair], CdmScore]:
+    scorer = cdm_scorer(work.tools)
     score = scorer.submit(map(scorer.variant.texts, pairs))
-    return nullcontext(lambda pair: score(scorer.variant.texts(pair)))
+    return lambda pair: score(scorer.variant.texts(pair))
 
 
 def _check_texts(texts: Sequence[str], tools: Tools) -> None:
@@ -40,7 +39,8 @@ def _disagreement(statistics: Mapping[str, Floats]) -> str:
 BOXES: Evidence[CdmScore] = Evidence(
     "boxes",
     _gather,
-    check=cdm_scorer,
+    seconds=0.005,
+    check=lambda tools: cdm_scorer(tools).renderer("plain").identity(pictures=True),
     check_texts=_check_texts,
     columns={"cdm_fault": lambda score: score.reference_fault or score.prediction_fault},
     flags={

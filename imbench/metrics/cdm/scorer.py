@@ -16,7 +16,7 @@ from imbench.metrics.cdm.score import CdmScore
 from imbench.metrics.cdm.variants import VARIANTS, Variant
 from imbench.metrics.cdm.words import NoBoxesError
 from imbench.renderers.picture import Render
-from imbench.renderers.renderer import RemoteRenderer, Renderer, open_renderer
+from imbench.renderers.renderer import Renderer, open_renderer
 from imbench.renderers.tex import has_files
 from imbench.renderers.toolchain import KNOWN_GOOD
 
@@ -30,13 +30,9 @@ TextPair = tuple[str, str]
 class CdmScorer:
     """Get one from `open_cdm`. Threads may share it."""
 
-    def __init__(
-        self, stack: ExitStack, variant: Variant, jobs: int | None, remote: RemoteRenderer | None
-    ) -> None:
+    def __init__(self, stack: ExitStack, variant: Variant, jobs: int | None) -> None:
         self.variant, self._stack, self._jobs, self._lock = variant, stack, jobs, threading.Lock()
-        plain = stack.enter_context(
-            open_renderer(document(endless=variant.grows_paper), jobs=jobs, remote=remote)
-        )
+        plain = stack.enter_context(open_renderer(document(endless=variant.grows_paper), jobs=jobs))
         self._renderers: dict[Kind, Renderer] = {"plain": plain}
         self.describe, self.signature = plain.describe, plain.picture_signature()
 
@@ -90,12 +86,11 @@ class CdmScorer:
 @contextmanager
 def open_cdm(
     jobs: int | None = None,
-    remote: RemoteRenderer | None = None,
     variant: Variant = VARIANTS["unimernet"],
 ) -> Iterator[CdmScorer]:
     """Open a scorer, or raise SetupError if TeX, a package or Ghostscript is missing or broken."""
     with ExitStack() as stack:
-        yield CdmScorer(stack, variant, jobs, remote)
+        yield CdmScorer(stack, variant, jobs)
 
 
 class _Layouts:

@@ -1,15 +1,13 @@
 """The parser's trees are one kind of evidence, and the verdicts that TeX completes are another."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
 
 from imbench.latex.tokens import words
-from imbench.latex.unwrap import in_one_display
-from imbench.metrics.evidence import Evidence, Gathering
+from imbench.metrics.evidence import Evidence
 from imbench.metrics.metric import Metric, verdict
 from imbench.metrics.pair import Pair
 from imbench.metrics.renders import ERRORS
-from imbench.metrics.tools import Tools
+from imbench.metrics.tools import Workspace
 from imbench.metrics.trees.comparison import TreeComparison, Verdict, compare_trees, judge
 
 
@@ -25,42 +23,38 @@ def _has_reference(pair: Pair) -> bool:
     return bool(pair.reference_formula.strip() or pair.printed_formula.strip())
 
 
-def _gather_trees(_: Sequence[Pair], tools: Tools) -> Gathering[TreeComparison]:
-    parsed, macros = tools.typesetting.parsed, tools.typesetting.macros
-
+def _gather_trees(_: Sequence[Pair], work: Workspace) -> Callable[[Pair], TreeComparison]:
     def trees_of(pair: Pair) -> TreeComparison:
         if _is_copy(pair):
             return TreeComparison(1.0, equal=True)
-        return compare_trees(parsed(pair.printed_formula), parsed(pair.prediction_formula), macros)
+        expected, got = work.formula(pair.printed_formula), work.formula(pair.prediction_formula)
+        return compare_trees(expected.parser_text, got.parser_text, expected.notation.macros)
 
-    return nullcontext(trees_of)
+    return trees_of
 
 
-def _gather_verdicts(pairs: Sequence[Pair], tools: Tools) -> Gathering[Verdict]:
-    renderer, typesetting = tools.renderer(), tools.typesetting
-
-    def source(formula: str) -> str:
-        # Unicode and bare lines count as their LaTeX, whatever the original tool made of them.
-        return typesetting.spelt_out(typesetting.tex(in_one_display(formula)))
-
+def _gather_verdicts(pairs: Sequence[Pair], work: Workspace) -> Callable[[Pair], Verdict]:
     asked = (pair for pair in pairs if pair.prediction_formula and not _is_copy(pair))
-    errors = renderer.check(source(pair.prediction_formula) for pair in asked)
+    work.start_compiling(work.formula(pair.prediction_formula).verdict_tex for pair in asked)
+
+    def compiles(text: str) -> bool:
+        return not work.error(work.formula(text).verdict_tex)
 
     def verdict_of(pair: Pair) -> Verdict:
-        def reference_compiles() -> bool:
-            reference = source(pair.printed_formula)
-            return not renderer.check([reference])[reference]
-
         prediction = pair.prediction_formula
-        compiles = not prediction or _is_copy(pair) or not errors[source(prediction)]
-        return judge(TREES.of(pair), reference_compiles, prediction_compiles=compiles)
+        return judge(
+            TREES.of(pair),
+            lambda: compiles(pair.printed_formula),
+            prediction_compiles=not prediction or _is_copy(pair) or compiles(prediction),
+        )
 
-    return nullcontext(verdict_of)
+    return verdict_of
 
 
 TREES: Evidence[TreeComparison] = Evidence(
     "trees",
     _gather_trees,
+    seconds=0.0003,
     columns={
         "differences": lambda trees: [[d.expected, d.got] for d in trees.differences],
         "difference_kinds": lambda trees: [d.kind for d in trees.differences],
@@ -71,6 +65,7 @@ TREES: Evidence[TreeComparison] = Evidence(
 VERDICTS: Evidence[Verdict] = Evidence(
     "verdicts",
     _gather_verdicts,
+    seconds=0.0001,
     needs=(TREES.name,),
     check=ERRORS.check,
     columns={"error_class": lambda found: found.error_class},

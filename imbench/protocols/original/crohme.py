@@ -1,8 +1,8 @@
 """CAN, TAMER and PosFormer count token edits on CROHME, in the rows that have a prediction."""
 
 from imbench.latex.tokens import words
-from imbench.protocols.original.figures import Original, Submission, token_errors
+from imbench.protocols.original.figures import ShareOf, token_errors
 
 
-def figures(submission: Submission) -> Original:
-    return token_errors(submission.answered, words)
+def shares(*_: object) -> ShareOf:
+    return lambda row: token_errors(row, words)

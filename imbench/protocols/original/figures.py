@@ -1,10 +1,14 @@
-"""An original tool is given a submission, and returns the figures that its scripts would print."""
+"""An original tool gives the figures that its own scripts would print for a run.
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+Its module has `shares(rows, metric_names, workspace)`, which runs on each shard. It returns a
+function that gives one row's statistics for each figure in which the scripts count that row.
+Where the usual way does not fit, the module also has its own `submitted` or `figures`.
+"""
+
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from imbench.adapters.prediction import Prediction
@@ -12,10 +16,20 @@ from imbench.manifests.dataset import Sample
 from imbench.metrics.bleu import bleu
 from imbench.metrics.metric import Floats
 from imbench.metrics.pair import Pair
-from imbench.metrics.tools import Tools
 
-TextPairs = Sequence[tuple[str, str]]
-"""Each pair is a reference and its prediction."""
+Share = dict[str, Sequence[float]]
+ShareOf = Callable[["ToolRow"], Share]
+Shares = dict[str, Floats]
+"""Each figure has a line for each row that it counts: the row's place, and then its statistics."""
+
+
+class ToolRow(NamedTuple):
+    reference: str
+    render_reference: str
+    submitted: Any
+    """This is the row's item of `submitted`."""
+    pair: Pair
+    """imbench scored this, and a tool may reuse its evidence."""
 
 
 class ResultLine(Protocol):
@@ -37,22 +51,6 @@ class Submission:
     predictions: Sequence[Prediction]
     """There is one for each sample."""
     lines: Sequence[ResultLine]
-    pairs: Sequence[Pair]
-    """These are what imbench scored, one for each sample."""
-    statistics: Mapping[str, Floats]
-    """These are imbench's own, for each of the run's metrics. A tool may reuse them."""
-    columns: Mapping[str, Sequence[Any]]
-    tools: Tools
-
-    @property
-    def metrics(self) -> Collection[str]:
-        return self.statistics.keys()
-
-    @property
-    def answered(self) -> TextPairs:
-        """Return the rows that have a prediction, with both texts as they were written."""
-        rows = zip(self.samples, self.predictions, strict=True)
-        return [(sample.reference, row.text) for sample, row in rows if row.answered]
 
 
 @dataclass
@@ -64,22 +62,34 @@ class Original:
 
     def add(self, name: str, earned: float, possible: float, rows: int) -> None:
         if possible:
-            self.values[name], self.rows[name] = 100 * earned / possible, rows
-
-    def add_bleu(self, counts: Sequence[Sequence[int]]) -> None:
-        if counts:
-            totals = np.array(counts, dtype=np.float64).sum(axis=0)
-            self.add("bleu", float(bleu(totals)), 1, len(counts))
+            self.values[name], self.rows[name] = 100 * float(earned) / float(possible), rows
 
     def only(self, names: Collection[str]) -> "Original":
         kept = [name for name in self.values if name in names]
         return Original({n: self.values[n] for n in kept}, {n: self.rows[n] for n in kept})
 
 
-def token_errors(rows: TextPairs, split: Callable[[str], list[str]]) -> Original:
-    """Count the rows within 0 to 3 token edits, and the error rate over all of them."""
-    original, distances = Original(), [Levenshtein.distance(split(a), split(b)) for a, b in rows]
-    for edits, name in enumerate(("exact_match", "within_1", "within_2", "within_3")):
-        original.add(name, sum(distance <= edits for distance in distances), len(rows), len(rows))
-    original.add("cer", sum(distances), sum(len(split(a)) for a, _ in rows), len(rows))
+def submitted(submission: Submission) -> list[str | None]:
+    """Give each row's prediction as it was written, or None if it has none."""
+    return [row.text if row.answered else None for row in submission.predictions]
+
+
+def figures(_: Submission, shares: Shares) -> Original:
+    """Sum the rows' shares. Each figure but BLEU is the first sum over the second."""
+    original = Original()
+    for name, table in shares.items():
+        totals = table[:, 1:].sum(axis=0)
+        earned, possible = (bleu(totals), 1) if name == "bleu" else totals
+        original.add(name, earned, possible, len(table))
     return original
+
+
+def token_errors(row: ToolRow, split: Callable[[str], list[str]]) -> Share:
+    """Say whether a row is within 0 to 3 token edits, and give its share of the error rate."""
+    if row.submitted is None:
+        return {}
+    reference = split(row.reference)
+    distance = Levenshtein.distance(reference, split(row.submitted))
+    names = "exact_match", "within_1", "within_2", "within_3"
+    within: Share = {name: (distance <= edits, 1) for edits, name in enumerate(names)}
+    return within | {"cer": (distance, len(reference))}

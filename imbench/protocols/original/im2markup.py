@@ -1,87 +1,93 @@
 """These are the figures of the im2markup scripts, with their smaller denominators and quirks."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from rapidfuzz.distance import Levenshtein
 
 from imbench.latex.rewrite2017 import rewrite2017
 from imbench.latex.tokens import BLANKS, words
-from imbench.manifests.dataset import Sample
-from imbench.metrics.bleu import bleu
-from imbench.metrics.columns import ColumnComparison
-from imbench.metrics.image_match import cached_comparisons
 from imbench.metrics.ngrams import ngram_statistics
-from imbench.protocols.original.figures import Original, ResultLine, Submission
-from imbench.renderers.renderer import Renderer
+from imbench.metrics.tools import Workspace
+from imbench.protocols.original import figures as usual
+from imbench.protocols.original.figures import Original, Share, ShareOf, Shares, Submission, ToolRow
 
 _IMAGE_METRICS = {"image_match", "image_match_no_space", "image_edit"}
 
+Submitted = tuple[str | None, list[tuple[str, str]]]
+"""This is a row's prediction, and the reference and prediction of each of its lines in the file."""
 
-def figures(submission: Submission) -> Original:
-    samples, names = submission.samples, submission.metrics
-    lines = [line for line in submission.lines if line.well_formed and line.prediction.answered]
-    # The scripts know a row by its name alone, and keep the last prediction under each.
+
+def submitted(submission: Submission) -> list[Submitted]:
+    samples = submission.samples
+    places = {key: i for i, sample in enumerate(samples) for key in (sample.name, sample.id)}
     named = {sample.id: sample.name for sample in samples}
-    texts = {named.get(row.id, row.id): row.text for row in (line.prediction for line in lines)}
-    original = Original()
-    if "bleu" in names:
-        _bleu(original, submission, texts)
-    if "token_edit" in names:
-        _token_edit(original, samples, lines)
-    if _IMAGE_METRICS.intersection(names):
-        _images(original, samples, texts, submission.tools.renderer())
+    texts: dict[str, str] = {}
+    lines: list[list[tuple[str, str]]] = [[] for _ in samples]
+    for line in submission.lines:
+        if line.well_formed and (row := line.prediction).answered:
+            # The scripts know a row by its name alone, and keep the last prediction under each.
+            texts[named.get(row.id, row.id)] = row.text
+            # The script for token edits walks the file, and never looks at the test list.
+            if line.reference is not None:
+                lines[places.get(row.id, 0)].append((line.reference, row.text))
+            elif (place := places.get(row.id)) is not None:
+                lines[place].append((samples[place].reference, row.text))
+    return [(texts.get(sample.name), own) for sample, own in zip(samples, lines, strict=True)]
+
+
+def shares(rows: Sequence[ToolRow], names: Collection[str], work: Workspace) -> ShareOf:
+    def source(text: str) -> str:
+        notation = work.tools.notation
+        is_ours = notation.rewrite == "im2markup" and not notation.web_commands
+        return work.formula(text).tex if is_ours else rewrite2017(text)
+
+    if with_images := not _IMAGE_METRICS.isdisjoint(names):
+        texts = (text for row in rows for text in (row.render_reference, row.submitted[0]))
+        work.start_rendering(source(text) for text in texts if text is not None)
+
+    def share_of(row: ToolRow) -> Share:
+        text, lines = row.submitted
+        share: Share = {}
+        if "bleu" in names:
+            a, b = words(row.reference), words(text or "")
+            same = (a, b) == (row.pair.reference, row.pair.prediction)
+            share["bleu"] = row.pair.ngrams if same else ngram_statistics(a, b)
+        if "token_edit" in names:
+            share["token_edit"] = _token_edits(lines)
+        # A reference with no image is not counted, and a blank page is an image like any other.
+        if with_images and (reference := work.render(source(row.render_reference)).picture):
+            found = work.compare(
+                reference, None if text is None else work.render(source(text)).picture
+            )
+            share["image_match"] = found.match, 1
+            share["image_match_no_space"] = found.match_no_space, 1
+            share["image_edit"] = found.length - found.distance, found.length
+        return share
+
+    return share_of
+
+
+def figures(submission: Submission, shares: Shares) -> Original:
+    counted: Shares = {}
+    for name, table in shares.items():
+        if name != "token_edit":
+            # A repeated name counts once: its last row for BLEU, and its first for the images.
+            order = list(enumerate(map(int, table[:, 0].tolist())))[:: 1 if name == "bleu" else -1]
+            table = table[list({submission.samples[place].name: i for i, place in order}.values())]
+        # With no token on one side, the script for BLEU fails.
+        if name != "bleu" or table[:, 1:3].sum(axis=0).all():
+            counted[name] = table[:, :3] if name == "token_edit" else table
+    original = usual.figures(submission, counted)
+    if "token_edit" in original.rows:
+        original.rows["token_edit"] = int(shares["token_edit"][:, 3].sum())
     return original
 
 
-def _bleu(original: Original, submission: Submission, texts: dict[str, str]) -> None:
-    """Reuse the run's own counts in each row where the scripts would see the same tokens."""
-    samples, columns = submission.samples, submission.columns
-    # A repeated name counts once, with its last reference.
-    last = {sample.name: i for i, sample in enumerate(samples)}
-    rows = submission.statistics["bleu"][list(last.values())]
-    for row, (name, i) in enumerate(last.items()):
-        a, b = words(samples[i].reference), words(texts.get(name, ""))
-        scored = columns["reference_tokens"][i], columns["prediction_tokens"][i]
-        if samples[i].other_references or scored != (" ".join(a), " ".join(b)):
-            rows[row] = ngram_statistics(a, b)
-    totals = rows.sum(axis=0)
-    if totals[0] and totals[1]:
-        original.add("bleu", float(bleu(totals)), 1, len(rows))
-
-
-def _token_edit(original: Original, samples: Sequence[Sample], lines: Sequence[ResultLine]) -> None:
-    # This script walks the results file, and never looks at the test list.
-    references = {key: sample.reference for sample in samples for key in (sample.name, sample.id)}
-    distance = length = rows = 0
+def _token_edits(lines: Sequence[tuple[str, str]]) -> tuple[int, int, int]:
+    """Return the tokens that were kept, the longer lengths, and the number of lines."""
+    distance = length = 0
     for line in lines:
-        reference = references.get(line.prediction.id) if line.reference is None else line.reference
-        if reference is not None:
-            a, b = (text.strip(BLANKS).split(" ") for text in (reference, line.prediction.text))
-            distance += Levenshtein.distance(a, b)
-            length += max(len(a), len(b))
-            rows += 1
-    original.add("token_edit", length - distance, length, rows)
-
-
-def _images(
-    original: Original,
-    samples: Sequence[Sample],
-    texts: dict[str, str],
-    renderer: Renderer,
-) -> None:
-    references = renderer.render(rewrite2017(sample.render_reference) for sample in samples)
-    names = list(dict.fromkeys(sample.name for sample in samples if sample.name in texts))
-    renders = renderer.render(rewrite2017(texts[name]) for name in names)
-    predicted = {name: render.picture for name, render in zip(names, renders, strict=True)}
-
-    # A reference with no image leaves the denominator, and a blank page is an image like any other.
-    counted: dict[str, ColumnComparison] = {}
-    with cached_comparisons() as compare:
-        for sample, reference in zip(samples, references, strict=True):
-            if reference.picture and sample.name not in counted:
-                counted[sample.name] = compare(reference.picture, predicted.get(sample.name))
-    rows, length = len(counted), sum(row.length for row in counted.values())
-    original.add("image_match", sum(row.match for row in counted.values()), rows, rows)
-    no_space = sum(row.match_no_space for row in counted.values())
-    original.add("image_match_no_space", no_space, rows, rows)
-    original.add("image_edit", length - sum(row.distance for row in counted.values()), length, rows)
+        a, b = (text.strip(BLANKS).split(" ") for text in line)
+        distance += Levenshtein.distance(a, b)
+        length += max(len(a), len(b))
+    return length - distance, length, len(lines)

@@ -1,15 +1,16 @@
 """The scripts of Genthial's im2latex, which LaTeX_OCR inherits, score texts and halved images."""
 
 import io
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from PIL import Image, ImageOps
 from rapidfuzz.distance import Levenshtein
 
 from imbench.metrics.ngrams import ORDERS, ngram_statistics
-from imbench.protocols.original.figures import Original, Submission, TextPairs
+from imbench.metrics.tools import Workspace
+from imbench.protocols.original.figures import Share, ShareOf, ToolRow
 from imbench.renderers.picture import Picture
-from imbench.renderers.renderer import Renderer
 
 MAX_TOKENS = 150
 """Its loader skips longer references, in the test split too."""
@@ -17,40 +18,41 @@ PAGE_WIDTH = 955
 """Its page is this many pixels wide, as a line of text is, and cuts a longer formula off."""
 
 
-def figures(submission: Submission) -> Original:
-    original = Original()
-    rows = [row for row in submission.answered if len(_on_spaces(row[0])) <= MAX_TOKENS]
-    _text(original, rows)
-    if {"image_match", "image_edit"}.intersection(submission.metrics):
-        _images(original, rows, submission.tools.renderer())
-    return original
+def shares(rows: Sequence[ToolRow], names: Collection[str], work: Workspace) -> ShareOf:
+    if with_images := "image_match" in names or "image_edit" in names:
+        counted = filter(_is_counted, rows)
+        work.start_rendering(text for row in counted for text in (row.reference, row.submitted))
+
+    def share_of(row: ToolRow) -> Share:
+        if not _is_counted(row):
+            return {}
+        return _text(row) | (_images(row, work) if with_images else {})
+
+    return share_of
 
 
-def _text(original: Original, rows: TextPairs) -> None:
-    tokens = [(_on_spaces(a), _on_spaces(b)) for a, b in rows]
-    original.add("exact_match", sum(a == b for a, b in tokens), len(rows), len(rows))
-    length = sum(max(map(len, both)) for both in tokens)
-    distance = sum(Levenshtein.distance(*both) for both in tokens)
-    original.add("token_edit", length - distance, length, len(rows))
-    # NLTK's quirk: a prediction too short to have an n-gram is charged for one.
-    counts = [ngram_statistics(*both) for both in tokens]
-    original.add_bleu([row[:-ORDERS] + [max(1, n) for n in row[-ORDERS:]] for row in counts])
+def _is_counted(row: ToolRow) -> bool:
+    return row.submitted is not None and len(_on_spaces(row.reference)) <= MAX_TOKENS
 
 
-def _images(original: Original, rows: TextPairs, renderer: Renderer) -> None:
-    renders = renderer.submit(text for row in rows for text in row)
-    counted = matches = distance = length = 0
-    for row in rows:
-        reference, prediction = (renders[text].picture for text in row)
-        if reference:
-            a = _halved_columns(reference)
-            b = _halved_columns(prediction) if prediction else []
-            counted += 1
-            matches += a == b
-            distance += Levenshtein.distance(a, b)
-            length += max(len(a), len(b))
-    original.add("image_match", matches, counted, counted)
-    original.add("image_edit", length - distance, length, counted)
+def _text(row: ToolRow) -> Share:
+    a, b = _on_spaces(row.reference), _on_spaces(row.submitted)
+    length, counts = max(len(a), len(b)), ngram_statistics(a, b)
+    return {
+        "exact_match": (a == b, 1),
+        "token_edit": (length - Levenshtein.distance(a, b), length),
+        # NLTK's quirk: a prediction too short to have an n-gram is charged for one.
+        "bleu": counts[:-ORDERS] + [max(1, n) for n in counts[-ORDERS:]],
+    }
+
+
+def _images(row: ToolRow, work: Workspace) -> Share:
+    reference, prediction = (work.render(text).picture for text in (row.reference, row.submitted))
+    if not reference:
+        return {}
+    a, b = _halved_columns(reference), _halved_columns(prediction) if prediction else []
+    length = max(len(a), len(b))
+    return {"image_match": (a == b, 1), "image_edit": (length - Levenshtein.distance(a, b), length)}
 
 
 def _halved_columns(picture: Picture) -> list[bytes]:

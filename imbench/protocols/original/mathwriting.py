@@ -2,15 +2,15 @@
 
 import re
 
-from imbench.protocols.original.figures import Original, Submission, token_errors
+from imbench.protocols.original.figures import ShareOf, token_errors
 
 _TOKEN = re.compile(
     r"\\mathbb\{[a-zA-Z]\}|\\(?:begin|end)\{[a-z]+\}|\\operatorname\*|\\[a-zA-Z]+|\\?.", re.DOTALL
 )
 
 
-def figures(submission: Submission) -> Original:
-    return token_errors(submission.answered, mathwriting_tokens)
+def shares(*_: object) -> ShareOf:
+    return lambda row: token_errors(row, mathwriting_tokens)
 
 
 def mathwriting_tokens(text: str) -> list[str]:

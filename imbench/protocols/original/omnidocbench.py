@@ -1,30 +1,44 @@
 """OmniDocBench takes a figure for each page, and then the mean of the pages."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from imbench.latex.omnidocbench.characters import edit_texts
-from imbench.metrics.cdm.metrics import cdm_scorer
-from imbench.protocols.original.figures import Original, Submission, TextPairs
+from imbench.metrics.cdm.metrics import BOXES, cdm_scorer
+from imbench.metrics.tools import Workspace
+from imbench.protocols.original.figures import Original, Share, ShareOf, Shares, Submission, ToolRow
 
 
-def figures(submission: Submission) -> Original:
-    rows = zip(submission.samples, submission.predictions, strict=True)
-    written = [(sample.reference, row.scored_text) for sample, row in rows]
-    pages = [page_of(sample.id) for sample in submission.samples]
+def shares(rows: Sequence[ToolRow], names: Collection[str], work: Workspace) -> ShareOf:
+    if "cdm" in names:
+        # imbench's own `cdm` saw only the answer in these rows, where the tool sees the whole text.
+        again = (_written(row) for row in rows if row.pair.written != _written(row))
+        score_again = cdm_scorer(work.tools).submit(again)
+
+    def share_of(row: ToolRow) -> Share:
+        share: Share = {}
+        if "char_distance" in names:
+            a, b = edit_texts(*_written(row), row.pair.tool_hints)
+            share["char_distance"] = Levenshtein.distance(a, b), max(len(a), len(b))
+        if "cdm" in names:
+            same = row.pair.written == _written(row)
+            share["cdm"] = (BOXES.of(row.pair) if same else score_again(_written(row))).f1, 1
+        return share
+
+    return share_of
+
+
+def figures(submission: Submission, shares: Shares) -> Original:
     original = Original()
-    if "char_distance" in submission.metrics:
-        texts = [
-            edit_texts(*pair, merged=s.merged)
-            for pair, s in zip(written, submission.samples, strict=True)
-        ]
-        edits = [(Levenshtein.distance(a, b), max(len(a), len(b))) for a, b in texts]
-        _add_page_mean(original, "char_distance", pages, edits)
-    if "cdm" in submission.metrics:
-        _add_page_mean(original, "cdm", pages, [(f1, 1) for f1 in _cdm(submission, written)])
+    for name, table in shares.items():
+        sums: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
+        for sample, line in zip(submission.samples, table, strict=True):
+            sums[page_of(sample.id)] += line[1:]
+        values = [earned / possible for earned, possible in sums.values() if possible]
+        original.add(name, sum(values), len(values), len(table))
     return original
 
 
@@ -33,22 +47,5 @@ def page_of(row_id: str) -> str:
     return row_id.rpartition("[")[0] or row_id
 
 
-def _cdm(submission: Submission, written: TextPairs) -> list[float]:
-    """Score again each row on which imbench's own `cdm` saw an answer, and not the whole text."""
-    scores: list[float] = submission.statistics["cdm"][:, 0].tolist()
-    again = [i for i, pair in enumerate(submission.pairs) if pair.written != written[i]]
-    found = cdm_scorer(submission.tools).score([written[i] for i in again])
-    for i, score in zip(again, found, strict=True):
-        scores[i] = score.f1
-    return scores
-
-
-def _add_page_mean(
-    original: Original, name: str, pages: Sequence[str], shares: Sequence[tuple[float, int]]
-) -> None:
-    """Add the mean over the pages of what their rows earned, out of what was possible."""
-    sums: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
-    for page, share in zip(pages, shares, strict=True):
-        sums[page] += share
-    values = [earned / possible for earned, possible in sums.values() if possible]
-    original.add(name, float(sum(values)), len(values), len(pages))
+def _written(row: ToolRow) -> tuple[str, str]:
+    return row.reference, row.submitted or ""

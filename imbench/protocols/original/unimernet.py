@@ -7,20 +7,25 @@ from functools import cache
 from rapidfuzz.distance import Levenshtein
 
 from imbench.metrics.ngrams import ngram_statistics
-from imbench.protocols.original.figures import Original, Submission
+from imbench.protocols.original.figures import Share, ShareOf, ToolRow
 
 _NAMED = re.compile(r"\\(?:operatorname|mathrm|text|mathbf)\s?\*? \{[^}\n]*(\}?)")
 _GAP = re.compile(r"\s+")
 _LETTER = re.compile("[a-zA-Z]")
 
 
-def figures(submission: Submission) -> Original:
-    original = Original()
-    rows = [(squeeze(a.strip()), squeeze(b)) for a, b in submission.answered if a.strip()]
-    original.add_bleu([ngram_statistics(tokens_13a(a), tokens_13a(b)) for a, b in rows])
-    distance = sum(Levenshtein.normalized_distance(*row) for row in rows)
-    original.add("char_distance", distance, len(rows), len(rows))
-    return original
+def shares(*_: object) -> ShareOf:
+    return _share
+
+
+def _share(row: ToolRow) -> Share:
+    if row.submitted is None or not row.reference.strip():
+        return {}
+    a, b = squeeze(row.reference.strip()), squeeze(row.submitted)
+    return {
+        "bleu": ngram_statistics(tokens_13a(a), tokens_13a(b)),
+        "char_distance": (Levenshtein.normalized_distance(a, b), 1),
+    }
 
 
 def squeeze(text: str) -> str:

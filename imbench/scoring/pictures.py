@@ -1,15 +1,22 @@
-"""Formulas are drawn again for the report, with real glyphs where the scored picture has none."""
+"""The renders that a report shows are chosen here. No score reads them."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
 
 from imbench.errors import SetupError
 from imbench.latex.unicode import boxed_characters
 from imbench.metrics.cdm.documents import CHINESE_FILES
+from imbench.metrics.pair import Pair
+from imbench.metrics.renders import RENDERS
+from imbench.metrics.tools import Workspace
+from imbench.renderers.layouts import Glyph, renumbered
 from imbench.renderers.picture import Picture, Render
-from imbench.renderers.renderer import Renderer, open_renderer
+from imbench.renderers.renderer import Renderer
 from imbench.renderers.tex import has_files
-from imbench.scoring.scorer import Scorer
+
+SIDES = ("reference", "prediction")
 
 _CHINESE_SUBFONTS = frozenset({0x30, 0x31, 0x32, *range(0x4E, 0xA0), 0xFE}) - {0x9D}
 """The CJK package has a font file for each 256 code points that hold simplified Chinese."""
@@ -42,30 +49,57 @@ _GLYPH_FOR_BOX = r"""
 """
 
 
-def legible_pictures(
-    scored: Mapping[str, Render], scorer: Scorer, renderer: Renderer
-) -> dict[str, Picture]:
+@dataclass(frozen=True)
+class RowPictures:
+    columns: dict[str, list[bytes | None]]
+    """Each of SIDES has a column of PNGs, and a column `SIDE_layout` of glyphs with places."""
+    glyphs: list[Glyph]
+    """The layouts give these by number."""
+
+    @classmethod
+    def join(cls, parts: Sequence["RowPictures"]) -> "RowPictures":
+        numbers: dict[Glyph, int] = {}
+        columns: dict[str, list[bytes | None]] = {name: [] for name in parts[0].columns}
+        for part in parts:
+            new = [numbers.setdefault(glyph, len(numbers)) for glyph in part.glyphs]
+            for name, cells in part.columns.items():
+                columns[name] += cells if name in SIDES else renumbered(cells, new)
+        return cls(columns, list(numbers))
+
+
+def shown_pictures(pairs: Sequence[Pair], work: Workspace) -> RowPictures:
+    sides: tuple[list[tuple[str, Render]], ...] = [], []
+    for pair, renders in zip(pairs, map(RENDERS.gather(pairs, work), pairs), strict=True):
+        sides[0].append((pair.printed_formula, renders.reference))
+        sides[1].append((pair.prediction_formula, renders.prediction))
+    unicode = {text: render for side in sides for text, render in side if not text.isascii()}
+    legible, table = _legible_pictures(unicode, work), work.tools.renderer().glyph_table()
+    layout, columns = cache(table.layout), {}
+    for name, side in zip(SIDES, sides, strict=True):
+        pictures = [legible.get(text, render.visible) for text, render in side]
+        columns[name] = [picture.png if picture else None for picture in pictures]
+        columns[f"{name}_layout"] = [layout(picture) if picture else None for picture in pictures]
+    return RowPictures(columns, table.glyphs)
+
+
+def _legible_pictures(scored: Mapping[str, Render], work: Workspace) -> dict[str, Picture]:
     """Give a better picture for each formula whose Unicode was dropped or drawn as code points.
 
-    No score reads these, since they depend on which fonts are installed.
+    These depend on which fonts are installed.
     """
-    protocol = scorer.protocol
     sources = {
-        text: protocol.spelt_out(protocol.tex(text))
+        text: work.formula(text).ascii_tex
         for text, render in scored.items()
-        if "Unicode character" in render.error or boxed_characters(protocol.tex(text))
+        if "Unicode character" in render.error or boxed_characters(work.formula(text).tex)
     }
-    pictures = _pictures(sources, renderer)
+    tools = work.tools
+    pictures = _pictures(sources, tools.renderer())
     boxed = {text: source for text, source in sources.items() if boxed_characters(source)}
-    if boxed and (glyphs := _installed_glyphs(renderer, "".join(boxed.values()))):
-        preamble = protocol.template.preamble + _GLYPH_FOR_BOX + glyphs
-        template = replace(protocol.template, preamble=preamble)
-        try:
-            with open_renderer(template, scorer.rasterizer, scorer.jobs) as with_glyphs:
-                pictures |= _pictures(boxed, with_glyphs)
-        except SetupError:
-            # A broken optional font must not cost a run its scores. The code points stay.
-            pass
+    if boxed and (glyphs := _installed_glyphs(tools.renderer(), "".join(boxed.values()))):
+        preamble = tools.template.preamble + _GLYPH_FOR_BOX + glyphs
+        # A broken optional font must not cost a run its scores. The code points stay.
+        with suppress(SetupError):
+            pictures |= _pictures(boxed, tools.renderer(replace(tools.template, preamble=preamble)))
     return pictures
 
 

@@ -1,0 +1,69 @@
+"""A formula is read once: one object keeps each form of a text that scoring needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from imbench.latex.macros import NO_MACROS, Macros
+from imbench.latex.rewrite2017 import close_up_lengths, rewrite2017
+from imbench.latex.unicode import spell_out
+from imbench.latex.unwrap import in_one_display
+from imbench.latex.web import respell
+
+Rewrite = Literal["none", "lengths", "unicode", "im2markup"]
+
+_REWRITES: dict[Rewrite, Callable[[str], str]] = {
+    "none": str,
+    "lengths": close_up_lengths,
+    "unicode": close_up_lengths,
+    "im2markup": rewrite2017,
+}
+
+
+@dataclass(frozen=True)
+class Notation:
+    """These are a protocol's rules for giving a text to TeX and to the parser."""
+
+    rewrite: Rewrite = "unicode"
+    web_commands: bool = True
+    """If this is set, TeX is given the commands of KaTeX and MathJax."""
+    macros: Macros = NO_MACROS
+    """These are what the preamble defines beyond the commands of `standard`."""
+
+
+class Formula:
+    """Each form is worked out when it is first asked for."""
+
+    def __init__(self, text: str, notation: Notation) -> None:
+        self.text, self.notation = text, notation
+
+    @cached_property
+    def tex(self) -> str:
+        """TeX typesets this for the render metrics."""
+        rewrite = self.notation.rewrite
+        source = _REWRITES[rewrite](respell(self.text) if self.notation.web_commands else self.text)
+        return self._without_unicode(in_one_display(source)) if rewrite == "unicode" else source
+
+    @cached_property
+    def ascii_tex(self) -> str:
+        """This is `tex` with Unicode written as LaTeX, also where the protocol does not do that."""
+        return self._without_unicode(self.tex)
+
+    @cached_property
+    def verdict_tex(self) -> str:
+        """This must compile for `tree_match`. Unicode and bare lines count as their LaTeX."""
+        whole = in_one_display(self.text)
+        return (self if whole == self.text else Formula(whole, self.notation)).ascii_tex
+
+    @property
+    def parser_text(self) -> str:
+        """The parser reads this. im2markup typesets a formula that was commented out."""
+        return self.text.lstrip().lstrip("%") if self.notation.rewrite == "im2markup" else self.text
+
+    def _without_unicode(self, source: str) -> str:
+        """Write Unicode as LaTeX, but leave a character that the preamble declares."""
+        if source.isascii():
+            return source
+        macros = self.notation.macros
+        return spell_out(source, declared=macros.characters, text_commands=macros.text_commands)

@@ -1,0 +1,200 @@
+"""One function scores a shard of rows: in the caller's process, in a worker, or on Dask."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from imbench.errors import InputError
+from imbench.metrics.catalog import evidence_for
+from imbench.metrics.evidence import Evidence
+from imbench.metrics.metric import Floats, Metric
+from imbench.metrics.pair import Pair
+from imbench.metrics.tools import Settings, Tools, Workspace
+from imbench.protocols.original.figures import ShareOf, Shares, ToolRow
+from imbench.protocols.protocol import Protocol
+from imbench.protocols.tools import original_tools
+from imbench.scoring.pairing import Extractor, Row, Statistics, choose_best, make_pairs
+from imbench.scoring.pictures import RowPictures, shown_pictures
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """This is all that decides what scoring a row gives."""
+
+    protocol: Protocol
+    metrics: tuple[Metric, ...]
+    extractor: Extractor
+    settings: Settings
+    also: frozenset[str] = frozenset()
+    """These kinds of evidence are gathered although no metric reads them."""
+    pictures: bool = False
+    """If this is set, the result has the pictures that a report shows."""
+    original: bool = False
+    """If this is set, the result has each row's share of the original tool's figures."""
+
+    @cached_property
+    def evidence(self) -> list[Evidence[Any]]:
+        return evidence_for(self.metrics, self.also)
+
+    @cached_property
+    def label(self) -> str:
+        """Two recipes with the same label give the same scores."""
+        own = self.protocol.reading.own_normalizer
+        parts = [
+            *(f"{metric.name}@{metric.full_version}" for metric in self.metrics),
+            *(self.protocol.signature, self.extractor.signature, own.label if own else ""),
+            *(self.settings.normalize, self.settings.rasterizer),
+        ]
+        return " ".join(filter(None, parts))
+
+    def open_tools(self) -> Tools:
+        """Open the programs that this recipe needs, or raise SetupError if one does not work."""
+        protocol = self.protocol
+        tools = Tools(protocol.template, protocol.notation, protocol.reading, self.settings)
+        try:
+            self.toolchains(tools)
+        except BaseException:
+            tools.close()
+            raise
+        return tools
+
+    def toolchains(self, tools: Tools) -> list[dict[str, str]]:
+        """Describe the programs exactly. Another machine must have the same to score for this."""
+        return [kind.check(tools) for kind in self.evidence]
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """Each array and list has an item for each row, in their order."""
+
+    statistics: dict[str, Floats]
+    reachable: dict[str, NDArray[np.bool_]]
+    """For each verdict on the reference, this says whether any prediction could earn the row."""
+    flags: dict[str, NDArray[np.bool_]]
+    columns: dict[str, list[Any]]
+    """These are the answer, how it was found, and the evidence's own, such as TeX's errors."""
+    shares: Shares
+    pictures: RowPictures | None
+
+
+def score_shard(recipe: Recipe, rows: Sequence[Row], tools: Tools) -> ScoredRows:
+    """Take the answer out of each text, gather the evidence on it, and apply the metrics."""
+    work, metrics, kinds = Workspace(tools), recipe.metrics, recipe.evidence
+    paired = [make_pairs(row, recipe.extractor) for row in rows]
+    # TeX starts on all the formulas here, and works while the first rows are compared.
+    all_pairs = [pair for _, pairs in paired for pair in pairs]
+    finders = [(kind.name, kind.gather(all_pairs, work)) for kind in kinds]
+    tool_rows = [
+        ToolRow(row.reference, row.render_reference, row.submitted, pairs[0])
+        for row, (_, pairs) in zip(rows, paired, strict=True)
+    ]
+    share_of = _original_shares(recipe, tool_rows, work)
+
+    columns: dict[str, list[Any]] = {
+        "answer": [answer.formula for answer, _ in paired],
+        "answer_found": [answer.way for answer, _ in paired],
+        **{name: [] for kind in kinds for name in kind.columns},
+    }
+    readers = [(columns[n].append, k.name, f) for k in kinds for n, f in k.columns.items()]
+    flags = {name: (holds, bytearray()) for kind in kinds for name, holds in kind.flags.items()}
+    reachable = {m.name: (m.reachable, bytearray()) for m in metrics if m.reachable}
+    statistics, shown, shares = [], [], defaultdict(list)
+    for row, tool_row, (_, pairs) in zip(rows, tool_rows, paired, strict=True):
+        try:
+            each = [_statistics(pair, finders, metrics) for pair in pairs]
+        except InputError as error:
+            raise InputError(f"Row {row.id}: {error}") from error
+        best, found = choose_best(pairs, each, metrics)
+        statistics.append(found)
+        shown.append(best)
+        for append, kind, read in readers:
+            append(read(best.evidence[kind]))
+        for holds, column in flags.values():
+            column.append(holds(best))
+        for holds, column in reachable.values():
+            column.append(any(map(holds, pairs)))
+        for name, share in share_of(tool_row).items():
+            shares[name].append((row.place, *share))
+        for pair in pairs:
+            pair.evidence = {}
+    work.save()
+    text_left = np.array([answer.text_left for answer, _ in paired], bool)
+    return ScoredRows(
+        {m.name: _table(m, [[row[i] for row in statistics]]) for i, m in enumerate(metrics)},
+        {name: np.array(column, bool) for name, (_, column) in reachable.items()},
+        {"text_left": text_left} | {name: np.array(c, bool) for name, (_, c) in flags.items()},
+        columns,
+        {name: np.array(table, np.float64) for name, table in shares.items()},
+        shown_pictures(shown, work) if recipe.pictures else None,
+    )
+
+
+def join_shards(shards: Sequence[ScoredRows], metrics: Sequence[Metric]) -> ScoredRows:
+    """Put the results of consecutive shards together, as if they were one shard."""
+    if len(shards) == 1:
+        return shards[0]
+
+    def joined(tables: list[dict[str, Any]]) -> dict[str, Any]:
+        names = dict.fromkeys(name for table in tables for name in table)
+        return {name: np.concatenate([t[name] for t in tables if name in t]) for name in names}
+
+    pictures = [shard.pictures for shard in shards if shard.pictures]
+    return ScoredRows(
+        {m.name: _table(m, [shard.statistics[m.name] for shard in shards]) for m in metrics},
+        joined([shard.reachable for shard in shards]),
+        joined([shard.flags for shard in shards]),
+        {name: [cell for s in shards for cell in s.columns[name]] for name in shards[0].columns},
+        joined([shard.shares for shard in shards]),
+        RowPictures.join(pictures) if pictures else None,
+    )
+
+
+def _original_shares(recipe: Recipe, rows: Sequence[ToolRow], work: Workspace) -> ShareOf:
+    if not (recipe.original and recipe.protocol.original):
+        return lambda _: {}
+    names = {metric.name for metric in recipe.metrics}
+    return cast(ShareOf, original_tools()[recipe.protocol.original].shares(rows, names, work))
+
+
+def _statistics(
+    pair: Pair, finders: Sequence[tuple[str, Callable[[Pair], Any]]], metrics: Sequence[Metric]
+) -> Statistics:
+    for name, find in finders:
+        pair.evidence[name] = find(pair)
+    return [_own_statistics(m, pair) if m.digest else m.statistics(pair) for m in metrics]
+
+
+def _own_statistics(metric: Metric, pair: Pair) -> Sequence[float]:
+    """Call a user's own metric."""
+    try:
+        numbers = list(map(float, metric.statistics(pair)))
+    except Exception as error:
+        raise InputError(
+            f"the metric {metric.name} must give a sequence of numbers, and raised "
+            f"{type(error).__name__}: {error}"
+        ) from error
+    if not all(map(math.isfinite, numbers)):
+        raise InputError(f"the metric {metric.name} gave {numbers}, which is not finite.")
+    return numbers
+
+
+def _table(metric: Metric, parts: list[Any]) -> Floats:
+    """Make one array of a metric's statistics, which come in one or more lists of rows."""
+    if not any(map(len, parts)):
+        return np.zeros((0, 0))
+    try:
+        rows: Floats = np.concatenate(parts, dtype=np.float64)
+        if metric.digest and np.shape(metric.value(rows[:1])) != (1,):
+            raise ValueError("its `value` does not work along the last axis")
+    except (ValueError, IndexError, TypeError) as error:
+        raise InputError(
+            f"The metric {metric.name} must give as many numbers for each row as its `value` "
+            f"takes, which is two by default: {error}."
+        ) from error
+    return rows
