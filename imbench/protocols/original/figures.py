@@ -79,7 +79,7 @@ def figures(_: Submission, shares: Shares) -> Original:
     original = Original()
     for name, table in shares.items():
         totals = table[:, 1:].sum(axis=0)
-        earned, possible = (bleu(totals), 1) if name == "bleu" else totals
+        earned, possible = (float(bleu(totals)), 1) if name == "bleu" else totals
         original.add(name, earned, possible, len(table))
     return original
 
