@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Literal
 
 from imbench.errors import SetupError
+from imbench.processes import ThreadPool
 from imbench.renderers import landlock
-from imbench.renderers.workers import Workers
 
 Sandbox = Literal["landlock", "bubblewrap", "none"]
 SANDBOXES: tuple[Sandbox, ...] = ("landlock", "bubblewrap", "none")
@@ -69,7 +69,7 @@ def start_confined(
 
     # Landlock binds one thread and its children. A throwaway thread avoids `preexec_fn`,
     # which can deadlock beside other threads.
-    with closing(Workers(1)) as throwaway:
+    with closing(ThreadPool(1)) as throwaway:
         return throwaway.submit(confine_and_start).result()
 
 
