@@ -14,8 +14,8 @@ from pathlib import Path
 from measure import HELD_OUT, check, imbench, real_pairs
 
 from imbench.protocols.protocol import load_protocol
-from imbench.renderers.allow_list import is_allowed
 from imbench.renderers.renderer import open_renderer
+from imbench.renderers.tex.allow_list import is_allowed
 
 Pairs = list[tuple[str, str]]
 # The first four are the commonest errors of real predictions.

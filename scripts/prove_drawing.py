@@ -31,9 +31,9 @@ from imbench.metrics.cdm.colouring import colour
 from imbench.metrics.cdm.documents import document
 from imbench.metrics.cdm.words import NoBoxesError
 from imbench.protocols.protocol import load_protocol
-from imbench.renderers.drawing import Drawer, FormulaPage, pages_of
+from imbench.renderers.drawing.drawer import Drawer, FormulaPage, pages_of
+from imbench.renderers.drawing.rasterizers import Rasterizer
 from imbench.renderers.picture import Render
-from imbench.renderers.rasterizers import Rasterizer
 from imbench.renderers.renderer import open_renderer
 from imbench.renderers.template import Template
 

@@ -18,9 +18,8 @@ from prove_drawing import BATCH, DOCUMENTS, batches, setting
 
 from imbench.errors import SetupError
 from imbench.metrics.cdm.words import NoBoxesError
-from imbench.renderers.allow_list import is_allowed
-from imbench.renderers.batch import BatchRenderer
-from imbench.renderers.renderer import open_renderer
+from imbench.renderers.renderer import BatchRenderer, open_renderer
+from imbench.renderers.tex.allow_list import is_allowed
 
 CLEAN_SHARE = 0.01
 

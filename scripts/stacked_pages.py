@@ -12,13 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imbench.renderers.boxes import Boxes
-from imbench.renderers.drawing import FormulaPage
-from imbench.renderers.launcher import Launcher
-from imbench.renderers.overflow import may_overflow, reach_of
-from imbench.renderers.pdf import Pdf
-from imbench.renderers.picture import Page, Render, page_to_render
-from imbench.renderers.rasterizers import MAX_PAGE_PIXELS, Rasterizer, rasterize
+from imbench.renderers.drawing.drawer import FormulaPage
+from imbench.renderers.drawing.overflow import may_overflow, reach_of
+from imbench.renderers.drawing.pdf import Pdf
+from imbench.renderers.drawing.rasterizers import MAX_PAGE_PIXELS, Rasterizer, rasterize
+from imbench.renderers.picture import Boxes, Page, Render, page_to_render
+from imbench.renderers.sandbox.launcher import Launcher
 from imbench.renderers.template import DPI
 
 ROWS = 4000

@@ -15,7 +15,7 @@ from imbench.benchmark.store.stored_run import StoredRun
 from imbench.errors import InputError, require_count
 from imbench.formats.memory_tables import Records, has_columns
 from imbench.protocols.catalog import builtin_protocols
-from imbench.renderers.launcher import environment
+from imbench.renderers.sandbox.launcher import environment
 from imbench.scoring.scorer import Scorer
 from imbench.scoring.texts import References
 from imbench.user_code import is_address

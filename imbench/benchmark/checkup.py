@@ -13,13 +13,13 @@ from imbench.metrics.cdm.documents import document
 from imbench.metrics.cdm.scorer import KNOWN_GOOD_CHINESE, NO_CHINESE, open_cdm
 from imbench.protocols.protocol import load_protocol
 from imbench.renderers.cache import Cache
-from imbench.renderers.proof import ALONE_NOTE
-from imbench.renderers.rasterizers import find_rasterizer
+from imbench.renderers.drawing.rasterizers import find_rasterizer
 from imbench.renderers.renderer import open_renderer
-from imbench.renderers.sandbox import find_sandbox
+from imbench.renderers.sandbox.confinement import find_sandbox
 from imbench.renderers.template import Template
-from imbench.renderers.tex import find_tex
-from imbench.renderers.toolchain import KNOWN_GOOD
+from imbench.renderers.tex.engine import find_tex
+from imbench.renderers.tex.proof import ALONE_NOTE
+from imbench.renderers.tex.toolchain import KNOWN_GOOD
 from imbench.storage import cache_dir
 
 # A preamble may lack some of these commands. That is the formula's error, where a lost font is not.

@@ -12,7 +12,7 @@ from imbench.formats.typed import FilledText, Table, Text, checked
 from imbench.latex.formula import Rewrite
 from imbench.latex.reading import Rules
 from imbench.protocols.catalog import builtin_protocols
-from imbench.renderers.rasterizers import MAX_PAGE_PIXELS
+from imbench.renderers.drawing.rasterizers import MAX_PAGE_PIXELS
 from imbench.renderers.template import DPI
 
 FORMAT = 1

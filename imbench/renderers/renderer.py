@@ -2,7 +2,7 @@
 
 import struct
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,19 +12,57 @@ from typing import Generic, TypeVar
 
 from imbench.capacity import usable_cores
 from imbench.processes import ThreadPool
-from imbench.renderers.batch import BatchRenderer
-from imbench.renderers.boxes import Boxes
 from imbench.renderers.cache import Cache
-from imbench.renderers.drawing import Drawer
-from imbench.renderers.format_file import with_format
-from imbench.renderers.launcher import Launcher
-from imbench.renderers.layouts import GlyphTable
-from imbench.renderers.picture import Picture, Render, png_length
-from imbench.renderers.proof import prove_sharing, sharing_fails
-from imbench.renderers.sandbox import find_sandbox
+from imbench.renderers.drawing.drawer import Drawer
+from imbench.renderers.drawing.layouts import GlyphTable
+from imbench.renderers.picture import Boxes, Picture, Render, png_length
+from imbench.renderers.sandbox.confinement import find_sandbox
+from imbench.renderers.sandbox.launcher import Launcher
 from imbench.renderers.template import Template
-from imbench.renderers.toolchain import KNOWN_GOOD, find_toolchain
-from imbench.renderers.typesetting import Typesetter
+from imbench.renderers.tex.proof import prove_sharing, sharing_fails
+from imbench.renderers.tex.toolchain import KNOWN_GOOD, find_toolchain, with_format
+from imbench.renderers.tex.typesetting import Typeset, Typesetter
+
+_LONE_PDFS_AT_ONCE = 50
+
+
+@dataclass(frozen=True)
+class BatchRenderer:
+    typesetter: Typesetter
+    drawer: Drawer
+
+    def render(self, formulas: Sequence[str]) -> dict[str, Render]:
+        renders = self.together(formulas)
+        renders |= self.apart([formula for formula in formulas if formula not in renders])
+        if self.typesetter.tools.was_replaced() or self.drawer.was_replaced():
+            self.check()
+        elif any(render.error or render.is_blank for render in renders.values()):
+            self.typesetter.check()
+        return renders
+
+    def check(self) -> None:
+        """Raise SetupError unless the known-good formula still renders as it did."""
+        self.drawer.check(self.typesetter.check())
+
+    def together(self, formulas: Sequence[str]) -> dict[str, Render]:
+        """Render those formulas that can share a document."""
+        with self.typesetter.together(formulas) as typeset:
+            return _without_a_page(typeset) | self.drawer.draw_shared(typeset)
+
+    def apart(self, formulas: Sequence[str]) -> dict[str, Render]:
+        """Render each formula in a TeX run of its own."""
+        renders: dict[str, Render] = {}
+        step = _LONE_PDFS_AT_ONCE if self.drawer.rasterizer.streams else 1
+        for start in range(0, len(formulas), step):
+            with self.typesetter.apart(formulas[start : start + step]) as typeset:
+                renders |= _without_a_page(typeset) | self.drawer.draw_lone(typeset)
+        return renders
+
+
+def _without_a_page(typeset: Typeset) -> dict[str, Render]:
+    on_a_page = {formula for document in typeset.documents for formula in document.formulas}
+    return {f: Render(None, error) for f, error in typeset.errors.items() if f not in on_a_page}
+
 
 T = TypeVar("T")
 

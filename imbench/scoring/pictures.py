@@ -11,10 +11,10 @@ from imbench.metrics.cdm.documents import CHINESE_FILES
 from imbench.metrics.pair import Pair
 from imbench.metrics.renders import RENDERS
 from imbench.metrics.tools import Workspace
-from imbench.renderers.layouts import Glyph, renumbered
+from imbench.renderers.drawing.layouts import Glyph, renumbered
 from imbench.renderers.picture import Picture, Render
 from imbench.renderers.renderer import Renderer
-from imbench.renderers.tex import has_files
+from imbench.renderers.tex.engine import has_files
 
 SIDES = ("reference", "prediction")
 

@@ -8,8 +8,8 @@ from imbench.latex.formula import Formula
 from imbench.latex.tree import read_tree
 from imbench.latex.unicode import spell_out
 from imbench.protocols.protocol import load_protocol
-from imbench.renderers.allow_list import is_allowed
 from imbench.renderers.renderer import open_renderer
+from imbench.renderers.tex.allow_list import is_allowed
 
 SAME = [
     ("β ≤ 4π", r"\beta\leq 4\pi"),

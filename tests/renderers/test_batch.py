@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 from imbench.protocols.protocol import load_protocol
-from imbench.renderers.allow_list import COMMANDS, is_allowed
 from imbench.renderers.picture import crop
 from imbench.renderers.renderer import open_renderer
+from imbench.renderers.tex.allow_list import COMMANDS, is_allowed
 
 PLAIN = r"\frac{a_1}{\mathbf{b}^2}+\left(\sum x\right)\mbox{if $y$}"
 TALL = r"\begin{array}{c}" + r"x\\" * 25 + r"\end{array}"

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from imbench.metrics.cdm.documents import document
-from imbench.renderers import vocabulary
-from imbench.renderers.boxes import find_boxes
+from imbench.renderers.picture import find_boxes
 from imbench.renderers.renderer import open_renderer
+from imbench.renderers.tex import vocabulary
 
 RED = r"\mathcolor[RGB]{255,0,0}"
 

@@ -15,11 +15,11 @@ from hypothesis import strategies as st
 from imbench.errors import SetupError
 from imbench.metrics.cdm.documents import document
 from imbench.protocols.protocol import load_protocol
-from imbench.renderers.allow_list import is_allowed, without_file_access
 from imbench.renderers.cache import Cache
-from imbench.renderers.launcher import Launcher
-from imbench.renderers.proof import sharing_fails
 from imbench.renderers.renderer import open_renderer
+from imbench.renderers.sandbox.launcher import Launcher
+from imbench.renderers.tex.allow_list import is_allowed, without_file_access
+from imbench.renderers.tex.proof import sharing_fails
 from imbench.storage import cache_dir
 
 pytestmark = pytest.mark.usefixtures("cold_cache")

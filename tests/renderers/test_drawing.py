@@ -9,8 +9,9 @@ import pytest
 from imbench.metrics.cdm.colouring import colour
 from imbench.metrics.cdm.documents import document
 from imbench.protocols.protocol import load_protocol
-from imbench.renderers import composing, drawing, glyphs, marks
-from imbench.renderers.pdf import Pdf
+from imbench.renderers.drawing import composing, glyphs, marks
+from imbench.renderers.drawing import drawer as drawer_module
+from imbench.renderers.drawing.pdf import Pdf
 from imbench.renderers.renderer import open_renderer
 
 TEMPLATES = {name: load_protocol(name).template for name in ("icml2017", "standard")}
@@ -50,13 +51,13 @@ def renderers(session_cache):
 @pytest.fixture
 def rasterized(monkeypatch):
     """Lists how many pages each run of the rasteriser draws."""
-    counts, rasterize = [], drawing.rasterize
+    counts, rasterize = [], drawer.rasterize
 
     def counting(launcher, rasterizer, pdfs, numbers, *rest, **options):
         counts.append(len(pdfs) * len(numbers))
         return rasterize(launcher, rasterizer, pdfs, numbers, *rest, **options)
 
-    monkeypatch.setattr(drawing, "rasterize", counting)
+    monkeypatch.setattr(drawer_module, "rasterize", counting)
     return counts
 
 

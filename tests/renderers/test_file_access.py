@@ -4,8 +4,8 @@ import pytest
 
 from imbench.errors import SetupError
 from imbench.protocols.protocol import load_protocol
-from imbench.renderers import tex
 from imbench.renderers.renderer import open_renderer
+from imbench.renderers.tex.engine import engine
 
 HARMLESS = [
     r"\begin{align*}a&=b\end{align*}",
@@ -23,8 +23,8 @@ def unconfined(session_cache):
     """TeX's own guards are off too, as they are in effect from TeX Live 2026 on."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("IMBENCH_SANDBOX", "none")
-        patch.setitem(tex._VARIABLES, "openin_any", "a")
-        patch.setitem(tex._VARIABLES, "openout_any", "a")
+        patch.setitem(engine._VARIABLES, "openin_any", "a")
+        patch.setitem(engine._VARIABLES, "openout_any", "a")
         with open_renderer(load_protocol("icml2017").template) as opened:
             patch.delenv("IMBENCH_SANDBOX")
             yield opened

@@ -3,7 +3,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from imbench.renderers.layouts import NUMBER, START
+from imbench.renderers.drawing.layouts import NUMBER, START
 
 FORMULAS = [
     r"\frac{j+f}{\sqrt{x^2}} \int_0^\infty \overline{ab}",

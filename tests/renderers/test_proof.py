@@ -8,10 +8,10 @@ import pytest
 
 from imbench.metrics.cdm.documents import document
 from imbench.protocols.protocol import load_protocol
-from imbench.renderers import shared_run
-from imbench.renderers.proof import ALONE_NOTE
 from imbench.renderers.renderer import open_renderer
-from imbench.renderers.typesetting import Typesetter
+from imbench.renderers.tex import shared_run
+from imbench.renderers.tex.proof import ALONE_NOTE
+from imbench.renderers.tex.typesetting import Typesetter
 
 STANDARD = load_protocol("standard").template
 # Like a new LaTeX, this keeps state that shared runs know nothing of.

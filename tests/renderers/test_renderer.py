@@ -14,7 +14,7 @@ import pytest
 
 import imbench
 from imbench.errors import SetupError
-from imbench.renderers.typesetting import Typesetter
+from imbench.renderers.tex.typesetting import Typesetter
 
 HUGE_PAGE = r"\global\pdfpagewidth=500cm \global\pdfpageheight=500cm x"
 

@@ -12,9 +12,9 @@ import pytest
 
 from imbench.errors import SetupError
 from imbench.protocols.protocol import load_protocol
-from imbench.renderers import tex
 from imbench.renderers.renderer import open_renderer, too_long
-from imbench.renderers.sandbox import find_sandbox
+from imbench.renderers.sandbox.confinement import find_sandbox
+from imbench.renderers.tex.engine import engine
 
 TEMPLATE = load_protocol("icml2017").template
 LOOP = r"\def\q{\q}\q"
@@ -24,8 +24,8 @@ LOOP = r"\def\q{\q}\q"
 def sandboxed(request, monkeypatch):
     """With TeX's own guards off, as they are in effect from TeX Live 2026 on."""
     monkeypatch.setenv("IMBENCH_SANDBOX", request.param)
-    monkeypatch.setitem(tex._VARIABLES, "openin_any", "a")
-    monkeypatch.setitem(tex._VARIABLES, "openout_any", "a")
+    monkeypatch.setitem(engine._VARIABLES, "openin_any", "a")
+    monkeypatch.setitem(engine._VARIABLES, "openout_any", "a")
     try:
         find_sandbox()
     except SetupError:

@@ -7,8 +7,8 @@ import pytest
 
 from imbench import Scorer
 from imbench.protocols.protocol import load_protocol
-from imbench.renderers.launcher import Launcher
 from imbench.renderers.renderer import open_renderer
+from imbench.renderers.sandbox.launcher import Launcher
 
 
 @pytest.fixture

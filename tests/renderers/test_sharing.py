@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from imbench.protocols.protocol import load_protocol
-from imbench.renderers.allow_list import COMMANDS
-from imbench.renderers.launcher import Launcher
 from imbench.renderers.renderer import open_renderer
+from imbench.renderers.sandbox.launcher import Launcher
+from imbench.renderers.tex.allow_list import COMMANDS
 
 WITNESS = (
     r"\hat{\hat{a}}\dots\mathsf{b}_{\mathtt{c}}\boldsymbol{d}\mbox{\'e f. g}{1\over2}"

@@ -12,9 +12,10 @@ import pytest
 
 from imbench.errors import SetupError
 from imbench.protocols.protocol import load_protocol
-from imbench.renderers import batch, drawing
-from imbench.renderers.launcher import Launcher
+from imbench.renderers import renderer
+from imbench.renderers.drawing import drawer as drawer_module
 from imbench.renderers.renderer import open_renderer
+from imbench.renderers.sandbox.launcher import Launcher
 
 TEMPLATE = load_protocol("icml2017").template
 FIFTY = [{"id": str(i), "reference": f"x_{{{i}}}", "prediction": f"x_{{{i}}}"} for i in range(50)]
@@ -91,7 +92,7 @@ def test_two_runs_fill_one_cache_and_a_third_renders_nothing(cold_cache, cli, co
     program = [sys.executable, "-m", "imbench", *command[:-1]]
     runs = [subprocess.Popen([*program, out], stdout=subprocess.DEVNULL) for out in "ab"]
     assert [run.wait() for run in runs] == [0, 0]
-    monkeypatch.delattr(batch.BatchRenderer, "render")
+    monkeypatch.delattr(renderer.BatchRenderer, "render")
     assert json.loads(cli(*command, "--json").stdout)["metrics"]["render_exact"]["value"] == 100
 
 
@@ -133,7 +134,7 @@ def test_nothing_but_tex_and_ghostscript_is_needed(only_programs, score_pairs, c
 def test_a_rasteriser_that_dies_on_the_20th_of_50_pages_loses_none(
     cold_cache, cli, command, monkeypatch
 ):
-    start, page_to_render, processes, pages = Launcher._start, drawing.page_to_render, [], []
+    start, page_to_render, processes, pages = Launcher._start, drawer.page_to_render, [], []
 
     def start_and_note(self, job, errors):
         processes.append(start(self, job, errors))
@@ -146,8 +147,8 @@ def test_a_rasteriser_that_dies_on_the_20th_of_50_pages_loses_none(
         return page_to_render(page)
 
     monkeypatch.setattr(Launcher, "_start", start_and_note)
-    monkeypatch.setattr(drawing, "page_to_render", convert_or_kill)
-    monkeypatch.setattr(drawing, "compose", lambda *_, **__: None)
+    monkeypatch.setattr(drawer_module, "page_to_render", convert_or_kill)
+    monkeypatch.setattr(drawer_module, "compose", lambda *_, **__: None)
     summary = json.loads(cli(*command, "--jobs", "1", "--json").stdout)
     assert len(pages) >= 20 + 50
     assert (summary["n"], summary["metrics"]["render_exact"]["value"]) == (50, 100)

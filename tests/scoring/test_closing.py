@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from imbench import Scorer
-from imbench.renderers.typesetting import Typesetter
+from imbench.renderers.tex.typesetting import Typesetter
 
 
 def test_a_call_that_is_under_way_finishes_and_then_ends_the_programs(monkeypatch):

@@ -15,8 +15,8 @@ from imbench.manifests.dataset import Dataset
 from imbench.metrics.bootstrap import units_of
 from imbench.metrics.catalog import EVIDENCE
 from imbench.metrics.confidence import Confidence, judge_confidence
-from imbench.renderers.drawing import SLOW_ROUTE
-from imbench.renderers.proof import ALONE_NOTE
+from imbench.renderers.drawing.drawer import SLOW_ROUTE
+from imbench.renderers.tex.proof import ALONE_NOTE
 from imbench.scoring.scorer import Scorer
 from imbench.scoring.scores import Scores
 from imbench.scoring.signature import Signature

@@ -10,7 +10,7 @@ import msgspec
 from imbench.benchmark.store.run_folder import damaged
 from imbench.benchmark.store.samples_table import Columns, read_table, write_table
 from imbench.plurals import counted
-from imbench.renderers.layouts import Glyph
+from imbench.renderers.drawing.layouts import Glyph
 
 RENDERS = ("reference", "prediction")
 _GLYPHS = "glyphs"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from imbench.renderers.boxes import Boxes
+from imbench.renderers.picture import Boxes
 from imbench.renderers.template import DPI
 
 _MARGINS = 0.01, 0.012

@@ -17,8 +17,8 @@ from imbench.metrics.cdm.variants import VARIANTS, Variant
 from imbench.metrics.cdm.words import NoBoxesError
 from imbench.renderers.picture import Render
 from imbench.renderers.renderer import Renderer, open_renderer
-from imbench.renderers.tex import has_files
-from imbench.renderers.toolchain import KNOWN_GOOD
+from imbench.renderers.tex.engine import has_files
+from imbench.renderers.tex.toolchain import KNOWN_GOOD
 
 NO_CHINESE = f"Chinese text needs TeX's CJK package and its gkai font. {INSTALL_CHINESE}"
 KNOWN_GOOD_CHINESE = KNOWN_GOOD + r"\mbox{面积}"

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imbench.benchmark.store.pictures_table import RENDERS
-from imbench.renderers.layouts import NUMBER, START, Glyph, whole_layout
+from imbench.renderers.drawing.layouts import NUMBER, START, Glyph, whole_layout
 from imbench.reports.cards.rows import Rows
 from imbench.reports.cards.symbols import font_family, symbol_of
 

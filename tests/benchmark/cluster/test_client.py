@@ -106,7 +106,7 @@ def test_a_worker_killed_while_predicting_changes_no_score(
     address, workers = cluster({}, {})
     killer = kill_when(lambda: calls_by(tmp_path, workers[0]) > 10, workers[0])
     with monkeypatch.context() as patch:
-        patch.delattr("imbench.renderers.batch.BatchRenderer.render")
+        patch.delattr("imbench.renderers.renderer.BatchRenderer.render")
         result = cli(*command, "--scheduler", address, "--out", "spread")
     killer.join()
     assert result.exit_code == 0, result.output
@@ -155,7 +155,7 @@ def test_a_suite_keeps_its_model_on_the_workers(cli, cluster, tmp_path, monkeypa
         'format = 1\nseeds = [0, 1]\nmodels = [{ name = "m", model = "model.py" }]\n'
         'datasets = [{ name = "d", data = "d.jsonl", protocol = "icml2017", limit = 4 }]'
     )
-    monkeypatch.delattr("imbench.renderers.batch.BatchRenderer.render")
+    monkeypatch.delattr("imbench.renderers.renderer.BatchRenderer.render")
     result = cli("suite", "suite.toml", "--out", "out", "--scheduler", address, "--json")
     runs = json.loads(result.stdout)["runs"]
     assert [run["scores"]["image_match"] for run in runs] == [50, 50]

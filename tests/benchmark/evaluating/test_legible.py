@@ -5,7 +5,7 @@ import pytest
 
 from imbench.benchmark.evaluating import legible
 from imbench.metrics.cdm.documents import CHINESE_FILES
-from imbench.renderers.tex import has_files
+from imbench.renderers.tex.engine import has_files
 
 PAIRS = [
     (r"\text{速度}=\frac{s}{t}", r"\text{速率}=\frac{s}{t}"),

@@ -8,8 +8,8 @@ from imbench.latex.tree import vocabulary as words
 from imbench.latex.unwrap import unwrap
 from imbench.latex.web.definitions import DRAWN, RENAMED, SYNONYMS, argument_count
 from imbench.protocols.protocol import load_protocol
-from imbench.renderers.allow_list import is_allowed
 from imbench.renderers.renderer import open_renderer
+from imbench.renderers.tex.allow_list import is_allowed
 
 STANDARD = load_protocol("standard")
 SAME = [

@@ -9,7 +9,7 @@ from imbench.metrics.cdm.aliases import canonical
 from imbench.metrics.cdm.colouring import MAX_TOKENS, colour, colour_of
 from imbench.metrics.cdm.preparation import prepare
 from imbench.metrics.cdm.words import NoBoxesError
-from imbench.renderers.allow_list import is_allowed
+from imbench.renderers.tex.allow_list import is_allowed
 
 PIECES = r"""x { } { } ^ _ & \\ [ ] ( ) \left \frac \sqrt \hat \mathrm \phantom \big \overset \%
 \multicolumn \cmidrule \begin{tabular} \begin{matrix} \end{matrix} \rule \string \lefteqn 面"""

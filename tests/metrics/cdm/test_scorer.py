@@ -12,7 +12,7 @@ from imbench.metrics.cdm.metrics import CDM, CDM_EXACT
 from imbench.metrics.cdm.paper import PAPERS
 from imbench.metrics.cdm.scorer import open_cdm
 from imbench.metrics.pair import Pair
-from imbench.renderers import batch
+from imbench.renderers import renderer
 from imbench.renderers.renderer import open_renderer
 
 
@@ -119,7 +119,7 @@ def test_a_missing_package_stops_the_run_with_the_fix(monkeypatch):
 def test_boxes_come_back_from_the_cache(cdm, monkeypatch):
     pairs = [("p+q+r", "p+q-r"), ("p", r"\nosuchmacro")]
     first = score(cdm, *pairs)
-    monkeypatch.delattr(batch.BatchRenderer, "render")
+    monkeypatch.delattr(renderer.BatchRenderer, "render")
     with open_cdm() as again:
         assert score(again, *pairs) == first
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from imbench.latex.text import to_bytes
-from imbench.renderers import shared_run
-from imbench.renderers.launcher import Launcher, stays_silent
+from imbench.renderers.sandbox.launcher import Launcher, stays_silent
 from imbench.renderers.template import Template
-from imbench.renderers.tex import Tex, prepare
+from imbench.renderers.tex import shared_run
+from imbench.renderers.tex.engine import Tex, prepare
 
 _WAITING = f"{shared_run.MARKER} waiting\n".encode()
 _BEGAN = f"{shared_run.MARKER} began ".encode()

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from imbench.renderers.glyphs import X_SHIFT, Y_SHIFT, Glyphs, Pixels
-from imbench.renderers.marks import SUBPIXELS, Face, Marks, Rule
+from imbench.renderers.drawing.glyphs import X_SHIFT, Y_SHIFT, Glyphs, Pixels
+from imbench.renderers.drawing.marks import SUBPIXELS, Face, Marks, Rule
 from imbench.renderers.picture import Picture, blank_picture, picture_of
 
 NUMBER = np.dtype("<i4")

@@ -4,12 +4,12 @@ shared_run.tex depends on LaTeX's internals, which a new release or a user's pac
 each toolchain is tested the first time that it is used, and the result is kept in the cache.
 """
 
-from imbench.renderers import shared_run
 from imbench.renderers.cache import Cache
-from imbench.renderers.drawing import pages_of
-from imbench.renderers.marks import Marks
-from imbench.renderers.toolchain import Toolchain, fingerprint_of
-from imbench.renderers.typesetting import Typeset, Typesetter
+from imbench.renderers.drawing.drawer import pages_of
+from imbench.renderers.drawing.marks import Marks
+from imbench.renderers.tex import shared_run
+from imbench.renderers.tex.toolchain import Toolchain, fingerprint_of
+from imbench.renderers.tex.typesetting import Typeset, Typesetter
 
 ALONE_NOTE = (
     "With this TeX and preamble, test formulas that shared a TeX run did not come out as they do "

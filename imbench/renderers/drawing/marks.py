@@ -12,7 +12,7 @@ from functools import lru_cache
 from math import floor
 from typing import NamedTuple
 
-from imbench.renderers.pdf import Font, PdfPage
+from imbench.renderers.drawing.pdf import Font, PdfPage
 from imbench.renderers.template import DPI
 
 SCALE = array("f", [DPI / 72])[0]

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from imbench.renderers.allow_list import COMMANDS, LABEL, LONE_COMMANDS, is_allowed, unlisted
+from imbench.renderers.tex.allow_list import COMMANDS, LABEL, LONE_COMMANDS, is_allowed, unlisted
 
 _MOST_REMEMBERED, _LONGEST_NAME, _DEEPEST = 20_000, 100, 6
 _INERT = re.compile(r'undefined|\\(?:math)?char"[0-9A-F]+|the (?:letter|character) .')

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from imbench.errors import SetupError
-from imbench.renderers.launcher import environment
+from imbench.renderers.sandbox.launcher import environment
 
 INSTALL_TEX = (
     "On Debian or Ubuntu: apt install texlive-latex-base texlive-latex-recommended "

@@ -7,8 +7,8 @@ from typing import TypeGuard
 import numpy as np
 
 from imbench.latex.text import to_bytes
-from imbench.renderers.marks import SCALE, SUBPIXELS, Marks, Rule
-from imbench.renderers.pdf import Box, PdfPage
+from imbench.renderers.drawing.marks import SCALE, SUBPIXELS, Marks, Rule
+from imbench.renderers.drawing.pdf import Box, PdfPage
 from imbench.renderers.picture import Page, crop
 
 Reach = tuple[int, int, int, int]

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 
 from imbench.errors import SetupError
-from imbench.renderers.launcher import Launcher
-from imbench.renderers.programs import ask
+from imbench.renderers.sandbox.launcher import Launcher
+from imbench.renderers.sandbox.programs import ask
 from imbench.renderers.template import Template
-from imbench.renderers.tex import Tex, typeset
-from imbench.renderers.vocabulary import Vocabulary
+from imbench.renderers.tex.engine import Tex, typeset
+from imbench.renderers.tex.vocabulary import Vocabulary
 
 _CARETS = re.compile(r"\^\^(?:([0-9a-f]{2})|([ -~]))")
 _ODD_CHARACTER = re.compile(r"[^ -~\t\r\n]")

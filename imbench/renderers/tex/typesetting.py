@@ -11,17 +11,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from imbench.errors import SetupError
-from imbench.renderers import shared_run
-from imbench.renderers.allow_list import looks_fatal, without_file_access
-from imbench.renderers.file_access import FileGuard
-from imbench.renderers.launcher import Launcher
-from imbench.renderers.programs import INSTALL_TEX, unreliable
-from imbench.renderers.shared_run import Verdict
+from imbench.renderers.sandbox.launcher import Launcher
+from imbench.renderers.sandbox.programs import INSTALL_TEX, unreliable
 from imbench.renderers.template import Template
-from imbench.renderers.tex import SlowFormulaError, TexRun, typeset, unable_to_mimic_log
-from imbench.renderers.toolchain import Toolchain, check_toolchain
-from imbench.renderers.vocabulary import Vocabulary
-from imbench.renderers.warm import WarmPool
+from imbench.renderers.tex import shared_run
+from imbench.renderers.tex.allow_list import looks_fatal, without_file_access
+from imbench.renderers.tex.engine import SlowFormulaError, TexRun, typeset, unable_to_mimic_log
+from imbench.renderers.tex.file_access import FileGuard
+from imbench.renderers.tex.shared_run import Verdict
+from imbench.renderers.tex.toolchain import Toolchain, check_toolchain
+from imbench.renderers.tex.vocabulary import Vocabulary
+from imbench.renderers.tex.warm import WarmPool
 
 _FEW = 50
 """To typeset so few formulas again costs less than to start a warm process."""

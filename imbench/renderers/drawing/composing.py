@@ -5,12 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from imbench.renderers.boxes import box_colours
-from imbench.renderers.glyphs import OPAQUE, X_SHIFT, Y_SHIFT, Glyphs, Pixels
-from imbench.renderers.layouts import pack_marks
-from imbench.renderers.marks import BLACK, SUBPIXELS, Marks, Rule
-from imbench.renderers.picture import Picture, Render, blank_picture, picture_of
-from imbench.renderers.rasterizers import MAX_PAGE_PIXELS
+from imbench.renderers.drawing.glyphs import OPAQUE, X_SHIFT, Y_SHIFT, Glyphs, Pixels
+from imbench.renderers.drawing.layouts import pack_marks
+from imbench.renderers.drawing.marks import BLACK, SUBPIXELS, Marks, Rule
+from imbench.renderers.drawing.rasterizers import MAX_PAGE_PIXELS
+from imbench.renderers.picture import Picture, Render, blank_picture, box_colours, picture_of
 
 _MOST_PIXELS = 1_000_000
 _MOST_LAYERS = 100

@@ -7,7 +7,7 @@ from imbench.latex.web.definitions import SYNONYMS
 
 
 def _read_list(name: str) -> frozenset[str]:
-    listed = files("imbench.renderers").joinpath(name).read_text(encoding="ascii")
+    listed = files("imbench.renderers.tex").joinpath(name).read_text(encoding="ascii")
     return frozenset(re.sub("(?m)^#.*", "", listed).split())
 
 

@@ -16,9 +16,9 @@ from PIL import Image
 
 from imbench.errors import InputError
 from imbench.extras import require_extra
-from imbench.renderers.launcher import Command, Launcher, Outcome
 from imbench.renderers.picture import PNG_SIGNATURE, Page
-from imbench.renderers.programs import ask, find_program, own_files
+from imbench.renderers.sandbox.launcher import Command, Launcher, Outcome
+from imbench.renderers.sandbox.programs import ask, find_program, own_files
 from imbench.renderers.template import DPI
 
 T = TypeVar("T")

@@ -16,13 +16,11 @@ from typing import TypeVar
 import numpy as np
 
 from imbench.errors import SetupError
-from imbench.renderers.allow_list import is_allowed
 from imbench.renderers.cache import Cache
-from imbench.renderers.composing import compose
-from imbench.renderers.glyphs import Glyphs, GlyphStore
-from imbench.renderers.launcher import Launcher
-from imbench.renderers.marks import Face, MarkReader, Marks
-from imbench.renderers.overflow import (
+from imbench.renderers.drawing.composing import compose
+from imbench.renderers.drawing.glyphs import Glyphs, GlyphStore
+from imbench.renderers.drawing.marks import Face, MarkReader, Marks
+from imbench.renderers.drawing.overflow import (
     digest_of_text,
     may_overflow,
     paper_for,
@@ -30,11 +28,9 @@ from imbench.renderers.overflow import (
     short_paper,
     uncropped_digest,
 )
-from imbench.renderers.pdf import Pdf, PdfPage, UnreadableError, write_pdf
-from imbench.renderers.picture import Page, Render, page_to_render
-from imbench.renderers.probe import probe_page
-from imbench.renderers.programs import build_of, no_version, unreliable
-from imbench.renderers.rasterizers import (
+from imbench.renderers.drawing.pdf import Pdf, PdfPage, UnreadableError, write_pdf
+from imbench.renderers.drawing.probe import probe_page
+from imbench.renderers.drawing.rasterizers import (
     MAX_PAGE_PIXELS,
     UNKNOWN_VERSION,
     RasterError,
@@ -43,9 +39,13 @@ from imbench.renderers.rasterizers import (
     find_rasterizer,
     rasterize,
 )
+from imbench.renderers.picture import Page, Render, page_to_render
+from imbench.renderers.sandbox.launcher import Launcher
+from imbench.renderers.sandbox.programs import build_of, no_version, unreliable
 from imbench.renderers.template import Template
-from imbench.renderers.toolchain import CHANGED, Toolchain, fingerprint_of
-from imbench.renderers.typesetting import Document, Typeset
+from imbench.renderers.tex.allow_list import is_allowed
+from imbench.renderers.tex.toolchain import CHANGED, Toolchain, fingerprint_of
+from imbench.renderers.tex.typesetting import Document, Typeset
 
 T = TypeVar("T")
 

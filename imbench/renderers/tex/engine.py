@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import IO
 
 from imbench.latex.text import to_bytes
-from imbench.renderers.launcher import Command, Launcher, stays_silent
-from imbench.renderers.programs import INSTALL_TEX, ask, find_program, own_files
+from imbench.renderers.sandbox.launcher import Command, Launcher, stays_silent
+from imbench.renderers.sandbox.programs import INSTALL_TEX, ask, find_program, own_files
 from imbench.renderers.template import READY
 
 LOG_LINE = 1000

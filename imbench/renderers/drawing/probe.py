@@ -8,9 +8,9 @@ import random
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from imbench.renderers.glyphs import Glyphs
-from imbench.renderers.marks import SCALE, TO_NEAREST, Face, MarkReader, measure_run
-from imbench.renderers.pdf import Font, PdfPage
+from imbench.renderers.drawing.glyphs import Glyphs
+from imbench.renderers.drawing.marks import SCALE, TO_NEAREST, Face, MarkReader, measure_run
+from imbench.renderers.drawing.pdf import Font, PdfPage
 
 _LINES, _RUNS_A_LINE, _RULES = 24, 12, 160
 _MARGIN = 54

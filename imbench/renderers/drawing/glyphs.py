@@ -18,10 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imbench.renderers.cache import Cache
-from imbench.renderers.marks import SCALE, Face
-from imbench.renderers.pdf import Font, PdfPage, write_pdf
+from imbench.renderers.drawing.marks import SCALE, Face
+from imbench.renderers.drawing.pdf import Font, PdfPage, write_pdf
 from imbench.renderers.picture import Page
-from imbench.renderers.programs import ask
+from imbench.renderers.sandbox.programs import ask
 
 Pixels = NDArray[np.int64]
 """Each number is an inked pixel: its y and x, shifted, plus its opacity from 1 to OPAQUE.

@@ -1,17 +1,19 @@
 """The toolchain is the TeX that sets a template. A known-good formula tests it."""
 
+import gzip
 import hashlib
 import re
-from dataclasses import dataclass
+from bisect import bisect_left
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from imbench.errors import SetupError
-from imbench.renderers.launcher import Launcher
-from imbench.renderers.preamble_errors import locate_error
-from imbench.renderers.programs import INSTALL_TEX, Build, build_of, no_version
-from imbench.renderers.sandbox import Sandbox
+from imbench.renderers.cache import read_format, write_format
+from imbench.renderers.sandbox.confinement import Sandbox
+from imbench.renderers.sandbox.launcher import Launcher
+from imbench.renderers.sandbox.programs import INSTALL_TEX, Build, build_of, no_version
 from imbench.renderers.template import OwnPreamble, Template
-from imbench.renderers.tex import Tex, TexRun, find_tex, typeset
+from imbench.renderers.tex.engine import Tex, TexRun, dump_format, find_tex, typeset
 
 _TYPESETTING_VERSION = 7
 """Raise this when a change to imbench changes any error or page: it empties the cache."""
@@ -105,3 +107,70 @@ def tex_fault(tex: Tex, cause: str) -> str:
             f"Install the package that holds it. {INSTALL_TEX}"
         )
     return f"{tex.program} fails on a known-good formula: {cause}\nRepair TeX. {INSTALL_TEX}"
+
+
+_BRACE_OR_LINE_END = re.compile(r"\\[^\n]|%.*|[{}\n]")
+_STOP = "\n\\csname @@end\\endcsname\n"
+
+
+def locate_error(launcher: Launcher, tex: Tex, preamble: OwnPreamble, error: str) -> str:
+    """Name the preamble, and the first of its lines after which TeX gives this error.
+
+    TeX's own line numbers do not serve: they may be those of a package, and an unclosed brace has
+    none. So TeX is given shorter and longer parts of the preamble.
+    """
+    lines = preamble.text.split("\n")
+
+    def fails_by(number: int) -> bool:
+        source = "\n".join(lines[:number]) + _STOP
+        with launcher.folder() as folder:
+            return typeset(launcher, tex, source, folder, 60, trusted=True).error == error
+
+    numbers = _complete_lines(preamble.text)
+    place = bisect_left(numbers, True, key=fails_by)
+    if place == len(numbers):
+        return f"The preamble in {preamble.file}"
+    first, last = numbers[place - 1] + 1 if place else 1, numbers[place]
+    where = f"line {last}" if first == last else f"lines {first} to {last}"
+    return f"The preamble in {preamble.file}, at its {where} ({lines[first - 1].strip()[:100]}),"
+
+
+def _complete_lines(text: str) -> list[int]:
+    """Number the lines that do not end between two braces that belong together."""
+    numbers: list[int] = []
+    opened: list[int] = []
+    line = 0
+    for mark in _BRACE_OR_LINE_END.findall(text + "\n"):
+        if mark == "\n":
+            numbers.append(line := line + 1)
+        elif mark == "{":
+            opened.append(len(numbers))
+        elif mark == "}" and opened:
+            del numbers[opened.pop() :]
+    return numbers
+
+
+def with_format(launcher: Launcher, tools: Toolchain, template: Template) -> Toolchain:
+    """Return the toolchain with the template's preamble preloaded.
+
+    TeX reads the job's own copy of the format, so nothing that happens to the cache can reach it.
+    A cached format that is damaged is made again, and a new one is stored only once it has worked.
+    """
+    key = hashlib.sha256(f"{tools.fingerprint} {tools.build}".encode()).digest()
+
+    def preload(content: bytes) -> Toolchain:
+        copy = launcher.scratch.keep("preamble.fmt", content)
+        return replace(tools, tex=replace(tools.tex, format=copy, files=(*tools.tex.files, copy)))
+
+    if content := read_format(key):
+        return preload(content)
+    with launcher.folder() as folder:
+        run = dump_format(launcher, tools.tex, template.head(), folder)
+        if run.error:
+            raise SetupError(tex_fault(tools.tex, run.error))
+        # Uncompressed, it loads faster.
+        content = gzip.decompress(run.product.read_bytes())
+    preloaded = preload(content)
+    check_toolchain(launcher, preloaded, template)
+    write_format(key, content)
+    return preloaded

@@ -1,0 +1,1 @@
+"""Drawing: from PDF pages to pictures."""

@@ -1,0 +1,1 @@
+"""The sandbox: starting TeX and the rasterisers under limits."""

@@ -1,0 +1,1 @@
+"""Running TeX: from formulas to errors and PDF pages."""
