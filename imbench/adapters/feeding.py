@@ -99,6 +99,6 @@ class Feed:
 
 
 def spread_first(samples: Sequence[Sample]) -> list[Sample]:
-    """Begin with rows from all over the data, lest a hard first stretch pass for a broken model."""
+    """Put rows from the whole dataset first, to try them before deciding that a model is broken."""
     spread = {step * (len(samples) - 1) // (SPREAD_ROWS - 1) for step in range(SPREAD_ROWS)}
     return [samples[i] for i in sorted(range(len(samples)), key=lambda i: i not in spread)]

@@ -1,4 +1,4 @@
-"""A host is a loaded model. It has a lane for each device, all fed from one queue of images."""
+"""A host runs a model: one replica on each device, all fed from one queue of images."""
 
 import queue
 import threading
@@ -13,7 +13,7 @@ from typing import Any, Self
 from msgspec.structs import asdict
 
 from imbench.adapters.feeding import SPREAD_ROWS, DecodedImage, Feed, decode
-from imbench.adapters.lane import Lane, LaneLostError, Place, Worker
+from imbench.adapters.lane import LaneLostError, Place, Replica, Worker
 from imbench.adapters.messages import Environment
 from imbench.adapters.model import Model
 from imbench.adapters.prediction import Prediction
@@ -48,7 +48,7 @@ class Host:
 
     def __init__(self, model: Model, log: Path, places: Sequence[Place] = (this_machine,)) -> None:
         self._model, self._log, self._places = model, log, places
-        self._lanes: list[Lane] = []
+        self._replicas: list[Replica] = []
         self._known_good: DecodedImage | None = None
         self._lost = 0
 
@@ -69,38 +69,40 @@ class Host:
 
     @property
     def info(self) -> HostInfo:
-        lanes = self._lanes
+        replicas = self._replicas
         return HostInfo(
-            **asdict(lanes[0].ready.info),
-            details=redact_data(lanes[0].details, secrets_of(self._model.options)),
-            workers=[lane.ready.info.device for lane in lanes],
+            **asdict(replicas[0].ready.info),
+            details=redact_data(replicas[0].details, secrets_of(self._model.options)),
+            workers=[replica.ready.info.device for replica in replicas],
             workers_lost=self._lost,
-            batch_size=min(lane.batch_size for lane in lanes),
-            peak_device_bytes=max(lane.peak_device_bytes for lane in lanes) or None,
+            batch_size=min(replica.batch_size for replica in replicas),
+            peak_device_bytes=max(replica.peak_device_bytes for replica in replicas) or None,
         )
 
     @property
     def reads(self) -> list[Reads]:
         """Return what each copy of the model has read so far."""
-        return [lane.reads for lane in self._lanes]
+        return [replica.reads for replica in self._replicas]
 
     @property
     def commit(self) -> Any:
         """Return the `commit` among the adapter's details, or None."""
-        return self._lanes[0].ready.commit
+        return self._replicas[0].ready.commit
 
     def take_over(self, model: Model, log: Path) -> bool:
         """Begin a run of `model` without loading it again, unless that could change its answers."""
         loaded = self._model
         # The built-in adapters overwrite every weight that they draw.
-        drew = not loaded.is_builtin and any(lane.ready.drew_random for lane in self._lanes)
+        drew = not loaded.is_builtin and any(
+            replica.ready.drew_random for replica in self._replicas
+        )
         if self._lost or model != (loaded if drew else replace(loaded, seed=model.seed)):
             return False
         self._model, self._log, self._known_good = model, log, None
         log.touch()
         try:
-            for lane in self._lanes:
-                lane.begin_run(model, log)
+            for replica in self._replicas:
+                replica.begin_run(model, log)
         except LaneLostError:
             return False
         return True
@@ -116,9 +118,9 @@ class Host:
         """
         with suppress(ImageError):
             self._known_good = self._known_good or (decode(answered) if answered else None)
-        feed = Feed(samples, max(lane.batch_size for lane in self._lanes))
+        feed = Feed(samples, max(replica.batch_size for replica in self._replicas))
         results: queue.SimpleQueue[Prediction | BaseException | None] = queue.SimpleQueue()
-        held: list[list[Prediction]] = [[] for _ in self._lanes]
+        held: list[list[Prediction]] = [[] for _ in self._replicas]
 
         def run(task: Callable[[], None]) -> None:
             try:
@@ -128,8 +130,8 @@ class Host:
             results.put(None)
 
         tasks = [partial(feed.fill, results.put)]
-        for lane, failures in zip(self._lanes, held, strict=True):
-            tasks.append(partial(self._drive, lane, feed, failures, results.put))
+        for replica, failures in zip(self._replicas, held, strict=True):
+            tasks.append(partial(self._drive, replica, feed, failures, results.put))
         threads = [threading.Thread(target=run, args=[task], daemon=True) for task in tasks]
         running = len(threads)
         try:
@@ -143,31 +145,35 @@ class Host:
                 else:
                     if isinstance(result, LaneLostError):
                         self._lost += 1
-                    if not isinstance(result, LaneLostError) or self._lost == len(self._lanes):
+                    if not isinstance(result, LaneLostError) or self._lost == len(self._replicas):
                         raise result
         finally:
             feed.close()
-            for lane in self._lanes if running else ():
-                lane.abort()
+            for replica in self._replicas if running else ():
+                replica.abort()
             for thread in filter(threading.Thread.is_alive, threads):
                 thread.join()
         left = [prediction for failures in held for prediction in failures]
         if left and self._known_good is None:
-            self._require_working(self._lanes[0], left)
+            self._require_working(self._replicas[0], left)
         yield from left
 
     def answer_alone(self, sample: Sample) -> Prediction:
         """Predict one sample in a batch of its own."""
-        [prediction] = self._lanes[0].answer([decode(sample)])
+        [prediction] = self._replicas[0].answer([decode(sample)])
         return prediction
 
     def _drive(
-        self, lane: Lane, feed: Feed, held: list[Prediction], emit: Callable[[Prediction], None]
+        self,
+        replica: Replica,
+        feed: Feed,
+        held: list[Prediction],
+        emit: Callable[[Prediction], None],
     ) -> None:
-        while rows := feed.take(lane.batch_size):
+        while rows := feed.take(replica.batch_size):
             waiting = {row.id: row for row in rows}
             try:
-                for prediction in lane.answer(rows):
+                for prediction in replica.answer(rows):
                     row = waiting.pop(prediction.id)
                     held.append(replace(prediction, image_size=row.size))
                     if prediction.answered:
@@ -175,7 +181,7 @@ class Host:
                     elif len(held) < SUSPECT_STREAK:
                         continue
                     else:
-                        self._require_working(lane, held)
+                        self._require_working(replica, held)
                     while held:
                         emit(held.pop(0))
             except LaneLostError:
@@ -183,32 +189,32 @@ class Host:
                 raise
             feed.settle(len(rows))
 
-    def _require_working(self, lane: Lane, held: list[Prediction]) -> None:
+    def _require_working(self, replica: Replica, held: list[Prediction]) -> None:
         if self._known_good is None:
             what = f"failed on every image that it was given ({len(held)})"
-        elif all(again.answered for again in list(lane.answer([self._known_good]))):
+        elif all(again.answered for again in list(replica.answer([self._known_good]))):
             return
         else:
             what = f"failed on {len(held)} images in a row, then on one that it had answered"
-        raise lane.broken(f"{what}. On {held[-1].id}", held[-1].error)
+        raise replica.broken(f"{what}. On {held[-1].id}", held[-1].error)
 
-    def _start(self, wanted: Sequence[tuple[Place, str | None]]) -> Lane:
-        """Load a lane for each, side by side, and return the host's first lane."""
+    def _start(self, wanted: Sequence[tuple[Place, str | None]]) -> Replica:
+        """Load a replica for each, side by side, and return the host's first replica."""
         model, log = self._model, self._log
         log.parent.mkdir(parents=True, exist_ok=True)
-        lanes = [Lane(model, device, place, log) for place, device in wanted]
-        self._lanes += lanes
-        with ThreadPoolExecutor(max(1, len(lanes))) as pool:
+        replicas = [Replica(model, device, place, log) for place, device in wanted]
+        self._replicas += replicas
+        with ThreadPoolExecutor(max(1, len(replicas))) as pool:
             try:
-                list(pool.map(Lane.start, lanes))
+                list(pool.map(Replica.start, replicas))
             except BaseException:
-                for lane in lanes:
-                    lane.abort()
+                for replica in replicas:
+                    replica.abort()
                 raise
-        first = self._lanes[0]
-        for lane in lanes:
+        first = self._replicas[0]
+        for replica in replicas:
             if other := Reads(files=first.reads.checksums()).differences(
-                Reads(files=lane.reads.checksums(), written=lane.reads.written)
+                Reads(files=replica.reads.checksums(), written=replica.reads.written)
             ):
                 raise SetupError(
                     f"The workers of {model.name} have different copies of {other[0]}."
@@ -216,5 +222,5 @@ class Host:
         return first
 
     def _close(self, *, gently: bool) -> None:
-        for lane in self._lanes:
-            lane.stop(gently=gently)
+        for replica in self._replicas:
+            replica.stop(gently=gently)

@@ -12,7 +12,7 @@ from imbench.errors import SetupError
 
 
 class KeptHost(ExitStack):
-    """This keeps the last model that it lent until it is closed, or asked for another."""
+    """This keeps a model loaded between runs, until it is closed or asked for another model."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -21,7 +21,7 @@ class KeptHost(ExitStack):
 
     @contextmanager
     def lend(self, model: Model, log: Path, places: Sequence[Place]) -> Iterator[Host]:
-        """Stand in for `Host`. A model that has failed to load is not tried again."""
+        """Use this in place of `Host(...)`. A model that has failed to load is not tried again."""
         for failed, error in self._unloadable:
             if replace(failed, seed=model.seed) == model:
                 raise error
@@ -34,5 +34,5 @@ class KeptHost(ExitStack):
                 self._unloadable.append((model, error))
                 raise
         yield host
-        # After an error its lanes may be aborted, so only a run that ended well hands it on.
+        # After an error its replicas may be aborted, so only a run that ended well hands it on.
         self._host = host

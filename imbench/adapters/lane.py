@@ -1,4 +1,7 @@
-"""A lane keeps one copy of a model alive, so that a failure costs only the row that caused it."""
+"""A replica is one loaded copy of a model.
+
+It restarts its worker after a failure, so that only the row which caused the failure is lost.
+"""
 
 import math
 import threading
@@ -20,7 +23,7 @@ from imbench.latex.limits import MAX_CHARACTERS
 
 
 class Worker(Protocol):
-    """A worker is one life of a model. A call that fails raises CallError."""
+    """A worker is a process that has the model loaded. A call that fails raises CallError."""
 
     def load(self, request: LoadRequest) -> LoadReply: ...
     def begin_run(self, seed: int, log: Path) -> None: ...
@@ -31,15 +34,15 @@ class Worker(Protocol):
 
 
 Place = Callable[[Model, Path], Worker]
-"""A place starts a worker for a model, with its output going to a log."""
+"""This starts a worker for a model, here or on a cluster, with its output going to a log."""
 
 
 class LaneLostError(SetupError):
-    """The place where a worker ran is gone. That is no row's fault, and other lanes can go on."""
+    """A worker's machine is gone. No row is at fault, and other replicas can continue."""
 
 
-class Lane:
-    def __init__(self, model: Model, device: str | None, place: Place, log: Path) -> None:
+class Replica:
+    def __init__(self, model: Model, device: str | None, start_worker: Place, log: Path) -> None:
         self._ready: LoadReply | None = None
         self.batch_size = model.batch_size
         self.peak_device_bytes = 0
@@ -49,7 +52,7 @@ class Lane:
         self.reads = Reads()
         """This is replaced each time that the model reads something new."""
         self._secrets = secrets_of(model.options)
-        self._place = place
+        self._start_worker = start_worker
         self._worker: Worker | None = None
         self._calls = 0
         self._lock = threading.Lock()
@@ -58,7 +61,7 @@ class Lane:
     @property
     def ready(self) -> LoadReply:
         """Return the first worker's reply to `load`."""
-        assert self._ready, "The lane has not started."
+        assert self._ready, "The replica has not started."
         return self._ready
 
     def start(self) -> Worker:
@@ -67,7 +70,7 @@ class Lane:
             if self._aborted:
                 raise CancelledError
             try:
-                worker = self._worker = self._place(model, self._log)
+                worker = self._worker = self._start_worker(model, self._log)
             except OSError as error:
                 raise SetupError(f"Cannot start {model.python} for {model.name}: {error}") from None
         self._calls = 0
@@ -162,7 +165,7 @@ class Lane:
             raise self.broken("found the disk full. Free some space", str(error))
         if error.kind == "fatal":
             raise self.broken("stopped the run, which the same command continues", str(error))
-        # Memory that leaked over earlier calls is not this image's doing.
+        # Memory that leaked over earlier calls is not this image's fault.
         retry = len(rows) == 1 and error.kind in ("crash", "memory") and not fresh
         if retry or error.kind in ("crash", "timeout"):
             self.stop()
@@ -178,7 +181,7 @@ class Lane:
     def _narrow(self, rows: list[DecodedImage], *, halves: bool) -> Iterator[Prediction]:
         """Answer a failed batch in parts.
 
-        One image at a time finds a guilty one with the fewest restarts and waits.
+        Sending one image at a time finds the one that fails with the fewest restarts.
         """
         half = math.ceil(len(rows) / 2)
         all_answered = True

@@ -1,4 +1,4 @@
-"""This starts a worker's process, talks to it, and makes sure that it ends."""
+"""Start a worker's process, talk to it, log what it prints, and make sure that it ends."""
 
 import json
 import math
@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import subprocess
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -24,14 +25,57 @@ from imbench.adapters.messages import (
     Reply,
     read_reply,
 )
-from imbench.adapters.output import Output
 from imbench.adapters.read_tracker import ReadTracker
+from imbench.adapters.redaction import redact_text
+from imbench.adapters.worker import MAX_ERROR_CHARACTERS
 from imbench.errors import InputError
 from imbench.formats.json_records import to_plain
+
+_LONGEST_LINE = 1 << 20
 
 _POLL_SECONDS = 0.1
 _EXIT_SECONDS = 3.0
 _BEGIN_SECONDS = 60.0
+
+
+class Output:
+    """This copies what a model prints to its log, with secrets removed.
+
+    The model's process writes to `descriptor`. The caller closes it once that has started.
+    """
+
+    def __init__(self, log: Path, secrets: Sequence[str]) -> None:
+        self.tail = b""
+        """The end of what was printed since this was last emptied."""
+        self.log = log
+        self._secrets = secrets
+        log.touch()
+        self._source, self.descriptor = os.pipe()
+        self._thread = threading.Thread(target=self._copy, daemon=True)
+        self._thread.start()
+
+    def drain(self) -> None:
+        """Wait for the last output, but briefly: a child of the model may keep the pipe open."""
+        self._thread.join(0.5)
+
+    def _copy(self) -> None:
+        # Whole lines only, so that no secret is cut in two and missed.
+        pending = b""
+        while chunk := os.read(self._source, 1 << 16):
+            pending += chunk
+            end = max(pending.rfind(b"\n"), pending.rfind(b"\r")) + 1
+            end = len(pending) if len(pending) > _LONGEST_LINE else end
+            self._write(pending[:end])
+            pending = pending[end:]
+        self._write(pending)
+        os.close(self._source)
+
+    def _write(self, text: bytes) -> None:
+        text = os.fsencode(redact_text(os.fsdecode(text), self._secrets))
+        self.tail = (self.tail + text)[-MAX_ERROR_CHARACTERS:]
+        # A full disk stops the run at its journal. Here it must not block the model.
+        with suppress(OSError), self.log.open("ab") as log:
+            log.write(text)
 
 
 class WorkerProcess:

@@ -103,6 +103,8 @@ def tool_hints(row: Row) -> tuple[str, ...]:
 
 def attributes(row: Row) -> tuple[tuple[str, str], ...]:
     """Give the names and values of a row's attributes. One name may have several values."""
+    if not row.has("gt_attribute"):
+        return ()
     found = []
     for group in _listed(row.value("gt_attribute")):
         # The reader of JSON tables gives an object as a tuple of pairs.

@@ -1,14 +1,27 @@
-"""This reads the rows of a table file, for datasets and for predictions."""
+"""Read the rows of a table file in any format. Parquet and Excel files are decoded here."""
 
+import re
+import warnings
+import zipfile
 from collections.abc import Container, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from imbench.formats.columns import Columns
+from imbench.errors import InputError
+from imbench.formats.columns import ColumnError, Columns, meaning, name_columns
 from imbench.formats.csv_tables import csv_rows, find_header
 from imbench.formats.json_tables import document_rows, jsonl_rows
-from imbench.formats.rows import Row, table_suffix
+from imbench.formats.rows import Row, make_row, table_suffix, typed_cell
 from imbench.formats.text_files import choose_encoding, read_lines
 from imbench.formats.text_tables import text_rows
+from imbench.storage import too_large
+
+MAX_WORKBOOK_BYTES = 256 << 20
+
+_BATCH_ROWS = 32
+# With no buffer size, Arrow reads a row group's whole column at once.
+_BUFFER_BYTES = 1 << 20
 
 TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".xlsx")
 CAPTION_SUFFIX = ".txt"
@@ -29,17 +42,78 @@ def read_rows(
         return jsonl_rows(path, read_lines(path, encoding=encoding), columns)
     if suffix == ".json":
         return document_rows(path, columns, encoding)
-    # Importing Arrow or openpyxl takes longer than reading most tables.
     if suffix == ".parquet":
-        from imbench.formats.parquet_tables import parquet_rows
-
-        return parquet_rows(path, columns)
+        return _parquet_rows(path, columns)
     if suffix == ".xlsx":
-        from imbench.formats.workbooks import sheet_lines
-
-        lines = sheet_lines(path, columns)
+        lines = _sheet_lines(path, columns)
     else:
         lines = list(read_lines(path, encoding=encoding))
     if header := find_header(path, lines, columns):
         return csv_rows(path, lines, header, columns)
     return text_rows(path, lines, ids)
+
+
+def _sheet_lines(path: Path, columns: Columns) -> list[str]:
+    """Return as CSV lines the first sheet with a header, or else the first that is not empty."""
+    try:
+        with zipfile.ZipFile(path) as archive, warnings.catch_warnings(action="ignore"):
+            if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+                raise too_large(path, MAX_WORKBOOK_BYTES)
+            sheets = list(filter(None, map(_lines, _sheets(path, False), _sheets(path, True))))
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its parsers raise.
+        raise InputError(f"Cannot read {path} as an Excel workbook: {error}.") from error
+    for lines in sheets:
+        with suppress(ColumnError):
+            if find_header(path, lines, columns):
+                return lines
+    return sheets[0] if sheets else []
+
+
+def _lines(typed: Any, results: Any) -> list[str]:
+    rows = [list(map(_cell, *both)) for both in zip(typed, results, strict=True)]
+    width = max(map(len, rows), default=0)
+    return [",".join(row + [""] * (width - len(row))) + "\n" for row in rows]
+
+
+def _sheets(path: Path, with_results: bool) -> Any:
+    import openpyxl  # Importing it takes longer than reading most tables.
+
+    with path.open("rb") as file:
+        book: Any = openpyxl.load_workbook(file, read_only=True, data_only=with_results)
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # Some programs record a wrong size.
+            yield sheet.values
+
+
+def _cell(typed: Any, result: object) -> str:
+    """Quote a cell. LaTeX such as `=a+b` is stored as a calculation, and is read as typed."""
+    text = f"{{{typed.text}}}" if hasattr(typed, "text") else str(typed)
+    # A real calculation has a result, and names a cell or a function in capitals.
+    if result and not str(result).startswith("#") and re.search("[A-Z]", text):
+        text = str(result)
+    # A workbook spells out control characters, CR among them.
+    text = re.sub("_x(00[01][0-9A-F])_", lambda code: chr(int(code[1], 16)), text)
+    return "" if typed is None else '"' + text.replace('"', '""') + '"'
+
+
+def _parquet_rows(path: Path, columns: Columns) -> Iterator[Row]:
+    """Read a few rows at a time, because they may hold their images."""
+    # Importing Arrow takes longer than reading most tables.
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        # Given a path that is not there, Arrow would try it as an address.
+        with path.open("rb") as stream:
+            file = pq.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+            names = [name for name in file.schema_arrow.names if not name.startswith("__index_")]
+            used = {names[at] for name, at in name_columns(tuple(names), columns) if meaning(name)}
+            batches = file.iter_batches(_BATCH_ROWS, columns=[*used] or names, use_threads=False)
+            records = (record for batch in batches for record in batch.to_pylist())
+            for number, record in enumerate(records, 1):
+                pairs = [(name, typed_cell(record.get(name))) for name in names]
+                yield make_row(path, number, pairs, columns)
+    except (OSError, UnicodeDecodeError, pa.ArrowException) as error:
+        raise InputError(f"Cannot read {path} as Parquet: {error}") from error

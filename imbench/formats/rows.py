@@ -5,7 +5,7 @@ import hashlib
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,6 +45,10 @@ class Row:
     """These are column names, as `name_columns` gives them, with their values."""
     header: tuple[str, ...] = ()
     """These are the file's own names for its columns."""
+    _by_name: dict[str, object] = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_by_name", dict(self.cells))
 
     def error(self, cause: str) -> InputError:
         """Make an error that names this row, for the caller to raise."""
@@ -63,14 +67,16 @@ class Row:
         return tuple(pair for pair in columns if spelling(pair[1]) in map(spelling, self.header))
 
     def require(self, columns: Columns) -> None:
-        if absent := sorted(set(columns) - set(self.own(columns))):
+        if columns and (absent := sorted(set(columns) - set(self.own(columns)))):
             raise self.lacks(absent[0][1])
 
     def has(self, column: str) -> bool:
         """Tell whether the row names the column, even as null."""
-        return any(name == column for name, _ in self.cells)
+        return column in self._by_name
 
     def value(self, column: str) -> object:
+        if len(self._by_name) == len(self.cells):
+            return self._by_name.get(column)
         values = [value for name, value in self.cells if name == column]
         if len(values) > 1 and any(value != values[0] for value in values[1:]):
             cause = f"`{column}` is given twice, with different values. Choose one with --column."
@@ -79,6 +85,8 @@ class Row:
 
     def optional_text(self, column: str) -> str | None:
         """Give the cell as it is written, or None where it is absent or null."""
+        if column not in self._by_name:
+            return None
         text = self.value(column)
         # lmms-eval wraps each response in a list, or in two.
         while isinstance(text, list) and len(text) == 1:
@@ -148,8 +156,8 @@ class Row:
 
 
 def make_row(path: Path, line: int, pairs: Sequence[tuple[str, object]], columns: Columns) -> Row:
-    header = tuple(name for name, _ in pairs)
-    cells = tuple((name, pairs[place][1]) for name, place in name_columns(header, columns))
+    header = tuple([name for name, _ in pairs])
+    cells = tuple([(name, pairs[place][1]) for name, place in name_columns(header, columns)])
     return Row(path, line, cells, header)
 
 

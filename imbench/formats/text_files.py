@@ -47,7 +47,8 @@ def read_lines(
                 if len(line) > longest:
                     cause = f"longer than the limit of {longest >> 20} MiB."
                     raise InputError(f"{path}, line {number}: {cause}")
-                if bad := _NOT_TEXT.search(line):
+                # The search is slow, and most lines do not need it.
+                if ("\0" in line or not line.isascii()) and (bad := _NOT_TEXT.search(line)):
                     cause = f"byte 0x{ord(bad[0]) & 0xFF:02X} is not {encoding} text."
                     raise InputError(f"{path}, line {number}: {cause} {_DECLARE}")
                 # Files that were joined have a BOM where each began.

@@ -89,7 +89,7 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Rows:
-    """This is what a layout's files say of one split."""
+    """These are the rows of one split as its files list them, before their images are found."""
 
     samples: list[Sample]
     unused_labels: tuple[str, ...] = ()

@@ -5,7 +5,6 @@ import openpyxl
 import pytest
 
 from imbench.errors import InputError
-from imbench.formats import workbooks
 from imbench.formats.reading import read_rows
 
 
@@ -67,6 +66,6 @@ def test_a_fraction_that_became_a_date_is_refused(save):
 
 
 def test_the_size_limit_counts_what_a_workbook_unpacks_to(save, monkeypatch):
-    monkeypatch.setattr(workbooks, "MAX_WORKBOOK_BYTES", 1 << 20)
+    monkeypatch.setattr("imbench.formats.reading.MAX_WORKBOOK_BYTES", 1 << 20)
     with pytest.raises(InputError, match="larger than the limit of 1 MiB"):
         read_rows(save(*([f"{n}" + "x" * 30_000] for n in range(40))))

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from imbench.manifests.manifest import Address, Source
-from imbench.manifests.sources import transfer
+from imbench.manifests.sources import fetching
 
 
 @dataclass
@@ -86,7 +86,7 @@ def serving():
 @pytest.fixture
 def host(cold_cache, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
-    monkeypatch.setattr(transfer, "FIRST_PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr(fetching, "FIRST_PAUSE_SECONDS", 0.001)
     with serving() as served:
         yield served
 

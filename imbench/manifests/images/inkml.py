@@ -1,14 +1,22 @@
-"""InkML, in which CROHME and MathWriting keep a formula's pen strokes and its label."""
+"""Read InkML, the pen strokes and labels of CROHME and MathWriting, and draw the strokes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image, ImageDraw
 
 from imbench.errors import InputError
 from imbench.storage import read_bytes
+
+SYMBOL_PIXELS = 40
+LINE_PIXELS = 3
+MARGIN = 8
+MAX_INK_SIZE = (2000, 1000)
+OVERSAMPLING = 3
 
 INK_SUFFIX = ".inkml"
 MAX_INK_BYTES = 16 << 20
@@ -20,7 +28,7 @@ Stroke = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Ink:
+class InkFile:
     path: Path
     root: ElementTree.Element
 
@@ -56,7 +64,7 @@ class Ink:
         return strokes
 
 
-def read_ink(path: Path) -> Ink:
+def read_ink(path: Path) -> InkFile:
     # CROHME has a stray Latin-1 byte in MathML that nothing here reads.
     text = read_bytes(path, MAX_INK_BYTES).decode("utf-8-sig", "replace")
     # A NUL would make the parser read UTF-16, in which the next check sees nothing.
@@ -66,6 +74,34 @@ def read_ink(path: Path) -> Ink:
     if "<!DOCTYPE" in text:
         raise InputError(f"{path} has a DOCTYPE, which is refused. InkML needs none.")
     try:
-        return Ink(path, ElementTree.fromstring(text))
+        return InkFile(path, ElementTree.fromstring(text))
     except ElementTree.ParseError as error:
         raise InputError(f"{path} is not InkML: {error}.") from error
+
+
+def draw(strokes: Sequence[Stroke]) -> Image.Image:
+    """Draw black on white, with symbols of one size whatever units the tablet used."""
+    points = np.concatenate(strokes)
+    corner, extent = points.min(axis=0), np.ptp(points, axis=0)
+    scale = _scale(strokes, extent)
+    width, height = (round(side * scale) + 2 * MARGIN + 1 for side in extent.tolist())
+    canvas = Image.new("L", (width * OVERSAMPLING, height * OVERSAMPLING), "white")
+    pen, thickness = ImageDraw.Draw(canvas), LINE_PIXELS * OVERSAMPLING
+    radius = thickness // 2
+    for stroke in strokes:
+        placed = np.floor(((stroke - corner) * scale + MARGIN + 0.5) * OVERSAMPLING)
+        path = [(x, y) for x, y in placed.tolist()]
+        pen.line(path, fill="black", width=thickness)
+        # Round joints and ends. They also draw a dot, which is a stroke of one point.
+        for x, y in set(path):
+            pen.ellipse((x - radius, y - radius, x + radius, y + radius), fill="black")
+    return canvas.reduce(OVERSAMPLING)
+
+
+def _scale(strokes: Sequence[Stroke], extent: Stroke) -> float:
+    sizes = np.array([np.ptp(stroke, axis=0).max() for stroke in strokes])
+    # Dots say nothing about the size of the writing.
+    sizes = sizes[sizes > sizes.max() / 20]
+    typical = float(np.median(sizes)) if len(sizes) else float(extent.max())
+    units_a_pixel = max(typical / SYMBOL_PIXELS, *(extent / MAX_INK_SIZE).tolist(), 1e-12)
+    return 1 / float(units_a_pixel)

@@ -15,8 +15,14 @@ from imbench.latex.text import readable
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import MANIFEST_NAME, TableOptions, describe
 from imbench.manifests.loading import assemble, require_formulas
-from imbench.manifests.manifest import FORMAT, Manifest, check_encoding
-from imbench.manifests.manifest_file import Column, ManifestFile, SplitTable
+from imbench.manifests.manifest import (
+    FORMAT,
+    Column,
+    Manifest,
+    ManifestFile,
+    SplitTable,
+    check_encoding,
+)
 from imbench.manifests.pins import fingerprint, write_fingerprints
 from imbench.manifests.sources.places import Places
 from imbench.progress import Progress

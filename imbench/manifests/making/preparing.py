@@ -14,7 +14,7 @@ from imbench.latex.tokens import words
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images.loading import ImageError, load_image
 from imbench.manifests.layouts.folders import layouts, list_folder
-from imbench.manifests.layouts.im2markup import read_entries
+from imbench.manifests.layouts.label_files import read_entries
 from imbench.manifests.layouts.records import read_records
 from imbench.manifests.loading import assemble
 from imbench.manifests.manifest import Manifest

@@ -12,12 +12,14 @@ from imbench.latex.tree import read_tree
 from imbench.latex.unwrap import unwrap
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images.loading import ImageError
+from imbench.manifests.overlap.batches import BatchRunner
 from imbench.manifests.overlap.parts import Part
 from imbench.progress import Progress
 
 if TYPE_CHECKING:
     from imbench.manifests.overlap.pictures import PictureKeys
 
+_FORMULAS_PER_BATCH = 1500
 NAME_ONLY = "name_only"
 KINDS = {
     "name": "Same name",
@@ -78,17 +80,20 @@ class Overlap:
         return any(group.is_leak for group in self.groups)
 
 
-def find_overlap(parts: Sequence[Part], progress: Progress) -> Overlap:
+def find_overlap(parts: Sequence[Part], progress: Progress, jobs: int | None = None) -> Overlap:
+    runner = BatchRunner(progress, jobs)
     placed = [(part, sample) for part in parts for sample in part.samples]
     # It needs SciPy, whose import every plain run would otherwise wait for.
     from imbench.manifests.overlap.pictures import picture_keys
 
-    pictures = picture_keys([sample for _, sample in placed], progress)
+    pictures = picture_keys([sample for _, sample in placed], runner)
+    # Where the normaliser left a reference empty, the raw formula is still there.
+    texts = [row.reference if words(row.reference) else row.render_reference for _, row in placed]
+    formulas = runner.map(_formula_keys, texts, _FORMULAS_PER_BATCH, "read formulas")
     rows = []
-    for (part, sample), picture in zip(placed, pictures, strict=True):
+    for (part, sample), picture, formula in zip(placed, pictures, formulas, strict=True):
         keys, fault = (None, str(picture)) if isinstance(picture, ImageError) else (picture, "")
-        rows.append(PlacedSample(part, sample, keys, *_formula_keys(sample), fault))
-        progress("read formulas", len(rows), len(placed))
+        rows.append(PlacedSample(part, sample, keys, *formula, fault))
     drawn = [(row, row.picture) for row in rows if row.picture]
     written = [row for row in rows if row.text]
     named = list(_name_keys(rows))
@@ -114,11 +119,13 @@ def _groups(kind: str, keyed: Iterable[tuple[PlacedSample, Hashable, Hashable]])
             yield Group(kind, *zip(*pairs, strict=True))
 
 
-def _formula_keys(sample: Sample) -> tuple[str, bytes]:
-    # Where the normaliser left a reference empty, the raw formula is still there.
-    source = unwrap(sample.reference if words(sample.reference) else sample.render_reference)
-    text = " ".join(words(source))
-    return text, hashlib.sha256(ascii(read_tree(source) or text).encode()).digest()
+def _formula_keys(formulas: Sequence[str]) -> list[tuple[str, bytes]]:
+    """Return the `text` and the `tree` of each formula."""
+    keys = []
+    for source in map(unwrap, formulas):
+        text = " ".join(words(source))
+        keys.append((text, hashlib.sha256(ascii(read_tree(source) or text).encode()).digest()))
+    return keys
 
 
 def _name_keys(rows: Iterable[PlacedSample]) -> Iterator[tuple[PlacedSample, str, Hashable]]:

@@ -15,7 +15,7 @@ from imbench.extras import require_extra
 from imbench.formats.typed import checked
 from imbench.manifests.dataset import Rows, Sample, number_repeats
 from imbench.manifests.digests import content_digest
-from imbench.manifests.manifest_file import Hub
+from imbench.manifests.manifest import Hub
 from imbench.manifests.sources.fetching import locked
 from imbench.progress import Progress
 from imbench.storage import cache_dir, replacing

@@ -1,4 +1,4 @@
-"""This finds where the files that a manifest names are, once they are fetched and unpacked."""
+"""Find the files that a manifest names, fetching and unpacking them if necessary."""
 
 import shlex
 from collections.abc import Iterator, Set
@@ -7,15 +7,25 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import tomli_w
+
 from imbench.errors import InputError, SetupError
+from imbench.formats.toml_files import read_toml
 from imbench.manifests.digests import content_digest
-from imbench.manifests.manifest import Manifest, Source, builtin_manifests
+from imbench.manifests.manifest import FORMAT, Manifest, Source, builtin_manifests
 from imbench.manifests.sources.archives import is_archive, unpack, unpack_all, unpack_part
-from imbench.manifests.sources.fetching import FileDiffersError, fetch, fetch_members
-from imbench.manifests.sources.repinning import write_repinned
+from imbench.manifests.sources.fetching import (
+    FileDiffersError,
+    cached_path,
+    fetch,
+    fetch_members,
+    locked,
+)
 from imbench.manifests.unicode_names import FileFinder
 from imbench.progress import Progress
-from imbench.storage import cache_dir
+from imbench.storage import cache_dir, replacing
+
+NAME_SUFFIX = "-as-served"
 
 
 def builtin_name(manifest: Manifest) -> str:
@@ -67,7 +77,7 @@ class Places:
         try:
             yield
         except FileDiffersError as error:
-            path = write_repinned(self.manifest, error.served, self._local_root)
+            path = _write_repinned(self.manifest, error.served, self._local_root)
             raise SetupError(
                 f"{error}\nTo go on with it as a dataset of your own, whose scores may not compare "
                 f"with those on {self.manifest.name}, give: --data {shlex.quote(str(path))}"
@@ -96,3 +106,30 @@ class Places:
 
     def _opened(self, path: Path) -> Path:
         return (unpack_all(path, self.progress) if is_archive(path) else path).absolute()
+
+
+def _write_repinned(manifest: Manifest, served: Source, local_root: Path) -> Path:
+    """Write a copy of the manifest that pins the file which its publisher now serves.
+
+    The copy goes beside that file. `local_root` is where the manifest's paths start.
+    """
+    [address] = served.addresses
+    keys = read_toml(Path(manifest.origin), FORMAT)
+    keys["name"] = manifest.name.removesuffix(NAME_SUFFIX) + NAME_SUFFIX
+    keys["notes"] = [*manifest.notes, f"{served.name} is not the file that {manifest.name} pins."]
+    keys["sources"][served.name] = {"url": address.url, address.algorithm: address.checksum}
+    if manifest.root not in manifest.sources:
+        keys.pop("bring", None)
+        keys["root"] = str(local_root.absolute())
+    for split in keys["splits"].values():
+        for pin in "rows", "digest", "fingerprints":
+            split.pop(pin, None)
+        # The images of a fetched list are beside the manifest, unless it says otherwise.
+        fetched_list = manifest.layout in ("table", "opennmt") and split["file"] in manifest.sources
+        if fetched_list and not manifest.images:
+            split.setdefault("images", str(manifest.folder.absolute()))
+    text = tomli_w.dumps(keys)
+    path = cached_path(served, address).with_name(f"{content_digest([[text]])[:8]}.toml")
+    with locked(path), replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+    return path

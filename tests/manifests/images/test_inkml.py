@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from imbench.manifests.dataset import Sample
-from imbench.manifests.images.inkml import read_ink
+from imbench.manifests.images.inkml import MARGIN, MAX_INK_SIZE, draw, read_ink
 from imbench.manifests.images.loading import ImageError, load_image
-from imbench.manifests.images.strokes import MARGIN, MAX_INK_SIZE, draw
 from imbench.manifests.loading import load_dataset
 
 ELL = "<trace>0 0, 0 20, 10 20</trace>"

@@ -6,9 +6,10 @@ from PIL import Image, ImageOps
 
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images.preprocessing import preprocess
+from imbench.manifests.overlap import pictures
+from imbench.manifests.overlap.batches import BatchRunner
 from imbench.manifests.overlap.ink import are_copies, binarised
-from imbench.manifests.overlap.neighbours import close_pairs
-from imbench.manifests.overlap.pictures import picture_keys
+from imbench.manifests.overlap.pictures import close_pairs, picture_keys
 
 FORMULA = r"\sum_{i=1}^{n} \frac{a_i x^2 + b}{\sqrt{1 - y}} = \int_0^1 f(t) \, dt + \Gamma(z)"
 
@@ -74,7 +75,7 @@ def keys_of(images, folder):
     for i, image in enumerate(images):
         image.save(folder / f"{i}.png")
     rows = [Sample(str(i), str(i), "", "", folder / f"{i}.png") for i in range(len(images))]
-    return picture_keys(rows, lambda *_: None)
+    return picture_keys(rows, BatchRunner(lambda *_: None))
 
 
 def test_many_copies_of_one_image_make_one_group(draw, tmp_path):
@@ -97,3 +98,20 @@ def test_close_points_are_found_and_their_number_is_bounded():
     moved = points + random.normal(scale=0.03, size=points.shape).astype(np.float32)
     assert set(close_pairs(np.vstack([points, moved]), 1)) == {(i, i + 2000) for i in range(2000)}
     assert len(close_pairs(np.zeros((2000, 40), np.float32), 1)) <= 4 * 2000
+
+
+def test_workers_find_what_one_process_finds(draw, tmp_path, monkeypatch):
+    originals = [draw(FORMULA.replace("x^2", f"x^{n}")) for n in range(3)]
+    changes = [CHANGES[name] for name in ("smaller", "padded", "binarised")]
+    images = [*originals, *(change(image) for image in originals for change in changes)]
+    images += [originals[0], Image.new("L", (9, 9))]
+    alone = keys_of(images, tmp_path)
+    monkeypatch.setattr(pictures, "_IMAGES_PER_BATCH", 3)
+    monkeypatch.setattr(pictures, "_PAIRS_PER_BATCH", 2)
+    assert keys_of(images, tmp_path) == alone
+    assert len({keys.copy for keys in alone[:-1]}) == 3 and alone[-1] is None
+
+
+def test_few_batches_stay_in_this_process():
+    results = BatchRunner(lambda *_: None).map(lambda batch: list(batch), range(6), 2, "")
+    assert list(results) == list(range(6))  # A lambda cannot be sent to a worker.

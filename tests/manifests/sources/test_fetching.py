@@ -11,7 +11,7 @@ import pytest
 
 from imbench.errors import SetupError
 from imbench.manifests.manifest import Source
-from imbench.manifests.sources import transfer
+from imbench.manifests.sources import fetching
 from imbench.manifests.sources.fetching import FileDiffersError, cached_path, fetch
 
 CONTENT = random.Random(0).randbytes(5000)
@@ -32,8 +32,8 @@ def mirrored(source, other_host):
 @pytest.fixture
 def pauses(host, monkeypatch):
     asked = []
-    monkeypatch.setattr(transfer, "FIRST_PAUSE_SECONDS", 0.5)
-    monkeypatch.setattr(transfer, "time", SimpleNamespace(sleep=asked.append, time=time.time))
+    monkeypatch.setattr(fetching, "FIRST_PAUSE_SECONDS", 0.5)
+    monkeypatch.setattr(fetching, "time", SimpleNamespace(sleep=asked.append, time=time.time))
     return asked
 
 
@@ -68,7 +68,7 @@ def test_a_cut_off_download_resumes_for_as_long_as_it_gains(host, source):
 
 
 def test_a_download_that_gave_up_is_resumed_by_the_next_run(host, source):
-    host.cuts = [1200] + [0] * transfer.ATTEMPTS
+    host.cuts = [1200] + [0] * fetching.ATTEMPTS
     with pytest.raises(SetupError, match=r"closed after 1,200 of 5,000 bytes.*\n.*again to resume"):
         fetch(source)
     assert not home(source).exists()
@@ -111,7 +111,7 @@ def test_the_first_address_comes_first(mirrored, other_host):
     ("refusals", "content", "requests"),
     [
         ([(403, {})], CONTENT, 1),
-        ([(503, {})] * 9, CONTENT, transfer.ATTEMPTS),
+        ([(503, {})] * 9, CONTENT, fetching.ATTEMPTS),
         ([(429, {"Retry-After": "86400"})], CONTENT, 1),
         ([], b"revised", 1),
     ],
@@ -163,7 +163,7 @@ def test_a_file_that_is_gone_can_be_brought_by_hand(host, source):
 
 
 def test_a_download_past_the_limit_is_refused(source, monkeypatch):
-    monkeypatch.setattr(transfer, "MAX_DOWNLOAD_BYTES", 4000)
+    monkeypatch.setattr(fetching, "MAX_DOWNLOAD_BYTES", 4000)
     with pytest.raises(SetupError, match="larger than the limit"):
         fetch(source)
 

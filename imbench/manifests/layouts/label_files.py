@@ -1,17 +1,94 @@
-"""The layouts in which a folder's own files name the rows: captions, numbered lines and InkML."""
+"""Read the layouts that keep labels in text or InkML files beside the images.
 
+These are im2markup's lists (which LaTeX_OCR uses too), OpenNMT's parallel files, captions,
+numbered lines and InkML.
+"""
+
+import re
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path, PureWindowsPath
 
 from imbench.errors import InputError
 from imbench.formats.rows import IMAGE_SUFFIX
 from imbench.manifests.dataset import DEFAULT_SPLIT, Rows, Sample, number_repeats
 from imbench.manifests.images.inkml import INK_SUFFIX, read_ink
-from imbench.manifests.layouts.im2markup import unused_lines
 from imbench.manifests.layouts.records import read_labels
 from imbench.manifests.layouts.table import read_table
 from imbench.manifests.unicode_names import composed
 from imbench.plurals import counted
+
+_WORD = re.compile(r"\S+", re.ASCII)
+_INDEX = re.compile(r"[0-9]{1,18}")
+
+
+def read_entries(split_list: Path) -> list[tuple[int, str, int]]:
+    """For each row of a raw or processed list: its line, its image's name, its formula's index."""
+    lines = enumerate(map(_WORD.findall, read_labels(split_list, None)), 1)
+    return [(n, *_entry(words, f"{split_list}, line {n}")) for n, words in lines if words]
+
+
+def read_names(split_list: Path) -> Rows:
+    """The rows of a list whose formulas are not there."""
+    rows = (Sample(name, name, "", "", Path(name)) for _, name, _ in read_entries(split_list))
+    return Rows(number_repeats(rows, split_list))
+
+
+def read_split(split_list: Path, references: Path, raw: Path, encoding: str | None) -> Rows:
+    """The rows of a list, each with its image's file name, and the formulas that none points to."""
+    texts, sources = read_labels(references, encoding), read_labels(raw, encoding)
+    count = min(len(texts), len(sources))
+    if any(texts[count:]) or any(sources[count:]):
+        raise InputError(
+            f"{references} has {counted(len(texts), 'formula')} and {raw} has "
+            f"{len(sources):,}, so they do not line up. Use copies that no editor has saved: "
+            "only LF ends a formula, and some formulas hold a CR."
+        )
+    samples, used = [], set()
+    for number, name, index in read_entries(split_list):
+        if index >= count:
+            raise InputError(
+                f"{split_list}, line {number}: there is no formula {index}, since "
+                f"{references.name} has {count:,}, counted from 0. "
+                "Use the list of formulas that belongs to this split."
+            )
+        samples.append(
+            Sample(name, name, texts[index], sources[index], Path(name), render_verbatim=True)
+        )
+        used.add(index)
+    return Rows(number_repeats(samples, split_list), _unused_lines(references, texts, used))
+
+
+def _unused_lines(path: Path, labels: list[str], used: set[int]) -> tuple[str, ...]:
+    unused = (index for index, label in enumerate(labels) if index not in used and label.strip())
+    return tuple(f"{path.name}, line {index + 1}" for index in unused)
+
+
+def _entry(words: list[str], where: str) -> tuple[str, int]:
+    match words:
+        case [name, index] if _INDEX.fullmatch(index):
+            return name, int(index)
+        case [index, stem, _render_type] if _INDEX.fullmatch(index):
+            return f"{stem}.png", int(index)
+    found = " ".join(words)[:80]
+    raise InputError(f"{where}: expected `NAME.png INDEX` or `INDEX NAME TYPE`, found {found!r}.")
+
+
+def read_parallel(source: Path, target: Path, encoding: str) -> Rows:
+    """Read OpenNMT's files: line N of `source` names the image that line N of `target` labels."""
+    names = [name.strip() for name in read_labels(source, encoding)]
+    labels = read_labels(target, encoding)
+    samples = []
+    for number, (name, label) in enumerate(zip_longest(names, labels), 1):
+        if name and label is not None:
+            samples.append(Sample(name, name, label, label, Path(name.replace("\\", "/"))))
+        elif name or (label and label.strip()):
+            raise InputError(
+                f"{source} has {counted(len(names), 'line')} and {target} has {len(labels):,}, "
+                f"and line {number} has no {'formula' if name else 'image name'}, so they do not "
+                "line up."
+            )
+    return Rows(number_repeats(samples, source))
 
 
 def is_picture(name: str) -> bool:
@@ -84,7 +161,7 @@ def read_numbered(labels: Path, folder: Path, encoding: str, subset: str) -> Row
     for number, path in sorted(numbered.items()):
         name = f"{subset}/{path.name}" if subset else path.name
         samples.append(Sample(name, name, lines[number], lines[number], path, subset))
-    return Rows(samples, unused_lines(labels, lines, set(numbered)))
+    return Rows(samples, _unused_lines(labels, lines, set(numbered)))
 
 
 def read_inks(folder: Path) -> Rows:
