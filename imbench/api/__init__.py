@@ -1,1 +1,1 @@
-"""These Python functions do what the commands do, and take what they take."""
+"""The Python functions. Each does what the command of the same name does."""

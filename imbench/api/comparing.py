@@ -14,28 +14,37 @@ from imbench.benchmark.job import PathLike
 from imbench.comparing.gate import comparison as gate
 from imbench.errors import InputError
 from imbench.metrics.catalog import MetricChoice
-from imbench.reports.comparison import wording
-from imbench.reports.comparison.formats import comparison_record
-from imbench.reports.comparison.gating import run_gate
+from imbench.reports import comparison_text
+from imbench.reports.comparison_files import run_gate
+from imbench.reports.comparison_formats import comparison_record
 from imbench.reports.leaderboard.boards import Board, rank_boards
 from imbench.reports.leaderboard.overview import make_overview
-from imbench.reports.leaderboard.record import EarlierRecord, figures_record, name_reports
-from imbench.reports.leaderboard.site import write_leaderboard
+from imbench.reports.leaderboard.site import (
+    EarlierRecord,
+    figures_record,
+    name_reports,
+    write_leaderboard,
+)
 from imbench.reports.leaderboard.tables import standing_rows
 from imbench.scoring.display import Displayed, Table
 
 
 class Comparison(Displayed):
-    """A comparison says whether a candidate passes against its baseline, and what changed."""
+    """The result of `imbench.compare`. It is true if the candidate passes.
+
+    Attributes:
+        passed: Whether every check passed.
+        changes: The candidate's score minus the baseline's, in points, by metric.
+        summary: What `imbench compare --json` prints.
+    """
 
     def __init__(self, found: gate.Comparison) -> None:
         self.passed = found.passed
         self.summary = comparison_record(found)
-        """This is what `imbench compare --json` prints."""
-        self._verdict = wording.verdict(found)
-        caption = f"{self._verdict}. {wording.significance(found)}"
-        rows = [astuple(wording.change_row(found, metric)) for metric in found.metrics]
-        self._table = Table(caption, wording.HEADER, rows)
+        self._verdict = comparison_text.verdict(found)
+        caption = f"{self._verdict}. {comparison_text.significance(found)}"
+        rows = [astuple(comparison_text.change_row(found, metric)) for metric in found.metrics]
+        self._table = Table(caption, comparison_text.HEADER, rows)
 
     @property
     def changes(self) -> dict[str, float]:
@@ -62,16 +71,20 @@ class Comparison(Displayed):
 
 
 class Leaderboard(Displayed):
-    """A leaderboard has a ranked table for each group of runs whose scores compare."""
+    """The result of `imbench.leaderboard`: a ranked table for each group of comparable runs.
+
+    Attributes:
+        tables: The `tables` that `imbench leaderboard --json` prints.
+        overview: The rows of `overview.csv`.
+        folder: Where the site was written, or None.
+    """
 
     def __init__(
         self, boards: Sequence[Board], record: dict[str, Any], folder: Path | None
     ) -> None:
         self.folder = folder
         self.tables: list[dict[str, Any]] = record["tables"]
-        """These are the `tables` that `imbench leaderboard --json` prints."""
         self.overview: list[dict[str, Any]] = record["overview"]
-        """These are the rows of `overview.csv`."""
         self._boards = boards
 
     def _numbers(self) -> dict[str, float]:
@@ -107,9 +120,33 @@ def compare(
     junit: PathLike | None = None,
     html: PathLike | None = None,
 ) -> Comparison:
-    """Gate a run on a baseline. A regression is a result, and runs that do not compare raise.
+    """Check whether a candidate run is worse than a baseline.
 
-    Each is a Run, a run's folder or a summary.json. `metric`, or several `metrics`, may not worsen.
+    Args:
+        baseline: A `Run`, a run's folder or a `summary.json`.
+        candidate: The same, on the same data.
+        metric: A metric that may not get worse. By default, the protocol's headline.
+        metrics: Several such metrics.
+        tolerance: How many points a metric may lose. By default, 0.25.
+        significant_only: Fail only if a drop past the tolerance is also significant.
+        config: A file with `[tool.imbench]`. By default, the nearest `pyproject.toml`.
+        markdown: A file to write for a pull request.
+        junit: A JUnit XML file to write.
+        html: A page to write, with the rows that changed.
+
+    Returns:
+        The comparison. After a regression, its `passed` is False.
+
+    Raises:
+        ImbenchError: The runs cannot be compared, for example because their data differs.
+
+    Example:
+        >>> labels, metrics = ["x", "y"], ["exact_match"]
+        >>> old = imbench.score(["x", "y"], labels, metrics=metrics, name="old")
+        >>> new = imbench.score(["x", "z"], labels, metrics=metrics, name="new")
+        >>> result = imbench.compare(old, new, metric="exact_match")
+        >>> result.passed, result.changes
+        (False, {'exact_match': -50.0})
     """
     gated = [*_listed(metric), *_listed(metrics)]
     files = [None if path is None else Path(path) for path in (config, markdown, junit, html)]
@@ -136,7 +173,26 @@ def leaderboard(
     title: str = "Leaderboard",
     published: PathLike | Iterable[PathLike] = (),
 ) -> Leaderboard:
-    """Rank Runs, or the runs in these folders. The static site is written only at `out`."""
+    """Rank runs.
+
+    Args:
+        runs: `Run` objects, or folders that hold runs.
+        out: A folder for the static site. Without it, nothing is written.
+        metric: The metric to rank by. By default, the protocol's headline.
+        columns: The other metrics to show. By default, all.
+        title: The site's title.
+        published: CSV files with more published figures to show.
+
+    Returns:
+        The leaderboard, with a table for each group of runs whose scores compare.
+
+    Example:
+        >>> labels, metrics = ["x", "y"], ["exact_match"]
+        >>> old = imbench.score(["x", "y"], labels, metrics=metrics, name="old")
+        >>> new = imbench.score(["x", "z"], labels, metrics=metrics, name="new")
+        >>> [run["name"] for run in imbench.leaderboard([new, old]).tables[0]["runs"]]
+        ['old', 'new']
+    """
     folder = None if out is None else Path(out)
     with _on_disk() as place:
         folders = [place(run, f"run-{n}") for n, run in enumerate(_listed(runs), 1)]

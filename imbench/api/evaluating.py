@@ -38,8 +38,29 @@ def run(
 ) -> Run:
     """Run a model on a dataset, and score it.
 
-    `model` is what `--model` takes, or a callable from an image to LaTeX. With a `batch_size` a
-    callable takes and returns lists. It runs in this process, and leaves a folder only at `out`.
+    Args:
+        model: What `--model` takes, or a function from a PIL image to LaTeX. A function runs in
+            this process, and leaves a folder only if `out` is given.
+        limit: Use only this many rows, from the start.
+        batch_size: Images for each call. With it, a function takes and returns lists.
+        seed: The seed that the model is given.
+        device: Such as "cpu" or "cuda:0". This and the next six are not for a function.
+        options: The adapter's own options.
+        timeout: The seconds that one call of the model may take.
+        python: The interpreter that runs the model.
+        retry_failed: Predict the failed rows of the run in `out` again.
+        repeat_check: Predict this many rows again, to see whether the model is deterministic.
+        attention: Keep the model's attention maps, for the report.
+        **given: Other options of `imbench run`, such as `data`, `protocol`, `metrics` and `out`.
+
+    Returns:
+        The run, with its `scores`, `samples` and `summary`.
+
+    Example:
+        >>> from PIL import Image
+        >>> data = [{"id": "a", "image": Image.new("L", (8, 8)), "reference": "x^2"}]
+        >>> imbench.run(lambda image: "x^{2}", data=data, metrics=["exact_match"]).scores
+        {'exact_match': 100.0}
     """
     limit = require_count("limit", limit, 1)
     batch_size = require_count("batch_size", batch_size, 1)
@@ -74,10 +95,22 @@ def score(
     seed: int | None = None,
     **given: Unpack[JobOptions],
 ) -> Run:
-    """Score predictions against `references`, or against `data`. A folder is left only at `out`.
+    """Score predictions against `references`, or against the dataset in `data`.
 
-    They are a list in the rows' order, a dict by id, a table in memory, or the path of a file,
-    a folder or a run. `seed` declares the seed that they were made with.
+    Args:
+        predictions: A list in the order of the rows, a dict by id, a table in memory, or the path
+            of a file, a folder or a run.
+        references: A formula for each prediction, or a list of accepted formulas.
+        seed: The seed that the predictions were made with.
+        **given: Other options of `imbench score`, such as `data`, `protocol` and `metrics`. A
+            folder with a report is written only if `out` is given.
+
+    Returns:
+        The run, with its `scores`, `samples` and `summary`.
+
+    Example:
+        >>> imbench.score(["$x^2$", "a-b"], ["x^{2}", "a+b"], metrics=["exact_match"]).scores
+        {'exact_match': 50.0}
     """
     if given.get("perturb") is not None:
         raise InputError("`perturb` degrades the images that a model is given. Use `run`.")
@@ -110,7 +143,7 @@ def _job(function: str, given: JobOptions, seed: int | None, *, stored: bool) ->
 
 def _write_report(stored: StoredRun) -> None:
     # Scoring in memory does without the templates and their engine.
-    from imbench.reports.run.page import write_report
+    from imbench.reports.run.report import write_report
 
     write_report(stored)
 

@@ -1,4 +1,4 @@
-"""A Run is what the Python functions give back, whether or not it has a folder."""
+"""`imbench.Run` and `imbench.load`: a finished run, in memory or in a folder."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -19,12 +19,24 @@ if TYPE_CHECKING:
 
 
 class Run(Displayed):
-    """A run is a model's scores on a dataset, with its rows and its provenance."""
+    """A model's scores on a dataset. `imbench.run`, `score` and `load` return one.
+
+    Attributes:
+        scores: Each metric's value, in percent.
+        corrected: The same against the corrected labels, or None without errata.
+        samples: A pandas DataFrame with a row for each row of the dataset.
+        summary: The content of `summary.json`.
+        folder: Where the run is stored, or None.
+
+    Example:
+        >>> run = imbench.score(["x", "y"], ["x", "z"], metrics=["exact_match"])
+        >>> run.summary["n"], run.samples["exact_match"].tolist()
+        (2, [True, False])
+    """
 
     def __init__(self, source: StoredRun | Evaluation) -> None:
         self._source = source
         self.folder = source.folder if isinstance(source, StoredRun) else None
-        """It is None where nothing was kept on disk."""
 
     @cached_property
     def scores(self) -> dict[str, float]:
@@ -73,7 +85,19 @@ class Run(Displayed):
 
 
 def load(folder: PathLike) -> Run:
-    """Open a finished run."""
+    """Open a finished run.
+
+    Args:
+        folder: The run's folder, which has its `summary.json`.
+
+    Returns:
+        The run, with its `scores`, `samples` and `summary`.
+
+    Example:
+        >>> _ = imbench.score(["x"], ["x"], metrics=["exact_match"], out="runs/first")
+        >>> imbench.load("runs/first").scores
+        {'exact_match': 100.0}
+    """
     return Run(load_run(Path(folder)))
 
 

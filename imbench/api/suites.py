@@ -12,19 +12,23 @@ from imbench.benchmark.suites.running import OpenSuite, Outcome, SuiteJob, descr
 from imbench.benchmark.suites.suite_folder import SITE
 from imbench.errors import SetupError, require_count
 from imbench.plurals import counted
-from imbench.reports.leaderboard.page import INDEX
-from imbench.reports.leaderboard.site import RECORD, earlier_record
-from imbench.reports.run.page import write_report
+from imbench.reports.leaderboard.site import INDEX, RECORD, earlier_record
+from imbench.reports.run.report import write_report
 from imbench.scoring.display import Displayed, Table
 
 
 class Suite(Displayed):
-    """A suite has a run for each model, dataset, seed and perturbation, and their leaderboard."""
+    """The result of `imbench.suite`: a run for each model, dataset, seed and perturbation.
+
+    Attributes:
+        runs: Each `Run`, by the name of its folder.
+        leaderboard: The `Leaderboard` of all the runs.
+        folder: The suite's folder.
+    """
 
     def __init__(self, folder: Path, outcomes: Sequence[Outcome], board: Leaderboard) -> None:
         self.folder, self.leaderboard = folder, board
         self.runs = {one.folder.name: Run(one.stored) for one in outcomes if one.stored}
-        """Each is under the name of its folder."""
 
     def _numbers(self) -> Mapping[str, float]:
         return self.leaderboard.flat()
@@ -45,9 +49,34 @@ def suite(
     scheduler: str | None = None,
     retry_failed: bool = False,
 ) -> Suite:
-    """Do the runs of a suite's file that are not finished in `out`, and rank them all.
+    r"""Do the runs of a suite's file that are not finished yet, and rank them all.
 
-    If any run fails, this raises once the others are done and their leaderboard is written.
+    Args:
+        file: The suite's TOML file.
+        out: The folder for the runs and their leaderboard.
+        device: The device for the models that name none.
+        jobs: The most cores to use for scoring. By default, all.
+        scheduler: The address of a Dask scheduler.
+        retry_failed: Predict each run's failed rows again.
+
+    Returns:
+        The suite, with its `runs` and `leaderboard`.
+
+    Raises:
+        ImbenchError: A run failed. The others are done and ranked first.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("labels.csv").write_text("id,reference\na,x^2\n")
+        >>> _ = Path("mine.csv").write_text("id,prediction\na,x^{2}\n")
+        >>> _ = Path("suite.toml").write_text(
+        ...     "format = 1\n"
+        ...     'models = [{name = "mine", predictions = "mine.csv"}]\n'
+        ...     '[[datasets]]\nname = "labels"\nprotocol = "standard"\n'
+        ...     'data = "labels.csv"\nmetrics = "exact_match"\n'
+        ... )
+        >>> [run.scores for run in imbench.suite("suite.toml", "results").runs.values()]
+        [{'exact_match': 100.0}]
     """
     settings = device and str(device), require_count("jobs", jobs, 1, 1024), scheduler, retry_failed
     outcomes, board = complete(SuiteJob(Path(file), Path(out), "imbench.suite(...)", *settings))

@@ -60,40 +60,46 @@ def compare(
 
     Exits 1 on a regression or a broken floor or limit, and 2 if the runs do not compare.
     """
-    from imbench.reports.comparison import formats
-    from imbench.reports.comparison.gating import run_gate
+    from imbench.reports import comparison_formats
+    from imbench.reports.comparison_files import run_gate
 
     files = config, markdown, junit, html
     comparison = run_gate(
         baseline, candidate, metrics, tolerance, *files, significant_only=significant_only
     )
     if as_json:
-        show_json(formats.comparison_record(comparison))
+        show_json(comparison_formats.comparison_record(comparison))
     else:
         show(_describe(comparison))
     sys.exit(int(not comparison.passed))
 
 
 def _describe(comparison: "Comparison") -> str:
-    from imbench.reports.comparison import wording
+    from imbench.reports import comparison_text
     from imbench.reports.escaping import visible
 
-    rows = [astuple(wording.change_row(comparison, metric)) for metric in comparison.metrics]
+    rows = [
+        astuple(comparison_text.change_row(comparison, metric)) for metric in comparison.metrics
+    ]
     title = (
         f"Candidate {comparison.names[1]} against baseline {comparison.names[0]} "
-        f"on {wording.scope(comparison)}"
+        f"on {comparison_text.scope(comparison)}"
     )
-    lines = [visible(title), "", table([wording.HEADER, *rows]), ""]
-    lines.append(wording.significance(comparison))
+    lines = [visible(title), "", table([comparison_text.HEADER, *rows]), ""]
+    lines.append(comparison_text.significance(comparison))
     if pairing := comparison.pairing:
-        changed = zip(wording.change_words(pairing), wording.changed_ids(pairing), strict=True)
+        changed = zip(
+            comparison_text.change_words(pairing), comparison_text.changed_ids(pairing), strict=True
+        )
         for word, (_, ids) in changed:
             hidden = len(ids[_SHOWN:])
             more = f" and {hidden:,} more, which --json lists" if hidden else ""
             label = word if pairing.by_verdict else f"{word} most"
             if ids:
                 lines.append(visible(f"  {label}: {', '.join(ids[:_SHOWN])}{more}"))
-    lines += [*map(visible, wording.remarks(comparison)), ""]
+    lines += [*map(visible, comparison_text.remarks(comparison)), ""]
     for check in comparison.checks:
-        lines.append(f"{'pass' if check.passed else 'FAIL'}  {wording.check_sentence(check)}")
-    return "\n".join([*lines, wording.verdict(comparison)])
+        lines.append(
+            f"{'pass' if check.passed else 'FAIL'}  {comparison_text.check_sentence(check)}"
+        )
+    return "\n".join([*lines, comparison_text.verdict(comparison)])

@@ -1,7 +1,10 @@
-"""`imbench run`, `score` and `report`."""
+"""`imbench run`, `score`, `report` and `predict`."""
 
+import re
 import shlex
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -10,10 +13,12 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 from imbench.cli import completion
-from imbench.cli.model_options import SEED, model_from, model_options
 from imbench.cli.options import (
+    SEED,
     jobs_option,
     json_option,
+    model_from,
+    model_options,
     protocol_option,
     published_option,
     scheduler_option,
@@ -22,10 +27,101 @@ from imbench.cli.options import (
     together,
 )
 from imbench.cli.terminal import progress_bars, say, show, show_json
+from imbench.formats.columns import ColumnError, name_columns, spelling
 
 if TYPE_CHECKING:
     from imbench.benchmark.job import Job
     from imbench.benchmark.store.stored_run import StoredRun
+
+
+@click.command()
+@click.argument(
+    "images", metavar="IMAGE...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
+@model_options
+@click.option(
+    "--n-best",
+    type=click.IntRange(1, 100),
+    metavar="K",
+    help="The best K candidates with their scores, where the model gives them.",
+)
+@json_option
+def predict(images: tuple[Path, ...], n_best: int | None, as_json: bool, **given: Any) -> None:
+    """Print a model's LaTeX for some images. Exits 1 if it fails on one."""
+    from imbench.adapters.host import Host
+    from imbench.manifests.dataset import Sample
+    from imbench.manifests.images.loading import load_image
+
+    samples = [Sample(str(i), str(path), "", "", path) for i, path in enumerate(images)]
+    for sample in samples:  # Before the model takes its time to load.
+        load_image(sample)
+    model = model_from(given).asked_for(n_best=n_best)
+    # A failure's message points to the log, so the log outlives a failure.
+    log = Path(tempfile.mkdtemp(prefix="imbench-"), "model.log")
+    with Host(model, log) as host:
+        answers = sorted(host.predict(samples), key=lambda answer: int(answer.id))
+    shutil.rmtree(log.parent)
+
+    results = [
+        {
+            "image": str(path),
+            "prediction": answer.text,
+            "status": answer.status,
+            "error": answer.error,
+            "confidence": answer.confidence,
+            "candidates": list(answer.candidates or [])[: n_best or 0],
+        }
+        for path, answer in zip(images, answers, strict=True)
+    ]
+    if as_json:
+        show_json(results)
+    else:
+        for result in results:
+            _show_prediction(result, named=len(results) > 1)
+    if n_best and not any(result["candidates"] for result in results):
+        say("This model gives no candidates, so only its answer is shown.")
+    sys.exit(not all(answer.answered for answer in answers))
+
+
+def _show_prediction(result: dict[str, Any], *, named: bool) -> None:
+    if result["status"] != "ok":
+        say(f"{result['image']}: {result['status']}. {result['error']}".strip())
+    name = f"{result['image']}\t" if named else ""
+    for candidate in result["candidates"]:
+        score = "" if candidate["score"] is None else f"{candidate['score']:.4f}"
+        show(f"{name}{score}\t{candidate['text']}")
+    if not result["candidates"] and result["status"] in ("ok", "truncated"):
+        show(name + result["prediction"])
+
+
+# Words in a column's name that suggest one of ours. The first key that fits takes the column.
+_WORDS = {
+    "id": "id uid uuid key index idx no",
+    "image": "image img picture pic photo scan file path",
+    "prediction": "pred predicted prediction extracted output out response hyp ocr model result",
+    "reference": "gt truth gold ref reference expected target label answer solution",
+}
+
+
+def command_to_try(command: str, error: ColumnError, given: tuple[tuple[str, str], ...]) -> str:
+    """Add to the command a `--column` for each column whose name suggests what it holds.
+
+    This is only ever shown: the user decides whether the guess is right.
+    """
+    named = name_columns(error.header, given)
+    present = {name for name, _ in named}
+    guesses: dict[str, str] = {}
+    for name, place in named:
+        words = set(re.split(r"[\W_]+", spelling(error.header[place])))
+        key = next((key for key, signs in _WORDS.items() if words & set(signs.split())), None)
+        if key and key not in present and name not in _WORDS:
+            guesses.setdefault(key, error.header[place])
+    # An image's name serves as the id.
+    if error.column in _WORDS and not (error.column == "id" and "image" in guesses):
+        guesses.setdefault(error.column, "NAME")
+    options = (f"--column {shlex.quote(f'{key}={name}')}" for key, name in guesses.items())
+    return " ".join([command, *options])
+
 
 _job_options = together(
     protocol_option,
@@ -165,7 +261,7 @@ def report(
 ) -> None:
     """Print a stored run's scores, and write its report again."""
     from imbench.benchmark.store.stored_run import load_run
-    from imbench.reports.run.page import write_report
+    from imbench.reports.run.report import write_report
 
     write_report(stored := load_run(folder), published_files, ids)
     _present(stored, as_json)
@@ -174,10 +270,9 @@ def report(
 @contextmanager
 def _job(command: str, **given: Any) -> Iterator["Job"]:
     from imbench.benchmark.job import make_job
-    from imbench.cli.column_hint import command_to_try
     from imbench.errors import InputError
     from imbench.formats.columns import ColumnError
-    from imbench.reports.run.page import write_report
+    from imbench.reports.run.report import write_report
 
     try:
         with progress_bars() as progress:

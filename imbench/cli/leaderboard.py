@@ -1,16 +1,152 @@
-"""`imbench leaderboard`."""
+"""`imbench leaderboard` and `published`."""
 
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from imbench.cli import completion
-from imbench.cli.options import folder_option, json_option, published_option
-from imbench.cli.terminal import progress_bars, say, show, show_json, table
+from imbench.cli.options import json_option, published_option
+from imbench.cli.terminal import show, show_json, table
+from imbench.plurals import counted
+
+if TYPE_CHECKING:
+    from imbench.benchmark.store.stored_run import StoredRun
+    from imbench.protocols.published import PublishedRow
+
+
+from typing import TYPE_CHECKING
+
+from imbench.cli.options import folder_option
+from imbench.cli.terminal import progress_bars, say
 
 if TYPE_CHECKING:
     from imbench.reports.leaderboard.boards import Board
+
+
+@click.command()
+@click.argument("named", metavar="[RUN]", required=False, type=click.Path(path_type=Path))
+@click.option("--dataset", default="", metavar="TEXT", help="Only datasets with this in the name.")
+@click.option("--system", default="", metavar="TEXT", help="Only systems with this in the name.")
+@click.option(
+    "--metric", shell_complete=completion.metrics, metavar="A,B", help="Only these metrics."
+)
+@click.option("--primary", is_flag=True, help="Leave out figures quoted from elsewhere.")
+@click.option(
+    "--run",
+    "folder",
+    type=click.Path(path_type=Path),
+    metavar="RUN",
+    help="The same as giving RUN.",
+)
+@published_option
+@json_option
+def published(
+    named: Path | None,
+    dataset: str,
+    system: str,
+    metric: str | None,
+    primary: bool,
+    folder: Path | None,
+    published_files: tuple[Path, ...],
+    as_json: bool,
+) -> None:
+    """List published figures, with their test sets, recipes and sources.
+
+    With a RUN, list those on its data, and say of each whether it is comparable.
+    """
+    from imbench.benchmark.store.stored_run import load_run
+    from imbench.comparing.standings.comparability import judge, own_figures
+    from imbench.metrics.catalog import METRICS, find_metrics
+    from imbench.protocols.published import load_published
+
+    names = METRICS if metric is None else [m.name for m in find_metrics(metric.split(","))]
+
+    def kept(row: "PublishedRow") -> "PublishedRow | None":
+        figures = {name: value for name, value in row.figures.items() if name in names}
+        named = dataset.lower() in row.dataset and system.lower() in row.system.lower()
+        wanted = figures and named and (row.primary or not primary)
+        return replace(row, figures=figures) if wanted else None
+
+    every = load_published(published_files)
+    if not (folder := folder or named):
+        rows = list(filter(None, map(kept, every)))
+        if as_json:
+            show_json([asdict(row) for row in rows])
+        else:
+            show(_listing(rows) or "No published figure matches.")
+        return
+    run = load_run(folder)
+    own = own_figures(run.summary)
+    # Judged before they are filtered, so that a filter changes no verdict.
+    judged = [(row, v.reasons) for v in judge(run, every) if (row := kept(v.row))]
+    if as_json:
+        show_json([asdict(row) | {"verdicts": _verdicts(row, why, own)} for row, why in judged])
+    else:
+        show(_beside(run, own, judged) or "No published figure on this run's data matches.")
+
+
+def _verdicts(
+    row: "PublishedRow", reasons: Mapping[str, tuple[str, ...]], own: Mapping[str, float]
+) -> dict[str, object]:
+    return {
+        name: {"comparable": not reasons[name], "reasons": reasons[name], "run": own.get(name)}
+        for name in row.figures
+    }
+
+
+def _listing(rows: Iterable["PublishedRow"]) -> str:
+    def test_set(row: "PublishedRow") -> str:
+        size = counted(row.rows, "row") if row.rows else "size not stated"
+        facts = (row.dataset or "dataset not stated", row.split or "split not stated", size)
+        return ", ".join(facts) + (f", {row.labels} labels" if row.labels else "")
+
+    ordered = sorted(rows, key=lambda row: (row.dataset, not row.rows, test_set(row)))
+    return "\n\n".join(_block(title, list(group)) for title, group in groupby(ordered, test_set))
+
+
+def _beside(
+    run: "StoredRun",
+    own: Mapping[str, float],
+    judged: Iterable[tuple["PublishedRow", Mapping[str, tuple[str, ...]]]],
+) -> str:
+    groups: dict[tuple[str, ...], list[PublishedRow]] = {}
+    for row, reasons in judged:
+        for why in dict.fromkeys(reasons[name] for name in row.figures):
+            figures = {name: value for name, value in row.figures.items() if reasons[name] == why}
+            groups.setdefault(why, []).append(replace(row, figures=figures))
+    ours = f"{run.summary.model.name} (this run)", own
+    return "\n\n".join(
+        _block(f"Not comparable. {' '.join(why)}" if why else "Comparable", groups[why], ours)
+        for why in sorted(groups, key=len)
+    )
+
+
+def _block(title: str, rows: list["PublishedRow"], *ours: tuple[str, Mapping[str, float]]) -> str:
+    metrics = list(dict.fromkeys(name for row in rows for name in row.figures))
+
+    def values(figures: Mapping[str, float]) -> list[str]:
+        return [f"{figures[name]:.2f}" if name in figures else "" for name in metrics]
+
+    origins = [
+        ". ".join(
+            filter(None, (row.source, row.extra_data and f"Extra data: {row.extra_data}", row.note))
+        )
+        or "No source is given"
+        for row in rows
+    ]
+    numbers = {origin: i for i, origin in enumerate(dict.fromkeys(origins), 1)}
+    cells = [["system", "recipe", "source", *metrics]]
+    cells += [[name, "", "", *values(figures)] for name, figures in ours]
+    for row, origin in zip(rows, origins, strict=True):
+        name = f"{row.system} [strokes]" if row.input == "strokes" else row.system
+        source = f"[{numbers[origin]}] {'primary' if row.primary else 'quoted'}"
+        cells.append([name, row.recipe or "not stated", source, *values(row.figures)])
+    notes = (f"[{number}] {origin}" for origin, number in numbers.items())
+    return "\n".join([title, table(cells, left=3), *notes])
 
 
 @click.command()
@@ -42,8 +178,7 @@ def leaderboard(
 ) -> None:
     """Rank runs, and write a static site with CSV, Markdown and LaTeX tables."""
     from imbench.reports.leaderboard.boards import rank_boards
-    from imbench.reports.leaderboard.page import INDEX
-    from imbench.reports.leaderboard.site import write_leaderboard
+    from imbench.reports.leaderboard.site import INDEX, write_leaderboard
 
     with progress_bars():
         boards = rank_boards(runs, metric, [] if columns is None else [columns], published_files)

@@ -1,10 +1,14 @@
-"""The `imbench` command. Commands import what they need when they run, so `--help` is quick."""
+"""The `imbench` command, with `doctor` and `normalize`.
+
+Commands import what they need when they run, so that `--help` is quick.
+"""
 
 import atexit
 import gc
 import os
 import signal
 import sys
+from dataclasses import asdict
 from typing import Any
 
 import click
@@ -13,17 +17,54 @@ from imbench import __version__
 from imbench.cli.compare import compare
 from imbench.cli.completion import completion
 from imbench.cli.data import data
-from imbench.cli.doctor import doctor
-from imbench.cli.evaluate import report, run, score
-from imbench.cli.export import export
-from imbench.cli.leaderboard import leaderboard
-from imbench.cli.normalize import normalize
-from imbench.cli.predict import predict
-from imbench.cli.published import published
+from imbench.cli.evaluate import predict, report, run, score
+from imbench.cli.leaderboard import leaderboard, published
+from imbench.cli.options import json_option, protocol_option
 from imbench.cli.suite import suite
-from imbench.cli.terminal import say
-from imbench.cli.train import train
+from imbench.cli.terminal import say, show, show_json, table
+from imbench.cli.train import export, train
 from imbench.errors import ImbenchError
+
+
+@click.command()
+@json_option
+def doctor(as_json: bool) -> None:
+    """Show what is installed and what works. Exits 1 if the render metrics cannot run."""
+    from imbench.benchmark.checkup import check_machine
+
+    checks = list(check_machine())
+    if as_json:
+        show_json([asdict(check) for check in checks])
+    else:
+        rows = [("check", "result", "detail")]
+        for check in checks:
+            result = "ok" if check.works else "FAILS" if check.required else "optional"
+            rows.append((check.name, result, " ".join(check.detail.split())))
+        show(table(rows, left=3))
+    sys.exit(any(check.required and not check.works for check in checks))
+
+
+@click.command()
+@protocol_option
+@click.option(
+    "--mode",
+    type=click.Choice(["normalize", "tokenize"], case_sensitive=False),
+    default="normalize",
+    show_default=True,
+)
+def normalize(protocol: str, mode: str) -> None:
+    """Normalise the formulas on standard input: one line out for each line in."""
+    from imbench.latex.text import to_bytes
+    from imbench.protocols.protocol import load_protocol
+
+    reading = load_protocol(protocol).reading
+    for number, line in enumerate(sys.stdin.buffer):
+        text = line.removesuffix(b"\n").decode(
+            "utf-8" if number else "utf-8-sig", "surrogateescape"
+        )
+        result = reading.filter(text, tokenize=mode == "tokenize")
+        sys.stdout.buffer.write(to_bytes(result) + b"\n")
+        sys.stdout.buffer.flush()
 
 
 class _Commands(click.Group):

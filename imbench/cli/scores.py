@@ -5,18 +5,18 @@ import shlex
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.benchmark.store.summary import Summary
 from imbench.cli.terminal import table
-from imbench.comparing.standings.comparability import comparable_metrics, judge
-from imbench.comparing.standings.placement import place
+from imbench.comparing.standings.comparability import comparable_metrics, judge, place
 from imbench.plurals import counted
 from imbench.protocols.published import load_published
-from imbench.reports.run import confidence, corrected
-from imbench.reports.run.unseen import training_sentences, unseen_rows
-from imbench.reports.run.wording import (
+from imbench.reports.run import confidence, findings
+from imbench.reports.run.findings import (
     inference_sentences,
     reading_sentences,
     row_findings,
     score_rows,
     subset_rows,
+    training_sentences,
+    unseen_rows,
 )
 
 SUBSET_METRICS_A_TABLE = 5
@@ -41,7 +41,7 @@ def describe_scores(summary: Summary) -> str:
     if unseen := unseen_rows(summary):
         lines += [table(unseen), ""]
     for cells, sentences in (
-        (corrected.corrected_rows(summary), corrected.errata_sentences(summary)),
+        (findings.corrected_rows(summary), findings.errata_sentences(summary)),
         (confidence.threshold_rows(summary), confidence.confidence_sentences(summary)),
         (confidence.top_rows(summary), confidence.candidate_sentences(summary)),
     ):

@@ -12,11 +12,12 @@ import click
 from imbench.cli.options import folder_option, jobs_option, json_option, scheduler_option
 from imbench.cli.terminal import progress_bars, say, say_above_bars, show, show_json, table
 from imbench.errors import SetupError
+from imbench.plurals import counted
 from imbench.progress import Progress
 
 if TYPE_CHECKING:
     from imbench.benchmark.suites.planning import PlannedRun
-    from imbench.benchmark.suites.running import Outcome
+    from imbench.benchmark.suites.running import Event, Outcome
 
 _LOG_SECONDS = 30
 
@@ -36,12 +37,12 @@ def suite(only_check: bool, as_json: bool, **given: Any) -> None:
     """Run or score every model of a suite on every dataset, seed and perturbation."""
     from imbench.api.suites import check, complete
     from imbench.benchmark.suites.running import SuiteJob, describe_failures
-    from imbench.reports.leaderboard.page import INDEX
+    from imbench.reports.leaderboard.site import INDEX
 
     command = shlex.join(["imbench", *sys.argv[1:]])
     with progress_bars() as progress, ExitStack() as stack:
         job = SuiteJob(
-            command=command, progress=_fit_for_stderr(progress), say=say_above_bars, **given
+            command=command, progress=_fit_for_stderr(progress), notify=_announce, **given
         )
         if only_check:
             return _list(check(job, stack).runs, as_json)
@@ -54,6 +55,40 @@ def suite(only_check: bool, as_json: bool, **given: Any) -> None:
     if failures := describe_failures(outcomes):
         raise SetupError(failures)
     return None
+
+
+def _announce(event: "Event") -> None:
+    from imbench.benchmark.suites.running import Ended, KeptUnchecked, Started
+    from imbench.benchmark.suites.suite_folder import SetAside
+
+    match event:
+        case Started(runs, finished):
+            text = f"Runs: {len(runs):,}. Already finished: {finished:,}."
+            files = ", ".join({run.model: None for run in runs if isinstance(run.source, Path)})
+            if files and any(run.perturbation for run in runs):
+                text += f"\nFiles of predictions cannot be perturbed. Only clean runs: {files}."
+        case SetAside(run, changed, place, keeps_predictions):
+            what = "is scored again" if keeps_predictions else "starts again"
+            saved = "Copied" if keeps_predictions else "Moved"
+            text = f"{run.label} {what}. Changed: {', '.join(changed)}. {saved} to {place}."
+        case KeptUnchecked(run, stored, causes):
+            text = (
+                f"{run.label}: already finished on {stored.summary.finished[:10]}. "
+                "imbench cannot know whether the model has changed since, because it "
+                f"depends on {' and '.join(causes)}. To run it again, delete {stored.folder}."
+            )
+        case Ended(outcome, number, total):
+            text = f"[{number}/{total}] {outcome.run.label}: {_in_short(outcome)}"
+    say_above_bars(text)
+
+
+def _in_short(outcome: "Outcome") -> str:
+    if not outcome.stored:
+        return f"failed. {outcome.error.splitlines()[0].removesuffix(':')}"
+    summary = outcome.stored.summary
+    failed = summary.n - summary.answered_rows
+    note = f" (no answer for {failed:,} of {counted(summary.n, 'row')})" if failed else ""
+    return f"{summary.headline} {summary.metrics[summary.headline].value:.2f}{note}"
 
 
 def _fit_for_stderr(bars: Progress) -> Progress:

@@ -13,7 +13,7 @@ from imbench.metrics.trees.comparison import compare_trees
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Answer:
     """This is one run's answer to a row that it missed."""
 
     run: int
@@ -31,7 +31,7 @@ class Reading:
 class Suspect:
     id: str
     label: str
-    rival: list[Reading]
+    rival: list[Answer]
     """These readings agree with one another."""
     models: int
     """They come from this many models."""
@@ -63,7 +63,7 @@ class _Votes:
     label: str
     first_run: int
     for_label: list[int] = field(default_factory=list)
-    against: list[Reading] = field(default_factory=list)
+    against: list[Answer] = field(default_factory=list)
 
 
 def find_suspects(runs: Sequence[StoredRun]) -> Suspects:
@@ -75,7 +75,7 @@ def find_suspects(runs: Sequence[StoredRun]) -> Suspects:
     by_tree = any(run.summary.missed_by != "exact_match" for run in runs)
     votes, found = _gather(runs), []
 
-    def models_in(readings: Sequence[Reading]) -> int:
+    def models_in(readings: Sequence[Answer]) -> int:
         return len({models[reading.run] for reading in readings})
 
     for name, row in votes.items():
@@ -106,11 +106,11 @@ def _rank(suspect: Suspect, *, alone: bool) -> tuple[float | str, ...]:
     return suspect.same_formula, -suspect.lead, -runs, -sureness, edits, suspect.id
 
 
-def _agreeing(readings: Sequence[Reading], *, by_tree: bool) -> list[list[Reading]]:
-    def agree(a: Reading, b: Reading) -> bool:
+def _agreeing(readings: Sequence[Answer], *, by_tree: bool) -> list[list[Answer]]:
+    def agree(a: Answer, b: Answer) -> bool:
         return a.tokens == b.tokens or (by_tree and compare_trees(a.formula, b.formula).equal)
 
-    groups: list[list[Reading]] = []
+    groups: list[list[Answer]] = []
     for reading in readings:
         if group := next((group for group in groups if agree(group[0], reading)), None):
             group.append(reading)
@@ -142,7 +142,7 @@ def _gather(runs: Sequence[StoredRun]) -> dict[str, _Votes]:
     return votes
 
 
-def _rows(run: StoredRun, number: int) -> Iterator[tuple[str, str, bool, Reading | None]]:
+def _rows(run: StoredRun, number: int) -> Iterator[tuple[str, str, bool, Answer | None]]:
     """Yield each row's id and label, whether it was missed, and then any whole answer."""
     columns = run.columns()
     confidences = np.array(columns.get("confidence", [None] * run.summary.n), float)
@@ -159,5 +159,5 @@ def _rows(run: StoredRun, number: int) -> Iterator[tuple[str, str, bool, Reading
             sureness = None
             if np.isfinite(confidences[i]):
                 sureness = int(np.searchsorted(known, confidences[i])) / len(known)
-            reading = Reading(number, i, formula, theirs or formula, edits, sureness)
+            reading = Answer(number, i, formula, theirs or formula, edits, sureness)
         yield name, label, missed, reading

@@ -1,4 +1,4 @@
-"""The page of overlapping rows, in pairs side by side, and its wording for the terminal."""
+"""Describe the rows that datasets share, and write the page that shows them in pairs."""
 
 import base64
 import io
@@ -10,7 +10,7 @@ from imbench.manifests.images.loading import load_image
 from imbench.manifests.overlap.groups import KINDS, Overlap, PlacedSample
 from imbench.manifests.overlap.tally import Tally, gaps, labels, leaked_rows, lost_images, tallies
 from imbench.plurals import counted
-from imbench.reports.page import write_page
+from imbench.reports.html_pages import write_page
 
 SHOWN_PAIRS = 1500
 """On the whole page, shared evenly between its sections."""

@@ -6,7 +6,7 @@ import imbench
 from imbench.benchmark.store.stored_run import load_run
 from imbench.comparing.suspects import find_suspects
 from imbench.errors import InputError
-from imbench.reports.suspects.wording import sentences
+from imbench.reports.suspect_labels import sentences
 
 LABELS = dict.fromkeys(["right", "near", "far", "split", "apart", "none"], "a + b") | {"x": "x ^ 2"}
 FIRST = ["a + b", "a + c", "c - d", "a - b", "a + c", "", "x ^ { 2 }"]

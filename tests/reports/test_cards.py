@@ -138,8 +138,8 @@ def test_an_input_that_is_left_out_can_be_seen(
     if budget == "run":
         monkeypatch.setattr(pictures, "INPUT_BYTES", 1)
     else:
-        monkeypatch.setattr("imbench.reports.cards.data.DATA_BYTES", 0)
-        monkeypatch.setattr("imbench.reports.cards.data.LEAST_INPUT_BYTES", 1)
+        monkeypatch.setattr("imbench.reports.row_cards.DATA_BYTES", 0)
+        monkeypatch.setattr("imbench.reports.row_cards.LEAST_INPUT_BYTES", 1)
     rows = []
     for name, width in ("a", 30), ("it's", 50):
         Image.new("L", (width, 20)).save(tmp_path / f"{width}.png")

@@ -1,6 +1,6 @@
 import pytest
 
-from imbench.reports.page import PLOTS, write_page
+from imbench.reports.html_pages import PLOTS, write_page
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import replace
 from importlib.resources import files
 
-from imbench.benchmark.data.synthesis import TABLE, Recipe, synthesize
+from imbench.benchmark.data.synthesis import TABLE, SynthesisSettings, synthesize
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions
 from imbench.manifests.loading import load_dataset, load_splits
@@ -51,6 +51,6 @@ def locate(data: str, progress: Progress) -> str:
     folder = cache_dir() / "demo" / hashlib.sha256(listed).hexdigest()[:16]
     with locked(folder):
         if not folder.exists():
-            recipe = Recipe(load_protocol("icml2017"))
+            recipe = SynthesisSettings(load_protocol("icml2017"))
             synthesize(dict(enumerate(listed.decode().splitlines(), 1)), folder, recipe, progress)
     return str(folder / TABLE)

@@ -31,7 +31,7 @@ _FORMULAS_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SynthesisSettings:
     protocol: Protocol
     degradation: Degradation = field(default_factory=Degradation)
     seed: int = 0
@@ -54,7 +54,7 @@ def read_formulas(path: Path) -> dict[int, str]:
 
 
 def synthesize(
-    lines: Mapping[int, str], out: Path, recipe: Recipe, progress: Progress
+    lines: Mapping[int, str], out: Path, recipe: SynthesisSettings, progress: Progress
 ) -> Synthesized:
     """`out` appears whole or not at all. A row's id is its line number, from 1."""
     formulas = {n: unwrap(line).strip(BLANKS) for n, line in lines.items() if line.strip()}
@@ -68,7 +68,7 @@ def synthesize(
 
 
 def _write(
-    folder: Path, formulas: dict[int, str], recipe: Recipe, progress: Progress
+    folder: Path, formulas: dict[int, str], recipe: SynthesisSettings, progress: Progress
 ) -> dict[int, str]:
     skipped = {}
     renders = zip(formulas.items(), _renders(list(formulas.values()), recipe), strict=True)
@@ -88,7 +88,7 @@ def _write(
     return skipped
 
 
-def _renders(formulas: Sequence[str], recipe: Recipe) -> Iterator[Render]:
+def _renders(formulas: Sequence[str], recipe: SynthesisSettings) -> Iterator[Render]:
     """A formula that may have run off the page is set again on a wider one."""
     template = recipe.protocol.template
     width, height = template.paper_mm

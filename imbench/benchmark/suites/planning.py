@@ -10,8 +10,13 @@ from pathlib import Path
 
 from imbench.adapters.model import Model
 from imbench.benchmark.job import Job, declared_facts
-from imbench.benchmark.suites.resolving import Resolver, column_pairs
-from imbench.benchmark.suites.suite_file import DatasetTable, ModelTable, SuiteFile
+from imbench.benchmark.suites.suite_file import (
+    DatasetTable,
+    ModelTable,
+    Resolver,
+    SuiteFile,
+    column_pairs,
+)
 from imbench.errors import ImbenchError, InputError
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import TableOptions

@@ -1,4 +1,4 @@
-"""This does a suite's runs one after another, and goes on past those that fail."""
+"""Do a suite's runs one after another. A failed run does not stop the others."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -13,9 +13,8 @@ from imbench.benchmark.predictions.predicting import Predicting
 from imbench.benchmark.store import run_folder
 from imbench.benchmark.store.stored_run import StoredRun, load_run
 from imbench.benchmark.suites.planning import PlannedRun, plan_runs
-from imbench.benchmark.suites.resolving import Resolver
-from imbench.benchmark.suites.suite_file import read_suite
-from imbench.benchmark.suites.suite_folder import folder_of, hold, set_aside_changed
+from imbench.benchmark.suites.suite_file import Resolver, read_suite
+from imbench.benchmark.suites.suite_folder import SetAside, folder_of, hold, set_aside_changed
 from imbench.errors import ImbenchError
 from imbench.plurals import counted
 from imbench.progress import Progress
@@ -40,8 +39,7 @@ class SuiteJob:
     scheduler: str | None = None
     retry_failed: bool = False
     progress: Progress = lambda *_: None
-    say: Callable[[str], None] = lambda _: None
-    """This is given a line for each run that ends, and for each that is set aside."""
+    notify: Callable[["Event"], None] = lambda _: None
 
 
 @dataclass(frozen=True)
@@ -51,6 +49,31 @@ class Outcome:
     stored: StoredRun | None = None
     error: str = ""
     """A run has either this or `stored`."""
+
+
+@dataclass(frozen=True)
+class Started:
+    runs: Sequence[PlannedRun]
+    already_finished: int
+
+
+@dataclass(frozen=True)
+class KeptUnchecked:
+    """A finished run was kept, though its model depends on things that cannot be checked."""
+
+    run: PlannedRun
+    stored: StoredRun
+    causes: list[str]
+
+
+@dataclass(frozen=True)
+class Ended:
+    outcome: Outcome
+    number: int
+    total: int
+
+
+Event = Started | SetAside | KeptUnchecked | Ended
 
 
 class OpenSuite:
@@ -72,17 +95,13 @@ class OpenSuite:
         """Do what is not finished, and return every run's outcome in the order of `runs`."""
         job = self._job
         self._stack.enter_context(hold(job.out))
-        unseen = set_aside_changed(self.runs, job.out, job.say, on_cluster=bool(self._cluster))
+        unseen = set_aside_changed(self.runs, job.out, job.notify, on_cluster=bool(self._cluster))
         outcomes = [self._earlier(run) for run in self.runs]
         waiting = [run for run, done in zip(self.runs, outcomes, strict=True) if not done]
-        self._announce(waiting)
+        job.notify(Started(self.runs, len(self.runs) - len(waiting)))
         for kept in filter(None, outcomes):
             if kept.stored and (causes := unseen.get(kept.folder)):
-                job.say(
-                    f"{kept.run.label}: already finished on {kept.stored.summary.finished[:10]}. "
-                    f"imbench cannot know whether the model has changed since, because it "
-                    f"depends on {' and '.join(causes)}. To run it again, delete {kept.folder}."
-                )
+                job.notify(KeptUnchecked(kept.run, kept.stored, causes))
         rows_done, rows, ended = 0, sum(map(_rows, waiting)), len(self.runs) - len(waiting)
         with KeptHost() as host:
             for index, run in enumerate(self.runs):
@@ -91,7 +110,7 @@ class OpenSuite:
                     outcomes[index] = outcome = self._do(run, host, progress)
                     rows_done, ended = rows_done + _rows(run), ended + 1
                     job.progress(_STAGE, rows_done, rows)
-                    job.say(f"[{ended}/{len(self.runs)}] {run.label}: {_in_short(outcome)}")
+                    job.notify(Ended(outcome, ended, len(self.runs)))
         return list(filter(None, outcomes))
 
     def _open_scorer(self, scorer: Scorer) -> None:
@@ -109,13 +128,6 @@ class OpenSuite:
         if retry and stored.summary.failed_rows:
             return None
         return Outcome(run, folder, stored)
-
-    def _announce(self, waiting: Sequence[PlannedRun]) -> None:
-        say, count = self._job.say, len(self.runs)
-        say(f"Runs: {count:,}. Already finished: {count - len(waiting):,}.")
-        files = dict.fromkeys(run.model for run in self.runs if isinstance(run.source, Path))
-        if files and any(run.perturbation for run in self.runs):
-            say(f"Files of predictions cannot be perturbed. Only clean runs: {', '.join(files)}.")
 
     def _do(self, run: PlannedRun, host: KeptHost, progress: Progress) -> Outcome:
         folder = folder_of(run, self._job.out)
@@ -142,15 +154,6 @@ def _overall(progress: Progress, run: PlannedRun, before: int, total: int) -> Pr
             progress(_STAGE, before + (stages.index(stage) * rows + done) // len(stages), total)
 
     return advance
-
-
-def _in_short(outcome: Outcome) -> str:
-    if not outcome.stored:
-        return f"failed. {outcome.error.splitlines()[0].removesuffix(':')}"
-    summary = outcome.stored.summary
-    failed = summary.n - summary.answered_rows
-    note = f" (no answer for {failed:,} of {counted(summary.n, 'row')})" if failed else ""
-    return f"{summary.headline} {summary.metrics[summary.headline].value:.2f}{note}"
 
 
 def describe_failures(outcomes: Sequence[Outcome]) -> str:

@@ -1,14 +1,30 @@
-"""These are the keys of a suite's file."""
+"""Read a suite's file, and find the models, predictions, datasets and Scorers that it names."""
 
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from msgspec import Meta, field
+import msgspec
+from msgspec import Meta
 
-from imbench.adapters.model import MAX_SEED
+from imbench.adapters.load_signature import require_known_options
+from imbench.adapters.model import MAX_SEED, Model, resolve_model
+from imbench.benchmark.job import Job
+from imbench.benchmark.predictions.predicting import require_an_image
+from imbench.benchmark.store.stored_run import StoredRun
+from imbench.errors import InputError
 from imbench.formats.toml_files import read_toml
 from imbench.formats.typed import FilledText, Table, Text, checked
 from imbench.latex.reading import Choice
+from imbench.manifests.describing import TableOptions, is_named
+from imbench.manifests.errata import load_errata
+from imbench.metrics.catalog import find_metrics
+from imbench.progress import Progress
+from imbench.scoring.scorer import Scorer
+from imbench.user_code import is_address
 
 FORMAT = 1
 
@@ -27,13 +43,13 @@ class ModelTable(Table, frozen=True):
     seeds: _Seeds | None = None
     """These take the place of the suite's."""
     extra_data: Text | None = None
-    options: dict[str, Text | int | float | bool] = field(default_factory=dict)
+    options: dict[str, Text | int | float | bool] = msgspec.field(default_factory=dict)
     device: FilledText | None = None
     batch_size: _Positive | None = None
     timeout: float | None = None
     python: FilledText | None = None
     input: Literal["images", "strokes"] | None = None
-    columns: dict[str, FilledText] = field(default_factory=dict)
+    columns: dict[str, FilledText] = msgspec.field(default_factory=dict)
     encoding: FilledText | None = None
 
     def __post_init__(self) -> None:
@@ -55,7 +71,7 @@ class DatasetTable(Table, frozen=True):
     data: FilledText | None = None
     split: FilledText | None = None
     limit: _Positive | None = None
-    columns: dict[str, FilledText] = field(default_factory=dict)
+    columns: dict[str, FilledText] = msgspec.field(default_factory=dict)
     encoding: FilledText | None = None
     errata: FilledText | None = None
     metrics: FilledText | tuple[FilledText, ...] | None = None
@@ -76,3 +92,110 @@ class SuiteFile(Table, frozen=True):
 
 def read_suite(path: Path) -> SuiteFile:
     return checked(read_toml(path, FORMAT), SuiteFile, path)
+
+
+@dataclass
+class Resolver:
+    """Each model is hashed once, and datasets that are scored alike share a Scorer."""
+
+    folder: Path
+    """The suite's paths start here."""
+    command: str
+    progress: Progress
+    write_report: Callable[[StoredRun], object]
+    open_scorer: Callable[[Scorer], object]
+    device: str | None
+    jobs: int | None
+    _models: dict[tuple[object, ...], Model] = field(default_factory=dict)
+    _scorers: dict[str, Scorer] = field(default_factory=dict)
+
+    def source(self, table: ModelTable, dataset: str, seed: int | None) -> Model | Path:
+        """Return the model of one run, or the path of its predictions."""
+        values = {"{data}": dataset, "{seed}": str(seed)}
+        text = table.model or table.predictions or ""
+        text = re.sub(r"\{(data|seed)\}", lambda found: values[found[0]], text)
+        if table.model:
+            return replace(self._model(table, text, seed), seed=seed or 0)
+        if not os.access(path := Path(self._path(text)), os.R_OK):
+            hint = " Only {data} and {seed} are filled in." if "{" in text else ""
+            raise InputError(f"there are no predictions to read at {path}.{hint}")
+        return path
+
+    def job(self, table: DatasetTable, *, need_images: bool) -> Job:
+        """Load a dataset, and return the job that all its runs start from."""
+        data = table.data
+        if data and not is_named(data):
+            data = self._path(data)
+        job = Job(
+            self._scorer(table),
+            self.progress,
+            self.write_report,
+            self.command,
+            data,
+            table.split,
+            tables=TableOptions(column_pairs(table.columns), table.encoding),
+            errata=load_errata(Path(self._path(table.errata)), table.encoding)
+            if table.errata
+            else None,
+        )
+        dataset = job.load(need_images=need_images)
+        if need_images:
+            require_an_image(dataset.samples[: table.limit])
+        job.scorer.check_references(dataset.samples[: table.limit])
+        return replace(
+            job, data=job.source, loaded=replace(dataset, name=table.name, named_by_suite=True)
+        )
+
+    def _model(self, table: ModelTable, text: str, seed: int | None) -> Model:
+        # A prompt may well hold `\text{data}`, so only the seed is filled in.
+        options = {
+            key: value.replace("{seed}", str(seed))
+            if isinstance(value, str)
+            else str(value).lower()
+            for key, value in table.options.items()
+        }
+        key = table.name, text, *options.values()
+        if key not in self._models:
+            python, served = table.python, text.lower().startswith("openai:")
+            model = resolve_model(
+                text if served else self._model_address(text),
+                options=options,
+                device=table.device or (None if served else self.device),
+                batch_size=table.batch_size,
+                timeout=table.timeout,
+                python=self._path(python) if python and "/" in python else python,
+                folder=self.folder.absolute(),
+            )
+            require_known_options(model)
+            self._models[key] = replace(model, name=table.name)
+        return self._models[key]
+
+    def _model_address(self, text: str) -> str:
+        if text.lower().startswith("hf:"):
+            folder = self._path(text[3:].strip())
+            return f"hf:{folder}" if Path(folder).is_dir() else text
+        return text if text == "small" else self._path(text)
+
+    def _scorer(self, table: DatasetTable) -> Scorer:
+        protocol, extract, normalizer = table.protocol, table.extract, table.normalizer
+        scorer = Scorer(
+            self._path(protocol) if protocol.lower().endswith(".toml") else protocol,
+            None if table.metrics is None else find_metrics(table.metrics, self.folder),
+            extract=self._path(extract) if is_address(extract) else extract,
+            normalize=table.normalize,
+            normalizer=normalizer and self._path(normalizer),
+            rasterizer=table.rasterizer,
+            jobs=self.jobs,
+        )
+        key = f"{protocol} {scorer.recipe.label}"
+        if key not in self._scorers:
+            self.open_scorer(scorer)
+        return self._scorers.setdefault(key, scorer)
+
+    def _path(self, text: str) -> str:
+        """Place a path of the file. The leading `./` keeps it from passing for a built-in name."""
+        return os.path.join(self.folder, os.path.expanduser(text))  # noqa: PTH118
+
+
+def column_pairs(columns: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+    return tuple((key.strip().lower(), name) for key, name in columns.items())

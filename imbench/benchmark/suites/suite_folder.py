@@ -5,6 +5,7 @@ import json
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -37,6 +38,16 @@ class SuiteRecord(Record, frozen=True):
     """This says what each run's scores depend on, by the name of its folder."""
 
 
+@dataclass(frozen=True)
+class SetAside:
+    """A run's folder was saved at `place`, because the things in `changed` are now different."""
+
+    run: PlannedRun
+    changed: list[str]
+    place: Path
+    keeps_predictions: bool
+
+
 @contextmanager
 def hold(out: Path) -> Iterator[None]:
     """Keep any other suite out of the folder."""
@@ -50,7 +61,7 @@ def folder_of(run: PlannedRun, out: Path) -> Path:
 
 
 def set_aside_changed(
-    runs: Sequence[PlannedRun], out: Path, say: Callable[[str], None], *, on_cluster: bool
+    runs: Sequence[PlannedRun], out: Path, notify: Callable[[SetAside], None], *, on_cluster: bool
 ) -> dict[Path, list[str]]:
     """Leave in `runs` only what these runs can keep or continue. No prediction is deleted.
 
@@ -74,11 +85,11 @@ def set_aside_changed(
             shutil.rmtree(folder)
         elif changed:
             place = folder.rename(_free_place(out, folder.name))
-            say(f"{run.label} starts again. Changed: {', '.join(changed)}. Moved to {place}.")
+            notify(SetAside(run, changed, place, keeps_predictions=False))
         elif rescored and (folder / run_folder.SUMMARY).exists():
             place = shutil.copytree(folder, _free_place(out, folder.name))
             (folder / run_folder.SUMMARY).unlink()
-            say(f"{run.label} is scored again. Changed: {', '.join(rescored)}. Copied to {place}.")
+            notify(SetAside(run, rescored, place, keeps_predictions=True))
     # Last, so that no run is on record with facts that it was not made under.
     run_folder.write_json(path, SuiteRecord(run_folder.FORMAT, known))
     return unseen

@@ -1,21 +1,111 @@
-"""These are the checks of a gate. One that cannot be made is an error, never a pass."""
+"""Read the gate's policy, and make its checks. A check that cannot be made is an error."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, field, structs
 
 from imbench.benchmark.store.samples_table import Columns
-from imbench.comparing.gate.changed_rows import Pairing
-from imbench.comparing.gate.compared_run import ROUNDING, ComparedRun
-from imbench.comparing.gate.policy import (
-    LATENCIES,
-    RUN_FIGURES,
-    THROUGHPUT,
-    Policy,
-    require_bound_keys,
-)
+from imbench.benchmark.store.summary import Summary
+from imbench.comparing.gate.compared_runs import ROUNDING, ComparedRun, Pairing
+from imbench.comparing.metric_names import metric_names
 from imbench.errors import InputError
+from imbench.formats.toml_files import read_toml
+from imbench.formats.typed import Table, checked
+from imbench.metrics.catalog import METRICS, MetricChoice
 from imbench.metrics.metric import Metric
+
+LATENCIES = {f"latency_{name}_seconds": name for name in ("mean", "p50", "p90", "p95", "p99")}
+RUN_FIGURES = ("failed_rows", "failed_percent", "truncated_rows", *LATENCIES)
+"""A limit may be set on these, as on a metric where lower is better."""
+THROUGHPUT = "rows_per_second"
+"""A floor may be set on this, as on a metric."""
+_Amount = Annotated[float, Meta(ge=0, lt=1e300, description="a finite number, 0 or more")]
+
+
+class _PolicyTable(Table, frozen=True):
+    """These are the keys of `[tool.imbench]`."""
+
+    metrics: tuple[str, ...] = ()
+    """These may not worsen. With none, that is the protocol's headline."""
+    tolerance: _Amount = 0.25
+    significant_only: bool = False
+    """If this is set, a drop past the tolerance fails only if it is significant too."""
+    floors: Mapping[str, _Amount] = field(default_factory=dict)
+    limits: Mapping[str, _Amount] = field(default_factory=dict)
+
+
+class Policy(_PolicyTable, frozen=True):
+    source: Path | None = None
+
+
+def load_policy(
+    config: Path | None,
+    metrics: Sequence[MetricChoice],
+    tolerance: float | None,
+    significant_only: bool | None = None,
+) -> Policy:
+    """Without `config`, the nearest `pyproject.toml` that has the table is read."""
+    if config is None:
+        files = (folder / "pyproject.toml" for folder in (Path.cwd(), *Path.cwd().parents))
+        policy = next(filter(None, (_read(path) for path in files if path.exists())), Policy())
+    elif given := _read(config):
+        policy = given
+    else:
+        raise InputError(f"{config} has no [tool.imbench] table.")
+    if metrics:
+        policy = structs.replace(policy, metrics=metric_names(metrics))
+    if tolerance is not None:
+        policy = structs.replace(policy, tolerance=checked(tolerance, _Amount, "--tolerance"))
+    if significant_only is not None:
+        policy = structs.replace(policy, significant_only=significant_only)
+    return policy
+
+
+def _read(path: Path) -> Policy | None:
+    keys = read_toml(path, 1)
+    tools = keys["tool"] if isinstance(keys.get("tool"), dict) else {}
+    if near := [name for name in tools if name.lower() == "imbench" and name != "imbench"]:
+        raise InputError(f"{path}: write [tool.{near[0]}] as [tool.imbench].")
+    if "imbench" in keys:
+        raise InputError(f"{path}: write [imbench] as [tool.imbench].")
+    if "imbench" not in tools:
+        return None
+    [table] = checked({"tool.imbench": tools["imbench"]}, dict[str, _PolicyTable], path).values()
+    try:
+        metrics = metric_names(table.metrics) if "metrics" in tools["imbench"] else ()
+    except InputError as error:
+        raise InputError(f"{path}, [tool.imbench]: {error}") from None
+    for name, floor in table.floors.items():
+        # Meant as a fraction, such a floor would let nearly anything through.
+        if name != THROUGHPUT and (0 < floor <= 1 or floor > 100):
+            raise InputError(
+                f"{path}: the floor of `{name}` is {floor:g}. Floors are percentages, over 1 "
+                "and up to 100: write 80, not 0.8."
+            )
+    return Policy(
+        metrics, table.tolerance, table.significant_only, table.floors, table.limits, path
+    )
+
+
+def require_bound_keys(policy: Policy, candidate: Summary) -> None:
+    """Refuse a floor or a limit on the wrong thing. Only the run knows a user's own metrics."""
+    own = filter(None, map(candidate.metric, candidate.metrics))
+    metrics = METRICS | {metric.name: metric for metric in own}
+    homes = {name: "limits" if m.lower_is_better else "floors" for name, m in metrics.items()}
+    homes |= dict.fromkeys(RUN_FIGURES, "limits") | {THROUGHPUT: "floors"}
+    for table, bounds in ("floors", policy.floors), ("limits", policy.limits):
+        for name in bounds:
+            if homes.get(name) != table:
+                keys = ", ".join(key for key, home in homes.items() if home == table)
+                step = (
+                    f"It belongs under {homes[name]}." if name in homes else f"The keys are {keys}."
+                )
+                raise InputError(
+                    f"{policy.source}, [tool.imbench.{table}]: unknown key {name!r}. {step}"
+                )
 
 
 @dataclass(frozen=True)

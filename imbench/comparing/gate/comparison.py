@@ -1,18 +1,18 @@
-"""A comparison sets a candidate against a baseline. It says whether it passes, and what changed."""
+"""Compare a candidate with a baseline: whether it passes, and what changed."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from imbench.benchmark.store.run_folder import SAMPLES
-from imbench.comparing.gate.changed_rows import Pairing, pair_runs
-from imbench.comparing.gate.checks import Check, absolute_checks, regression_checks
-from imbench.comparing.gate.compared_run import (
+from imbench.comparing.gate.checks import Check, Policy, absolute_checks, regression_checks
+from imbench.comparing.gate.compared_runs import (
     ROUNDING,
     ComparedRun,
+    Pairing,
     load_compared_run,
     load_samples,
+    pair_runs,
 )
-from imbench.comparing.gate.policy import Policy
 from imbench.comparing.metric_names import require_known
 from imbench.errors import InputError
 from imbench.metrics.metric import Metric

@@ -1,5 +1,6 @@
 """An entry is one model in a table: a run, or the runs of one name that differ by seed."""
 
+import math
 import statistics
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -13,8 +14,42 @@ from imbench.adapters.prediction import ANSWERED
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.benchmark.store.summary import Score, Summary
 from imbench.comparing.standings.comparability import page_means
-from imbench.comparing.standings.seeds import Spread, interval_over_seeds
+from imbench.metrics.bootstrap import TAILS
+from imbench.metrics.intervals import Interval
 from imbench.storage import real_path
+
+
+@dataclass(frozen=True)
+class Spread:
+    """This is one figure over a model's seeds."""
+
+    mean: float
+    sd: float | None
+    """This is the sample standard deviation. One run has none."""
+    runs: int
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Spread":
+        sd = statistics.stdev(values) if len(values) > 1 else None
+        return cls(statistics.fmean(values), sd, len(values))
+
+    def __str__(self) -> str:
+        return f"{self.mean:.2f}" + ("" if self.sd is None else f" ± {self.sd:.2f}")
+
+
+def interval_over_seeds(
+    runs: Sequence[Interval], least: float = -math.inf, most: float = math.inf
+) -> Interval:
+    """Give the mean of runs, with their rows' interval widened by Student's t over their seeds."""
+    spread = Spread.of([run.value for run in runs])
+    if spread.sd is None:
+        return Interval(runs[0].value, runs[0].low, runs[0].high)
+    from scipy.special import stdtrit  # Slow to import, and one run's report needs none.
+
+    reach = float(stdtrit(spread.runs - 1, TAILS[1])) * spread.sd / math.sqrt(spread.runs)
+    below = math.hypot(reach, statistics.fmean(run.value - run.low for run in runs))
+    above = math.hypot(reach, statistics.fmean(run.high - run.value for run in runs))
+    return Interval(spread.mean, max(least, spread.mean - below), min(most, spread.mean + above))
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,130 @@
-"""Boards are a leaderboard's tables, as its page and its exports both show them."""
+"""Build a leaderboard's ranked tables (boards), with their headings and file names."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from imbench.comparing.metric_names import metric_names
+from imbench.comparing.standings.comparability import paired_pages, place
 from imbench.comparing.standings.entries import Entry
-from imbench.comparing.standings.placement import paired_pages, place
 from imbench.comparing.standings.ranking import Ranking, rank_runs, require_scored
 from imbench.metrics.catalog import MetricChoice
 from imbench.plurals import counted
 from imbench.protocols.published import PublishedRow, load_published
-from imbench.reports.leaderboard.file_names import table_slug
-from imbench.reports.leaderboard.wording import listed
 from imbench.reports.published import Published, set_beside
 from imbench.scoring.signature import Signature
+from imbench.storage import real_path
+
+_TITLES = {
+    "bleu": "BLEU",
+    "cer": "CER",
+    "cdm": "CDM",
+    "cdm_exact": "CDM exact",
+    "char_distance": "Character distance",
+    "image_match_no_space": "Image match, no spaces",
+    "within_1": "≤1 error",
+    "within_2": "≤2 errors",
+    "within_3": "≤3 errors",
+}
+
+
+def metric_title(name: str, lower_is_better: bool = False) -> str:
+    """Name a metric as a paper's heading would."""
+    title = _TITLES.get(name, name.replace("_", " ").strip().capitalize())
+    return f"{title} ↓" if lower_is_better else title
+
+
+def listed(names: Sequence[str], most: int = 2) -> str:
+    rest = len(names) - most
+    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def seeds_sentence(runs: Collection[int]) -> str:
+    """Say what ± means, given how many runs each figure has. With no seeds, say nothing."""
+    if not (pooled := sorted({n for n in runs if n > 1})):
+        return ""
+    seeds = f"{pooled[0]} to {pooled[-1]}" if pooled[1:] else pooled[0]
+    single = " A figure without it is one run." if 1 in runs else ""
+    return f"Mean ± sample standard deviation over {seeds} seeds.{single}"
+
+
+def costs(entry: Entry) -> dict[str, tuple[float, str]]:
+    """Give the size and the throughput, where known, as a number and a text by heading."""
+    found: dict[str, tuple[float, str]] = {}
+    if size := entry.parameters:
+        units = (10**9, "B"), (10**6, "M"), (10**3, "K"), (1, "")
+        scale, unit = next(pair for pair in units if float(f"{size:.3g}") >= pair[0])
+        found["Parameters"] = size, f"{size / scale:.3g}{unit}"
+    if speed := entry.rows_per_second:
+        found["Rows/s"] = speed, rounded(speed)
+    return found
+
+
+def cost_headings(entries: Sequence[Entry]) -> list[str]:
+    return sorted({heading for entry in entries for heading in costs(entry)})
+
+
+def rounded(value: float | None) -> str:
+    """Print a time or a speed to about three digits."""
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 1 else f"{value:.3f}"
+
+
+_LONGEST = 60
+
+
+@dataclass(frozen=True)
+class Owner:
+    """A report belongs to one seed of one entry on one test set."""
+
+    table: str
+    """This is the table's title without its number, which depends on the other tables."""
+    data: str
+    name: str
+    seed: int | None
+    """An entry of one run needs none."""
+
+    @classmethod
+    def of(cls, title: str, signature: str, name: str, seed: int | None) -> "Owner":
+        data = signature.partition("|data:")[2].partition("|")[0]
+        return cls(re.sub(r", table \d+$", "", title), data, name, seed)
+
+
+def table_slug(title: str, taken: Collection[str]) -> str:
+    slug = _slug(title)
+    if slug in taken or len(slug) >= _LONGEST - 1 or not title.isascii():
+        return f"{slug}-{_digest(title)}"
+    return slug
+
+
+def report_names(owners: Mapping[Path, Owner], earlier: Mapping[Owner, str]) -> dict[Path, str]:
+    """Name the report of each run's folder. An owner keeps the name that it had `earlier`."""
+    runs_of, alike = Counter(owner.name for owner in owners.values()), Counter(owners.values())
+    names = {}
+    for folder, owner in owners.items():
+        slug = _slug(owner.name)
+        plain = f"report-{slug}.html"
+        if alike[owner] > 1:
+            names[folder] = f"report-{slug}-{_digest(str(real_path(folder)))}.html"
+        elif owner in earlier:
+            names[folder] = earlier[owner]
+        elif slug == owner.name and runs_of[slug] == 1 and plain not in earlier.values():
+            names[folder] = plain
+        else:
+            names[folder] = f"report-{slug}-{_digest(*astuple(owner))}.html"
+    return names
+
+
+def _slug(text: str) -> str:
+    return "-".join(re.findall("[a-z0-9]+", text.lower()))[:_LONGEST].strip("-") or "unnamed"
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:8]
 
 
 @dataclass(frozen=True)

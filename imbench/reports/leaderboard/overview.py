@@ -7,10 +7,9 @@ from functools import cached_property
 from pathlib import PurePath
 from statistics import fmean
 
-from imbench.comparing.standings.drops import Drop, find_drop
-from imbench.comparing.standings.entries import Entry, make_entries
-from imbench.comparing.standings.placement import paired_pages
-from imbench.comparing.standings.seeds import Spread
+from imbench.comparing.standings.comparability import paired_pages
+from imbench.comparing.standings.entries import Entry, Spread, make_entries
+from imbench.comparing.standings.ranking import Drop, find_drop
 from imbench.metrics.metric import Metric
 from imbench.protocols.protocol_file import published_facts
 from imbench.reports.leaderboard.boards import Board

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from imbench.comparing.standings.entries import Entry
 from imbench.metrics.catalog import METRICS
 from imbench.plurals import counted
-from imbench.reports.leaderboard.boards import Board
-from imbench.reports.leaderboard.overview import Column, Overview
-from imbench.reports.leaderboard.wording import (
+from imbench.reports.leaderboard.boards import (
+    Board,
     cost_headings,
     costs,
     metric_title,
     rounded,
     seeds_sentence,
 )
+from imbench.reports.leaderboard.overview import Column, Overview
 from imbench.reports.published import Figures, Line
 
 _PUBLISHED = "Published figures that compare, and the runs as those were computed; not ranked."
@@ -32,7 +32,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class PaperTable:
     label: str
     title: str
     caption: str
@@ -44,13 +44,13 @@ class Table:
     notes: Sequence[str] = ()
 
 
-def overview_tables(overview: Overview) -> Iterator[Table]:
+def overview_tables(overview: Overview) -> Iterator[PaperTable]:
     """Give the overview, and each dataset's drops."""
     if models := overview.models:
         figures = [_overview_column(column, models) for column in overview.columns]
         caption, extra = overview_caption(overview), [model.extra_data for model in models]
         words = [_column("Model", [model.name for model in models], quoted=True)]
-        yield Table("overview", "Overview", caption, words, figures + _costs(models), extra)
+        yield PaperTable("overview", "Overview", caption, words, figures + _costs(models), extra)
     for column in overview.datasets:
         if column.drops:
             yield drop_table(column)
@@ -86,7 +86,7 @@ def _overview_column(column: Column, models: Sequence[Entry]) -> list[Cell]:
     return [Cell(column.label, quoted=True, metric=column_metric(column)), *cells]
 
 
-def drop_table(column: Column) -> Table:
+def drop_table(column: Column) -> PaperTable:
     drops = column.drops
     names = [name for name in column.cells if any(name in found for found in drops.values())]
     figures = [_column("Clean", [str(column.cells[name]) for name in names])]
@@ -99,10 +99,12 @@ def drop_table(column: Column) -> Table:
         f"perturbation worsens it, against the clean run of the same seed. {seeds_sentence(runs)}"
     )
     label, title = f"drops:{column.boards[0].slug}", f"Robustness on {column.label}"
-    return Table(label, title, caption.strip(), [_column("Model", names, quoted=True)], figures)
+    return PaperTable(
+        label, title, caption.strip(), [_column("Model", names, quoted=True)], figures
+    )
 
 
-def board_tables(board: Board) -> Iterator[Table]:
+def board_tables(board: Board) -> Iterator[PaperTable]:
     """Give a board's ranking, and the published figures that compare with it."""
     entries = board.entries
     figures = [
@@ -123,7 +125,7 @@ def board_tables(board: Board) -> Iterator[Table]:
     ]
     filled = [column for column in figures if any(cell.text for cell in column[1:])]
     extra = [entry.extra_data for entry in entries]
-    yield Table(board.slug, board.title, _board_caption(board), words, filled, extra)
+    yield PaperTable(board.slug, board.title, _board_caption(board), words, filled, extra)
     if (published := board.published) and published.comparable:
         yield _published_table(board, published.comparable, published.left_out)
 
@@ -151,7 +153,7 @@ def _score(board: Board, entry: Entry, name: str) -> Cell:
     return Cell(str(entry.spreads[name]), bold=board.is_best(entry, name))
 
 
-def _published_table(board: Board, part: Figures, left_out: Mapping[str, str]) -> Table:
+def _published_table(board: Board, part: Figures, left_out: Mapping[str, str]) -> PaperTable:
     def source(line: Line) -> str:
         if not line.row:
             return "imbench"
@@ -171,7 +173,9 @@ def _published_table(board: Board, part: Figures, left_out: Mapping[str, str]) -
     notes = [f"{name} is not listed. {reason}" for name, reason in left_out.items()]
     notes += [f"[{n}] {origin}".replace(" · ", "; ") for origin, n in part.origins.items()]
     extra = [line.extra_data for line in part.lines]
-    return Table(f"published:{board.slug}", board.title, _PUBLISHED, words, figures, extra, notes)
+    return PaperTable(
+        f"published:{board.slug}", board.title, _PUBLISHED, words, figures, extra, notes
+    )
 
 
 def _costs(entries: Sequence[Entry]) -> list[list[Cell]]:

@@ -1,1 +1,1 @@
-"""This package writes one run's report, and its wording for the terminal."""
+"""One run's report. Start at `report.write_report`."""

@@ -1,4 +1,4 @@
-"""This puts what a run's confidence and candidates show in words and figures."""
+"""Turn a run's confidence and candidates into tables, sentences and plots."""
 
 from typing import Any
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from imbench.benchmark.store.summary import Summary
-from imbench.comparing.standings.comparability import LABELS
-from imbench.comparing.standings.placement import Placement
+from imbench.comparing.standings.comparability import LABELS, Placement
 from imbench.manifests.manifest import builtin_manifests, read_manifest
 from imbench.metrics.catalog import evidence_for
 from imbench.protocols.protocol_file import published_facts

@@ -1,4 +1,4 @@
-// The rows that cards/data.py wrote: `tables` has one table for each run, by columns.
+// The rows that row_cards.py wrote: `tables` has one table for each run, by columns.
 const {texts: {tables, glyphs: knownGlyphs, block: layoutsABlock}, inputs: inputNumbers} = JSON.parse(byId("card-tables").textContent);
 tables.forEach((table, n) => Object.assign(table, inputNumbers[n]));
 

@@ -1,4 +1,4 @@
-// Puts renders together from the glyphs and layouts that cards/pictures.py wrote.
+// Puts renders together from the glyphs and layouts that row_cards.py wrote.
 const LEFT_OUT = -2;
 const LAYOUT_START = -1;
 const RENDER_SCALE = 0.65;

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from imbench.reports.leaderboard.latex import as_latex
-from imbench.reports.leaderboard.tables import Cell, Table
+from imbench.reports.leaderboard.exports import as_latex
+from imbench.reports.leaderboard.tables import Cell, PaperTable
 
 NAMES = ["lab/Qwen2.5-VL-7B-Instruct_finetuned" * 3, "W" * 70, "模型" * 6, "a b " * 30]
 REPORT_SHRINKING = r"""
@@ -19,7 +19,9 @@ def table(names, columns, notes=()):
     ]
     words = [[Cell("Model"), *map(Cell, names)]]
     extra = ["MathWriting", *[""] * (len(names) - 1)]
-    return Table("t", "Title", "A sentence of the caption. " * 14, words, figures, extra, notes)
+    return PaperTable(
+        "t", "Title", "A sentence of the caption. " * 14, words, figures, extra, notes
+    )
 
 
 @pytest.mark.parametrize("paper", ["", "twocolumn", "12pt"])

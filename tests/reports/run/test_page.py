@@ -167,7 +167,7 @@ def test_a_report_keeps_what_was_added_to_it(
     cli, score, write_rows, open_page, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("imbench.benchmark.evaluating.pictures.INPUT_BYTES", 0)
-    monkeypatch.setattr("imbench.reports.run.listed_rows.MOST_ROWS", 1)
+    monkeypatch.setattr("imbench.reports.run.report.MOST_ROWS", 1)
     Image.new("L", (30, 20)).save("a.png")
     rows = [{"id": name, "reference": "x", "prediction": "y", "image": "a.png"} for name in "abcd"]
     table = write_rows("t.jsonl", rows)

@@ -1,4 +1,4 @@
-"""A glyph of TeX's fonts is named here as the trees name it, so that a card can mark it."""
+"""Name the glyphs of TeX's fonts as formula trees do, so that a row's card can mark them."""
 
 import re
 from functools import cache

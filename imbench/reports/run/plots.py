@@ -1,4 +1,4 @@
-"""A run's rows are cut into groups here, to see where a model fails."""
+"""Compute a report's plots: scores by group of rows, and latency."""
 
 import re
 from collections import Counter
@@ -11,6 +11,25 @@ import numpy as np
 from imbench.benchmark.store.samples_table import Columns
 from imbench.metrics.intervals import wilson
 from imbench.metrics.metric import Floats
+
+
+def latency_plot(seconds: Sequence[float | None]) -> dict[str, Any] | None:
+    """Give the share of rows that were answered within each time, for `plots.js`."""
+    times = [1000 * value for value in seconds if value is not None]
+    if not times:
+        return None
+    shares = range(1, 101)
+    within = np.percentile(times, shares, method="inverted_cdf").round(1).tolist()
+    points = [
+        {"x": time, "y": share, "note": f"{share}% within {time:,} ms"}
+        for share, time in zip(shares, within, strict=True)
+    ]
+    return {
+        "x": {"title": "ms that an image waits"},
+        "y": {"title": "% of rows answered", "range": [0, 100]},
+        "series": [{"points": points}],
+    }
+
 
 MOST_SUBSETS = 20
 _BINS = 7
@@ -81,13 +100,11 @@ def _ranges(title: str, axis: str, values: Sequence[int | None]) -> Slicing:
 
 
 def _constructs(references: Sequence[str]) -> Slicing:
-    patterns = [re.compile(pattern) for pattern in _CONSTRUCTS.values()]
-    bits = [
-        sum(1 << i for i, pattern in enumerate(patterns) if pattern.search(reference))
-        or 1 << len(patterns)
-        for reference in references
-    ]
-    return Slicing("Construct", "", [*_CONSTRUCTS, "none of these"], bits)
+    bits = np.zeros(len(references), int)
+    for i, pattern in enumerate(_CONSTRUCTS.values()):
+        bits |= np.fromiter(map(bool, map(re.compile(pattern).search, references)), int) << i
+    bits[bits == 0] = 1 << len(_CONSTRUCTS)
+    return Slicing("Construct", "", [*_CONSTRUCTS, "none of these"], bits.tolist())
 
 
 def _attributes(rows: Sequence[list[str]]) -> Iterator[Slicing]:

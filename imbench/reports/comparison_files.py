@@ -1,19 +1,21 @@
-"""The HTML comparison shows the gate's verdict, each metric's change, and the rows that changed."""
+"""Compare two runs and write the output files, including the HTML page."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from imbench.benchmark.store.run_folder import REPORT
+from imbench.benchmark.store import run_folder as names
 from imbench.benchmark.store.stored_run import StoredRun
-from imbench.comparing.gate.compared_run import ComparedRun
-from imbench.comparing.gate.comparison import Comparison
-from imbench.reports.cards.data import CARDS, card_data
-from imbench.reports.cards.rows import read_rows
-from imbench.reports.comparison import wording
-from imbench.reports.page import write_page
+from imbench.comparing.gate.checks import load_policy
+from imbench.comparing.gate.compared_runs import ComparedRun
+from imbench.comparing.gate.comparison import Comparison, compare_runs
+from imbench.errors import ImbenchError, InputError
+from imbench.metrics.catalog import MetricChoice
+from imbench.reports import comparison_formats, comparison_text
+from imbench.reports.html_pages import write_page
+from imbench.reports.row_cards import CARDS, card_data, read_rows
 from imbench.storage import real_path
 
 LISTED_ROWS = 5000
@@ -27,7 +29,7 @@ def write_comparison_page(comparison: Comparison, path: Path) -> Path:
         "comparison.html",
         ("comparison.css", *((*CARDS, "comparison.js") if rows["cards"] else ())),
         comparison=comparison,
-        wording=wording,
+        wording=comparison_text,
         changes=list(_changes(comparison)),
         reports=[_report_link(run, path) for run in (comparison.baseline, comparison.candidate)],
         **rows,
@@ -52,7 +54,7 @@ def _changes(comparison: Comparison) -> Iterator[dict[str, Any]]:
     for metric, (span, found) in spans.items():
         yield {
             "metric": metric,
-            "row": wording.change_row(comparison, metric),
+            "row": comparison_text.change_row(comparison, metric),
             "places": [round(50 + 47 * x / reach, 2) for x in span],
             "tolerance": round(50 - 47 * tolerance / reach, 2) if metric.name in gated else None,
             "tone": ("good" if span[1] > 0 else "bad") if found and found.significant else "",
@@ -63,7 +65,9 @@ def _changed_rows(comparison: Comparison) -> dict[str, Any]:
     if not (pairing := comparison.pairing):
         return {"cards": None}
     flips = pairing.flips[pairing.judge]
-    lists = dict(zip(wording.change_words(pairing), (flips.broke, flips.fixed), strict=True))
+    lists = dict(
+        zip(comparison_text.change_words(pairing), (flips.broke, flips.fixed), strict=True)
+    )
     listed = [(kind, places) for kind, rows in lists.items() for places in rows[:LISTED_ROWS]]
     if not listed:
         return {"cards": None}
@@ -81,7 +85,7 @@ def _changed_rows(comparison: Comparison) -> dict[str, Any]:
 
 def _report_link(run: ComparedRun, page: Path) -> str | None:
     """Lead from the page to a run's report, with the way back in its address."""
-    if not (report := run.beside(REPORT)):
+    if not (report := run.beside(names.REPORT)):
         return None
     return f"{_link(page, report)}#{urlencode({'comparison': _link(report, page)})}"
 
@@ -89,3 +93,56 @@ def _report_link(run: ComparedRun, page: Path) -> str | None:
 def _link(source: Path, target: Path) -> str:
     relative = os.path.relpath(real_path(target), real_path(source.parent))
     return f"./{quote(os.fsencode(relative))}"
+
+
+_MARKS_A_RUN = names.RECORD, names.SUMMARY, names.SAMPLES
+_RUN_FILES = *_MARKS_A_RUN, names.PICTURES, names.PREDICTIONS, names.REPORT, names.WORKER
+
+
+def run_gate(
+    baseline: Path,
+    candidate: Path,
+    metrics: Sequence[MetricChoice],
+    tolerance: float | None,
+    config: Path | None = None,
+    markdown: Path | None = None,
+    junit: Path | None = None,
+    html: Path | None = None,
+    *,
+    significant_only: bool | None = None,
+) -> Comparison:
+    """Compare two runs, and write the files that are named, even where the runs are refused."""
+    _protect([baseline, candidate], config, [path for path in (markdown, junit, html) if path])
+    try:
+        policy = load_policy(config, metrics, tolerance, significant_only)
+        comparison = compare_runs(baseline, candidate, policy)
+        if html:
+            write_comparison_page(comparison, html)
+    except ImbenchError as error:
+        # So that no file still tells of an earlier pass.
+        cause = str(error)
+        _write(markdown, comparison_formats.refusal_markdown(cause))
+        _write(junit, comparison_formats.refusal_junit(cause))
+        if html:
+            write_refusal_page(cause, html)
+        raise
+    _write(markdown, comparison_formats.comparison_markdown(comparison))
+    _write(junit, comparison_formats.comparison_junit(comparison))
+    return comparison
+
+
+def _protect(runs: Sequence[Path], config: Path | None, outputs: Sequence[Path]) -> None:
+    """Refuse to write over an input, another output, or a file of any run."""
+    taken = {real_path(path) for path in (*runs, config or Path("pyproject.toml"))}
+    for path in outputs:
+        if (real := real_path(path)) in taken:
+            raise InputError(f"{path} is an input or another output. Choose another name.")
+        if real.name in _RUN_FILES and any(real.with_name(n).exists() for n in _MARKS_A_RUN):
+            raise InputError(f"{path} belongs to the run in {real.parent}. Choose another name.")
+        taken.add(real)
+
+
+def _write(path: Path | None, content: str) -> None:
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content, encoding="utf-8")

@@ -1,11 +1,65 @@
-"""This puts a summary's figures and findings in words, the same on a page and in a terminal."""
+"""Turn a run's summary into tables and sentences, for the report and the terminal."""
 
 from dataclasses import dataclass
 
 from imbench.benchmark.store.summary import NormalizedRows, Summary
 from imbench.latex.answers import WAYS
+from imbench.manifests.overlap.groups import KINDS
 from imbench.metrics.catalog import EVIDENCE
 from imbench.plurals import counted
+
+
+def corrected_rows(summary: Summary) -> list[list[str]]:
+    """Return a header and a row for each metric, if the run was given errata."""
+    if not summary.errata:
+        return []
+    rows = [["metric", "official", "corrected", "95% interval", "change"]]
+    for name, score in summary.errata.metrics.items():
+        official = summary.metrics[name].value
+        change = f"{score.value - official:+.2f}"
+        rows.append([name, f"{official:.2f}", f"{score.value:.2f}", score.span, change])
+    return rows
+
+
+def errata_sentences(summary: Summary) -> list[str]:
+    if not (errata := summary.errata):
+        return []
+    outside = f" Errata for rows beyond --limit: {errata.outside:,}." if errata.outside else ""
+    return [
+        f"Labels corrected by {errata.file}: {errata.rows.count:,} of {summary.n:,}. "
+        f"By {summary.missed_by}, misses that become matches: {errata.gained:,}; "
+        f"matches that become misses: {errata.lost:,}.{outside}",
+        *(f"A correction was not used. Edit {errata.file}, {fault}." for fault in errata.unused),
+        "Only the official scores compare with papers. Errata favour the models that found them.",
+    ]
+
+
+def training_sentences(summary: Summary) -> list[str]:
+    """Say which rows were seen in training, if the run was given training data."""
+    training = summary.training
+    if not training:
+        return []
+    seen = training.seen
+    ids = ", ".join(seen.ids[:3]) + (", ..." if seen.count > 3 else "")
+    return [
+        f"Rows seen in the training data, {training.data}: "
+        f"{seen.count:,} of {summary.n:,}{f' ({ids})' if ids else ''}.",
+        *(f"{KINDS[kind]}: {count:,}." for kind, count in training.kinds.items()),
+        *training.notes,
+    ]
+
+
+def unseen_rows(summary: Summary) -> list[list[str]]:
+    """Return a header and a row for each metric, if there are training data and unseen rows."""
+    unseen = summary.training.unseen if summary.training else None
+    if not (unseen and unseen.n):
+        return []
+    rows = [["metric", f"all {counted(summary.n, 'row')}", f"{unseen.n:,} unseen", "95% interval"]]
+    for name, score in unseen.metrics.items():
+        values = summary.metrics[name].value, score.value
+        rows.append([name, *(f"{value:.2f}" for value in values), score.span])
+    return rows
+
 
 _FINDINGS = {
     "missing": "Rows with no prediction, scored as misses",

@@ -1,17 +1,88 @@
-"""This writes a leaderboard's tables as LaTeX floats that each fit a page at one type size.
+"""Export a leaderboard as CSV, Markdown, and LaTeX floats that each fit a page.
 
 A table that is too wide is cut into blocks of columns, and one that is too long into floats.
 Widths are estimated in ems of the table's type, so that they hold at any size of the paper's.
 """
 
+import csv
+import io
 import math
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, fields, replace
 
-from imbench.reports.escaping import latex, visible
-from imbench.reports.leaderboard.tables import Cell, Table
+from imbench.reports.escaping import latex, markdown, markdown_cell, spreadsheet_cell, visible
+from imbench.reports.leaderboard.boards import Board
+from imbench.reports.leaderboard.overview import BY_PAGE, Figure, Overview
+from imbench.reports.leaderboard.tables import Cell, PaperTable
+
+
+def overview_csv(overview: Overview) -> str:
+    header = [field.name for field in fields(Figure)]
+    return _csv([header, *map(astuple, overview.figures())], quote_text=False)
+
+
+def board_csv(board: Board) -> str:
+    """List the entries. Published figures are left out, so that no sort can mix them in."""
+    rows: list[dict[str, object]] = []
+    for standing in board.standings:
+        entry = standing.entry
+        row: dict[str, object] = {"rank": standing.rank, "model": entry.name}
+        for name in board.best:
+            score = entry.scores.get(name)
+            ends = (score.value, score.low, score.high) if score else (None,) * 3
+            row.update(zip((name, f"{name}_low", f"{name}_high"), ends, strict=True))
+        for name in board.by_page:
+            row[name + BY_PAGE] = entry.by_page[name].mean if name in entry.by_page else None
+        row |= {
+            "rows": entry.summary.n,
+            "unanswered": sum(entry.unanswered.values()),
+            "median_ms": entry.milliseconds,
+            "device": entry.device,
+            "extra_data": entry.extra_data,
+            "tied_with": ", ".join(map(spreadsheet_cell, standing.tied_with)),
+            "signature": entry.scores[board.metric.name].signature,
+            "parameters": entry.parameters,
+            "rows_per_second": entry.rows_per_second,
+            "runs": len(entry.runs),
+        }
+        for name in board.best if board.seeded else ():
+            row[f"{name}_sd"] = entry.spreads[name].sd if name in entry.spreads else None
+        rows.append(row)
+    return _csv([list(rows[0]), *(list(row.values()) for row in rows)], quote_text=True)
+
+
+def _csv(rows: Iterable[Sequence[object]], *, quote_text: bool) -> str:
+    text = io.StringIO()
+    writer = csv.writer(
+        text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC if quote_text else csv.QUOTE_MINIMAL
+    )
+    writer.writerows([spreadsheet_cell(c) if isinstance(c, str) else c for c in r] for r in rows)
+    return text.getvalue()
+
+
+def as_markdown(tables: Iterable[PaperTable]) -> str:
+    return "\n\n".join(part for table in tables for part in _paragraphs(table)) + "\n"
+
+
+def _paragraphs(table: PaperTable) -> Iterator[str]:
+    words = list(table.words)
+    if any(table.extra_data):
+        words.append([Cell("Extra data"), *(Cell(text, quoted=True) for text in table.extra_data)])
+    head, *body = (list(map(_cell, row)) for row in zip(*words, *table.figures, strict=True))
+    rule = [":--"] * len(words) + ["--:"] * len(table.figures)
+    yield f"### {markdown(table.title)}"
+    yield "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *body))
+    yield table.caption
+    yield from map(markdown, table.notes)
+
+
+def _cell(cell: Cell) -> str:
+    text = markdown_cell(cell.text) if cell.quoted else cell.text
+    stars = "**" if cell.bold else "*" if cell.italic else ""
+    return f"{stars}{text}{stars} {cell.metric}".strip()
+
 
 _PAGE_EMS = 35
 """This is the text of a one-column `article`, which is narrower than most conferences' pages."""
@@ -40,12 +111,12 @@ _Column = list[list[Cell]]
 """Each cell is cut into lines, and the heading comes first."""
 
 
-def as_latex(tables: Iterable[Table]) -> str:
+def as_latex(tables: Iterable[PaperTable]) -> str:
     floats = (source for table in tables for source in _floats(table))
     return "\n".join([r"% Needs \usepackage{booktabs,graphicx}.", *floats]) + "\n"
 
 
-def _floats(table: Table) -> Iterator[str]:
+def _floats(table: PaperTable) -> Iterator[str]:
     table = _extra_data_in_notes(table)
     blocks = [*_tabulars(table), *map(_note, table.notes)]
     kind = "table*" if any(block.ems > _COLUMN_EMS for block in blocks) else "table"
@@ -60,7 +131,7 @@ def _floats(table: Table) -> Iterator[str]:
         yield rf"\end{{{kind}}}"
 
 
-def _extra_data_in_notes(table: Table) -> Table:
+def _extra_data_in_notes(table: PaperTable) -> PaperTable:
     """Mark the names of models that had extra data, since a page has no room for its column."""
     declared = dict.fromkeys(filter(None, table.extra_data))
     marks = {text: f"(+{n})" for n, text in enumerate(declared, 1)}
@@ -72,7 +143,7 @@ def _extra_data_in_notes(table: Table) -> Table:
     return replace(table, words=[*before, [head, *names]], notes=[*notes, *table.notes])
 
 
-def _tabulars(table: Table) -> Iterator[_Block]:
+def _tabulars(table: PaperTable) -> Iterator[_Block]:
     figures = list(map(_figure_column, table.figures))
     words = [[[cell] for cell in column] for column in table.words[:-1]]
     spare = _PAGE_EMS - sum(map(_width, words + figures)) - _GAP_EMS

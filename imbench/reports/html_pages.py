@@ -1,4 +1,4 @@
-"""A page's template is filled here, so that it opens from disk and users' text stays text."""
+"""Fill a page's template. The page opens from disk, and users' text is escaped."""
 
 import base64
 import hashlib
@@ -52,7 +52,10 @@ def write_page(path: Path, template: str, parts: tuple[str, ...] = (), **context
     )
     with replacing(path) as scratch, scratch.open("wb") as file:
         for piece in pieces:
-            file.write(piece.encode() if piece.isascii() else to_bytes(piece))
+            try:
+                file.write(piece.encode())
+            except UnicodeEncodeError:  # Rare, and `to_bytes` is slow on megabytes.
+                file.write(to_bytes(piece))
     return path
 
 

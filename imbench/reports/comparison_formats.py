@@ -1,4 +1,4 @@
-"""This writes a comparison for programs and pull requests: JSON, Markdown and JUnit XML."""
+"""Format a comparison as JSON, Markdown or JUnit XML."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, astuple
@@ -8,9 +8,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from rapidfuzz.distance import Prefix
 
 from imbench.benchmark.store.samples_table import Columns
-from imbench.comparing.gate.changed_rows import Pairing
+from imbench.comparing.gate.compared_runs import Pairing
 from imbench.comparing.gate.comparison import Comparison
-from imbench.reports.comparison import wording
+from imbench.reports import comparison_text
 from imbench.reports.escaping import markdown, markdown_cell, visible
 
 MARKDOWN_ROWS = 20
@@ -39,37 +39,37 @@ def comparison_record(comparison: Comparison) -> dict[str, Any]:
         "checks": [{**asdict(check), "passed": check.passed} for check in comparison.checks],
         "metrics": metrics,
         "not_compared": comparison.left_out,
-        "rows": pairing and {"by": pairing.judge, **dict(wording.changed_ids(pairing))},
+        "rows": pairing and {"by": pairing.judge, **dict(comparison_text.changed_ids(pairing))},
         "settings": comparison.policy.source and str(comparison.policy.source),
     }
 
 
 def comparison_markdown(comparison: Comparison) -> str:
     rows = [
-        wording.HEADER,
-        *(astuple(wording.change_row(comparison, m)) for m in comparison.metrics),
+        comparison_text.HEADER,
+        *(astuple(comparison_text.change_row(comparison, m)) for m in comparison.metrics),
     ]
     filled = (column for column in zip(*rows, strict=True) if any(column[1:]))
     header, *body = zip(*filled, strict=True)
     lines = [
-        f"### imbench: {wording.verdict(comparison)}",
+        f"### imbench: {comparison_text.verdict(comparison)}",
         "",
         f"{_cut(comparison.names[1])} against the baseline "
-        f"{_cut(comparison.names[0])}, on {_cut(wording.scope(comparison))}",
+        f"{_cut(comparison.names[0])}, on {_cut(comparison_text.scope(comparison))}",
         "",
         *(
-            f"- {'Pass' if check.passed else '**FAIL**'}: {wording.check_sentence(check)}"
+            f"- {'Pass' if check.passed else '**FAIL**'}: {comparison_text.check_sentence(check)}"
             for check in comparison.checks
         ),
         "",
         *(f"| {' | '.join(row)} |" for row in (header, [":--"] + ["--:"] * len(header[1:]), *body)),
         "",
-        wording.significance(comparison),
+        comparison_text.significance(comparison),
         *(_markdown_rows(comparison.pairing) if comparison.pairing else ()),
     ]
     for remark in (
-        *wording.caveats(comparison),
-        *map(markdown, wording.settings_remarks(comparison)),
+        *comparison_text.caveats(comparison),
+        *map(markdown, comparison_text.settings_remarks(comparison)),
     ):
         lines += ["", remark]
     return "\n".join(lines) + "\n"
@@ -77,7 +77,9 @@ def comparison_markdown(comparison: Comparison) -> str:
 
 def _markdown_rows(pairing: Pairing) -> Iterator[str]:
     flips, old, new = pairing.flips[pairing.judge], pairing.baseline, pairing.candidate
-    titles = ("broke", "were fixed") if pairing.by_verdict else wording.change_words(pairing)
+    titles = (
+        ("broke", "were fixed") if pairing.by_verdict else comparison_text.change_words(pairing)
+    )
     for title, places in zip(titles, (flips.broke, flips.fixed), strict=True):
         if not places:
             continue
@@ -124,13 +126,13 @@ def comparison_junit(comparison: Comparison) -> str:
     for name, value in (
         ("baseline", comparison.baseline.model),
         ("candidate", comparison.candidate.model),
-        ("data", wording.scope(comparison)),
+        ("data", comparison_text.scope(comparison)),
     ):
         SubElement(properties, "property", name=name, value=visible(value))
     pairing = comparison.pairing
     for check in comparison.checks:
         case = SubElement(suite, "testcase", classname=f"imbench.{check.kind}", name=check.name)
-        lines = [wording.check_sentence(check)]
+        lines = [comparison_text.check_sentence(check)]
         if check.passed:
             SubElement(case, "system-out").text = lines[0]
             continue

@@ -1,12 +1,12 @@
-"""This puts a comparison in words and figures, the same in every output."""
+"""The sentences and table rows of a comparison, which every output format shares."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from imbench.benchmark.store import run_folder
-from imbench.comparing.gate.changed_rows import Pairing
 from imbench.comparing.gate.checks import Check
+from imbench.comparing.gate.compared_runs import Pairing
 from imbench.comparing.gate.comparison import Comparison
 from imbench.metrics.metric import Metric
 from imbench.plurals import counted

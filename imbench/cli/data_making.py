@@ -1,14 +1,18 @@
-"""`imbench data split`."""
+"""`imbench data split` and `synth`, which make new datasets."""
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
+from imbench.cli import completion
 from imbench.cli.options import (
     data_argument,
     folder_option,
+    jobs_option,
     json_option,
     no_images_option,
     table_options,
@@ -18,7 +22,7 @@ from imbench.plurals import counted
 from imbench.storage import require_empty
 
 _SHARE = re.compile(r"\s*([\w-]+)\s*=\s*([0-9]{0,9}\.?[0-9]{1,9})\s*%?\s*")
-_SHOWN = 20
+_SHOWN_REPEATS = 20
 
 
 def _parse_shares(_: click.Context, __: click.Parameter, given: str) -> dict[str, float]:
@@ -86,6 +90,75 @@ def split(
         show(f"\nKept {counted(len(plan.kept), 'row')}: {out / splitting.TABLE}")
         show(f"Dropped {counted(len(plan.dropped), 'exact repeat')}: {out / splitting.DROPPED}")
         repeats = [f"{r.sample.id} ({r.part.split}) repeats {kept.id}" for r, kept in plan.dropped]
-        show_some(repeats, _SHOWN)
+        show_some(repeats, _SHOWN_REPEATS)
     for gap in gaps(found):
         say(gap)
+
+
+_SHOWN_SKIPPED = 10
+
+
+def _amount(name: str, least: float, most: float, meaning: str) -> Callable[..., Any]:
+    def parse(_: click.Context, __: click.Parameter, text: str | None) -> tuple[float, ...] | None:
+        if text is None:
+            return None
+        try:
+            ends = sorted(map(float, text.split(":", 1)))
+        except ValueError:
+            raise click.BadParameter("write a number, or a range such as 1:2.") from None
+        if not all(least <= end <= most for end in ends):
+            raise click.BadParameter(f"must be from {least:g} to {most:g}.")
+        return ends[0], ends[-1]
+
+    return click.option(f"--{name}", callback=parse, metavar="A[:B]", help=meaning)
+
+
+@click.command()
+@click.argument("formulas", type=click.Path(path_type=Path))
+@folder_option()
+@click.option(
+    "--protocol",
+    shell_complete=completion.protocols,
+    default="icml2017",
+    show_default=True,
+    help="Whose preamble to use.",
+)
+@click.option("--split", default="test", show_default=True, help="The rows' split.")
+@_amount("scale", 0.1, 4, "A factor on the usual 100 dpi.")
+@_amount("rotate", -180, 180, "Degrees, anticlockwise.")
+@_amount("blur", 0, 20, "A Gaussian's deviation, in pixels.")
+@_amount("noise", 0, 255, "A Gaussian's deviation, in grey levels.")
+@_amount("jpeg", 1, 100, "The quality of a JPEG round trip.")
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@jobs_option
+@json_option
+def synth(
+    formulas: Path,
+    out: Path,
+    protocol: str,
+    split: str,
+    seed: int,
+    jobs: int | None,
+    as_json: bool,
+    **amounts: Any,
+) -> None:
+    """Render a list of formulas, one a line or a table's references, into a dataset.
+
+    Each image gets the amount A, or one drawn from the range A:B.
+    """
+    from imbench.benchmark.data.synthesis import TABLE, SynthesisSettings, read_formulas, synthesize
+    from imbench.manifests.images.degrading import Degradation
+    from imbench.protocols.protocol import load_protocol
+
+    recipe = SynthesisSettings(
+        load_protocol(protocol), Degradation(invert=False, **amounts), seed, split, jobs
+    )
+    with progress_bars() as progress:
+        made = synthesize(read_formulas(formulas), out, recipe, progress)
+    if as_json:
+        show_json({"data": str(out / TABLE), "n": made.rows, "skipped": made.skipped})
+        return
+    show_some(
+        [f"Skipped {formulas}, line {n}: {why}" for n, why in made.skipped.items()], _SHOWN_SKIPPED
+    )
+    show(f"{counted(made.rows, 'row')}. Use them with --data {out / TABLE}")

@@ -1,1 +1,0 @@
-"""This package gives a page its row cards. `data.py` says how to use them."""

@@ -1,1 +1,0 @@
-"""This package writes the gate's result in each of its formats."""

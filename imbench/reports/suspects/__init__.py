@@ -1,1 +1,0 @@
-"""This package shows suspect labels, and lets a person decide on each."""
