@@ -11,8 +11,7 @@ from pathlib import Path
 from measure import DATA, check
 from PIL import Image
 
-from imbench.adapters.model import DEFAULT_BATCH_SIZE
-from imbench.adapters.reference_models import checkpoint_folder
+from imbench.adapters.model import DEFAULT_BATCH_SIZE, checkpoint_folder
 from imbench.baselines import adapter
 from imbench.baselines.checkpoint import CONFIG
 from imbench.baselines.export.exporting import export

@@ -13,7 +13,7 @@ from pathlib import Path
 import onnx
 from msgspec import to_builtins
 
-from imbench.adapters.reference_models import SMALL
+from imbench.adapters.model import SMALL
 from imbench.baselines.checkpoint import CONFIG, WEIGHTS, load_checkpoint
 from imbench.baselines.description import describe
 from imbench.baselines.export.folder import GRAPHS, write_record

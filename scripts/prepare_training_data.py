@@ -16,7 +16,7 @@ from pathlib import Path
 
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images.loading import ImageError, load_image
-from imbench.manifests.layouts.records import read_records
+from imbench.manifests.layouts.label_files import read_records
 from imbench.manifests.loading import load_dataset, load_splits
 
 Tokens = list[str]

@@ -31,7 +31,7 @@ def unreadable(sample: Sample, error: ImageError) -> Prediction:
     return Prediction(sample.id, "", "error", error=f"The data's fault, not the model's: {error}")
 
 
-class Feed:
+class ImageQueue:
     """One thread calls `fill`, and each worker's thread calls `take` and then `settle`."""
 
     def __init__(self, samples: Sequence[Sample], batch_size: int) -> None:

@@ -2,9 +2,9 @@
 
 import queue
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,16 +12,16 @@ from typing import Any, Self
 
 from msgspec.structs import asdict
 
-from imbench.adapters.feeding import SPREAD_ROWS, DecodedImage, Feed, decode
-from imbench.adapters.lane import LaneLostError, Place, Replica, Worker
+from imbench.adapters.feeding import SPREAD_ROWS, DecodedImage, ImageQueue, decode
 from imbench.adapters.messages import Environment
 from imbench.adapters.model import Model
 from imbench.adapters.prediction import Prediction
 from imbench.adapters.process import WorkerProcess
 from imbench.adapters.reads import Reads
 from imbench.adapters.redaction import redact_data, secrets_of
+from imbench.adapters.replica import LaneLostError, Place, Replica, Worker
 from imbench.errors import SetupError
-from imbench.formats.json_records import Count
+from imbench.formats.typed import Count
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images.loading import ImageError
 
@@ -30,7 +30,7 @@ SUSPECT_STREAK = SPREAD_ROWS
 
 
 class HostInfo(Environment, frozen=True, kw_only=True):
-    """This is the first worker's environment, and what all the workers have come to."""
+    """This is the first worker's environment, with figures for all the workers together."""
 
     details: Any
     workers: list[str | None]
@@ -118,7 +118,7 @@ class Host:
         """
         with suppress(ImageError):
             self._known_good = self._known_good or (decode(answered) if answered else None)
-        feed = Feed(samples, max(replica.batch_size for replica in self._replicas))
+        feed = ImageQueue(samples, max(replica.batch_size for replica in self._replicas))
         results: queue.SimpleQueue[Prediction | BaseException | None] = queue.SimpleQueue()
         held: list[list[Prediction]] = [[] for _ in self._replicas]
 
@@ -166,7 +166,7 @@ class Host:
     def _drive(
         self,
         replica: Replica,
-        feed: Feed,
+        feed: ImageQueue,
         held: list[Prediction],
         emit: Callable[[Prediction], None],
     ) -> None:
@@ -224,3 +224,30 @@ class Host:
     def _close(self, *, gently: bool) -> None:
         for replica in self._replicas:
             replica.stop(gently=gently)
+
+
+class KeptHost(ExitStack):
+    """This keeps a model loaded between runs, until it is closed or asked for another model."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._host: Host | None = None
+        self._unloadable: list[tuple[Model, SetupError]] = []
+
+    @contextmanager
+    def lend(self, model: Model, log: Path, places: Sequence[Place]) -> Iterator[Host]:
+        """Use this in place of `Host(...)`. A model that has failed to load is not tried again."""
+        for failed, error in self._unloadable:
+            if replace(failed, seed=model.seed) == model:
+                raise error
+        host, self._host = self._host, None
+        if not (host and host.take_over(model, log)):
+            self.close()
+            try:
+                host = self.enter_context(Host(model, log, places))
+            except SetupError as error:
+                self._unloadable.append((model, error))
+                raise
+        yield host
+        # After an error its replicas may be aborted, so only a run that ended well hands it on.
+        self._host = host

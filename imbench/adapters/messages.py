@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeVar
 
 from imbench.adapters.prediction import Candidate, Prediction, Status
 from imbench.adapters.reads import Reads
-from imbench.formats.json_records import Count, Finite, Record, from_plain
+from imbench.formats.typed import Count, Finite, Record, from_plain
 
 FailureKind = Literal["exception", "memory", "disk", "fatal", "crash", "timeout"]
 Touched = tuple[str, str]

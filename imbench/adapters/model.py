@@ -1,5 +1,6 @@
-"""Which model to run, and how: what `--model` and the options beside it come to."""
+"""Turn `--model` and its options into a `Model`: which adapter file to run, and how."""
 
+import ast
 import hashlib
 import math
 import os
@@ -12,9 +13,16 @@ from pathlib import Path
 from imbench.adapters.builtin.catalog import Builtin, find_builtin
 from imbench.adapters.reads import Reads, checksum, name_of
 from imbench.adapters.redaction import redact_options
-from imbench.adapters.reference_models import ADAPTER, find_reference_model
 from imbench.errors import InputError
 from imbench.extras import require_extra
+from imbench.storage import real_path
+
+ADAPTER = Path(__file__).parents[1] / "baselines" / "adapter.py"
+SMALL = ADAPTER.with_name("small")
+"""This folder is a checkpoint, and also an export whose graphs read that checkpoint's weights."""
+
+_CHECKPOINT_FILES = ("imbench-model.json", "weights.safetensors")
+_EXPORT_FILES = ("imbench-export.json", "encoder.onnx", "begin.onnx", "step.onnx")
 
 DEFAULT_BATCH_SIZE = 16
 DEFAULT_TIMEOUT = 600.0
@@ -48,7 +56,7 @@ class Model:
         return ADAPTER.parents[1].resolve() in self.adapter.resolve().parents
 
     def asked_for(self, *, attention: bool = False, n_best: int | None = None) -> "Model":
-        """A reference model is told what to give. Any other adapter gives what it has."""
+        """Pass the request on to a reference model. Other adapters decide what they return."""
         extras = {"attention": "1"} if attention else {}
         extras |= {"n_best": str(n_best)} if n_best else {}
         options = {**self.options, **extras} if self.adapter == ADAPTER else self.options
@@ -177,3 +185,68 @@ def _digest(files: Iterable[Path], source: str = "") -> str:
             )
         digest.update(bytes.fromhex(content))
     return digest.hexdigest()
+
+
+def require_known_options(model: Model) -> None:
+    """Refuse options that the adapter's `load` does not take, without running the file.
+
+    If its signature cannot be read for certain, the worker checks the options later.
+    """
+    try:
+        module = ast.parse(model.adapter.read_bytes())
+    except (SyntaxError, ValueError, RecursionError):  # It may be written for another Python.
+        return
+    loads = [
+        node for node in module.body if isinstance(node, ast.FunctionDef) and node.name == "load"
+    ]
+    rebound = any(isinstance(node, ast.Name) and node.id == "load" for node in ast.walk(module))
+    if len(loads) != 1 or rebound or loads[0].decorator_list or loads[0].args.kwarg:
+        return
+    given = loads[0].args
+    after_device = given.args if given.posonlyargs else given.args[1:]
+    names = [parameter.arg for parameter in (*after_device, *given.kwonlyargs)]
+    if unknown := [name for name in model.options if name not in names]:
+        raise InputError(
+            f"load() in {model.adapter} has no option {unknown[0]!r}. "
+            f"It takes {', '.join(names) or 'none'}."
+        )
+
+
+def checkpoint_folder(model: str) -> Path:
+    """Return the folder of a model whose torch weights are needed."""
+    folder = _folder(model)
+    if (folder / _CHECKPOINT_FILES[0]).is_file():
+        return folder
+    what = "is an export already" if (folder / _EXPORT_FILES[0]).is_file() else "is no checkpoint"
+    raise InputError(f"{model} {what}. Give `small`, or a folder that `imbench train` wrote.")
+
+
+def find_reference_model(
+    model: str, options: Mapping[str, str], device: str | None
+) -> Builtin | None:
+    """Find the adapter for `small`, a checkpoint's folder or an export's folder.
+
+    `small` runs as its export, unless that cannot use the device. The adapter checks the options.
+    """
+    folder = _folder(model)
+    on_cpu = set((device or "cpu").split(",")) == {"cpu"}
+    names: tuple[str, ...]
+    if model == "small" and on_cpu:
+        names = (*_EXPORT_FILES, _CHECKPOINT_FILES[1])
+    elif (folder / _CHECKPOINT_FILES[0]).is_file():
+        names = _CHECKPOINT_FILES
+    elif not (folder / _EXPORT_FILES[0]).is_file():
+        return None
+    elif on_cpu:
+        names = _EXPORT_FILES
+    else:
+        raise InputError(f"--device {device}: an export runs on the CPU only. Use its checkpoint.")
+    files = tuple(folder / name for name in names)
+    given, incidental = {**options, "model": str(files[0])}, frozenset({"model", "threads"})
+    if names == _CHECKPOINT_FILES:
+        return Builtin(folder.name, ADAPTER, "torch", given, incidental, files=files)
+    return Builtin(folder.name, ADAPTER, None, given, incidental, files=files, device="cpu")
+
+
+def _folder(model: str) -> Path:
+    return SMALL if model == "small" else real_path(os.path.expanduser(model))

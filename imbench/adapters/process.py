@@ -29,7 +29,7 @@ from imbench.adapters.read_tracker import ReadTracker
 from imbench.adapters.redaction import redact_text
 from imbench.adapters.worker import MAX_ERROR_CHARACTERS
 from imbench.errors import InputError
-from imbench.formats.json_records import to_plain
+from imbench.formats.typed import to_plain
 
 _LONGEST_LINE = 1 << 20
 
@@ -38,7 +38,7 @@ _EXIT_SECONDS = 3.0
 _BEGIN_SECONDS = 60.0
 
 
-class Output:
+class OutputLogger:
     """This copies what a model prints to its log, with secrets removed.
 
     The model's process writes to `descriptor`. The caller closes it once that has started.
@@ -98,7 +98,7 @@ class WorkerProcess:
             self._channel, theirs = socket.socketpair()
             stack.enter_context(self._channel)
             self._channel.settimeout(_POLL_SECONDS)
-            self._output = Output(log, secrets)
+            self._output = OutputLogger(log, secrets)
             stack.callback(self._output.drain)
             with theirs, os.fdopen(self._output.descriptor, "wb") as output:
                 self._process = subprocess.Popen(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec import field, structs
 
-from imbench.formats.json_records import Record
+from imbench.formats.typed import Record
 from imbench.renderers.cache import Cache
 
 HUB_REF = re.compile(r"(?:^|/)models--([^/]+)/refs/(.+)")

@@ -8,9 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from imbench.errors import InputError
-from imbench.formats.columns import FORMULA_COLUMNS, Columns, name_columns
 from imbench.formats.omnidocbench import annotation_rows, is_annotations
-from imbench.formats.rows import IMAGE_SUFFIX, Row, make_row, row_error
+from imbench.formats.rows import (
+    FORMULA_COLUMNS,
+    IMAGE_SUFFIX,
+    Columns,
+    Row,
+    make_row,
+    name_columns,
+    row_error,
+)
 from imbench.formats.text_files import read_lines
 
 MAX_JSON_BYTES = 256 << 20

@@ -13,8 +13,7 @@ from PIL import Image
 from PIL.ImageFile import ImageFile
 
 from imbench.errors import InputError
-from imbench.formats.columns import Columns
-from imbench.formats.rows import EmbeddedImage, Row, make_row, row_error, typed_cell
+from imbench.formats.rows import Columns, EmbeddedImage, Row, make_row, row_error, typed_cell
 
 Records = Iterable[Any]
 """This is a list of dicts, a DataFrame, or a `Dataset` or `DatasetDict` of `datasets`."""

@@ -9,8 +9,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from imbench.errors import InputError
-from imbench.formats.columns import Columns
-from imbench.formats.rows import Crop, Row, make_row
+from imbench.formats.rows import Columns, Crop, Row, make_row
 from imbench.formats.typed import FilledText, checked
 from imbench.latex.omnidocbench.characters import MERGED
 

@@ -9,12 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from imbench.errors import InputError
-from imbench.formats.columns import ColumnError, Columns, meaning, name_columns
-from imbench.formats.csv_tables import csv_rows, find_header
 from imbench.formats.json_tables import document_rows, jsonl_rows
-from imbench.formats.rows import Row, make_row, table_suffix, typed_cell
+from imbench.formats.rows import (
+    ColumnError,
+    Columns,
+    Row,
+    make_row,
+    meaning,
+    name_columns,
+    table_suffix,
+    typed_cell,
+)
 from imbench.formats.text_files import choose_encoding, read_lines
-from imbench.formats.text_tables import text_rows
+from imbench.formats.text_tables import csv_rows, find_header, text_rows
 from imbench.storage import too_large
 
 MAX_WORKBOOK_BYTES = 256 << 20

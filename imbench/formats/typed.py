@@ -1,4 +1,4 @@
-"""Decoded TOML or JSON is checked against a type here, and a fault is put in a user's words.
+"""Read TOML files and JSON records as typed values, with errors in a user's words.
 
 msgspec does the checking. Its own messages list no choices and hide the keys of a mapping, so
 after a failure the faulty value is found by trying each part against the type of that part.
@@ -6,7 +6,10 @@ A `Meta(description=...)` completes the words "must be", and a ValueError from a
 `__post_init__` is passed on as it stands.
 """
 
+import sys
+import tomllib
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
@@ -14,6 +17,16 @@ import msgspec
 from msgspec import inspect
 
 from imbench.errors import InputError
+from imbench.storage import read_bytes
+
+T = TypeVar("T")
+
+_LARGEST = sys.float_info.max
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=sys.maxsize, description="a whole number, 0 or more")]
+Finite = Annotated[float, msgspec.Meta(ge=-_LARGEST, le=_LARGEST, description="a finite number")]
+
+MAX_TOML_BYTES = 1 << 20
 
 T = TypeVar("T")
 Keys = tuple[str | int, ...]
@@ -34,7 +47,7 @@ _KINDS: dict[type, str] = {
 
 
 class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """This is the base of the tables that users write, in which an unknown key is a mistake."""
+    """This is the base class for the TOML tables that users write. It refuses unknown keys."""
 
 
 def checked(value: object, kind: type[T], where: object) -> T:
@@ -139,3 +152,47 @@ def _table(keys: Keys) -> str:
     """Name a table as its header in TOML does. Items of a list count from 1."""
     name = ".".join(str(key + 1) if isinstance(key, int) else key for key in keys)
     return f", [{name}]" if keys else ""
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A record is a typed JSON object. A field that has its default value is left out.
+
+    The text is read and written by `json`, because ids and commands may hold lone surrogates,
+    which msgspec's own encoder refuses.
+    """
+
+
+def to_plain(record: object) -> Any:
+    """Turn records, at any depth, into the dicts that `json` writes."""
+    return msgspec.to_builtins(record, enc_hook=_plain_scalar)
+
+
+def _plain_scalar(value: object) -> object:
+    """NumPy's floats and strings are subclasses of Python's, which msgspec does not take."""
+    for kind in (float, str):
+        if isinstance(value, kind):
+            return kind(value)
+    raise TypeError(f"JSON cannot hold a {type(value).__name__}.")
+
+
+def from_plain(content: object, kind: type[T], where: str) -> T:
+    """Check what `json` read, or raise an InputError that starts with `where`."""
+    try:
+        return checked(content, kind, where)
+    except UnicodeError:
+        raise InputError(f"{where}: a key or a status is not valid text.") from None
+
+
+def read_toml(path: Path, known_format: int) -> dict[str, Any]:
+    try:
+        keys = tomllib.loads(read_bytes(path, MAX_TOML_BYTES).decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not TOML in UTF-8: {error}.") from error
+    # Before the keys are checked: a newer format will have keys that this one lacks.
+    found = keys.get("format", known_format)
+    if type(found) is int and found != known_format:
+        step = "Upgrade imbench." if found > known_format else f"Write `format = {known_format}`."
+        raise InputError(
+            f"{path} has format {found}, and this imbench reads {known_format}. {step}"
+        )
+    return keys

@@ -88,7 +88,7 @@ class Dataset:
 
 
 @dataclass(frozen=True)
-class Rows:
+class SplitRows:
     """These are the rows of one split as its files list them, before their images are found."""
 
     samples: list[Sample]

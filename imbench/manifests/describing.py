@@ -8,10 +8,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from imbench.errors import InputError
-from imbench.formats.columns import Columns
 from imbench.formats.memory_tables import MemoryTable
 from imbench.formats.reading import CAPTION_SUFFIX, TABLE_SUFFIXES, read_rows
-from imbench.formats.rows import table_suffix
+from imbench.formats.rows import Columns, table_suffix
 from imbench.manifests.dataset import DEFAULT_SPLIT
 from imbench.manifests.layouts.folders import (
     IMAGE_FOLDERS,

@@ -7,10 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from imbench.errors import InputError
-from imbench.formats.columns import ColumnError
 from imbench.formats.memory_tables import Records, memory_table
 from imbench.formats.reading import read_rows
-from imbench.formats.rows import Row, row_unit
+from imbench.formats.rows import ColumnError, Row, row_unit
 from imbench.latex.groups import unpaired
 from imbench.latex.limits import MAX_CHARACTERS
 from imbench.latex.text import readable

@@ -7,12 +7,12 @@ from typing import Any, Literal
 from imbench.errors import InputError
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import describe
-from imbench.manifests.loading import assemble, choose_split
+from imbench.manifests.loading import choose_split, load_split
 from imbench.manifests.manifest import Manifest, Source, builtin_manifests, read_manifest
 from imbench.manifests.pins import ChangedError
+from imbench.manifests.sources.dataset_files import DatasetFiles, brought_folder, how_to_provide
 from imbench.manifests.sources.fetching import cached_copies, intact_copy
 from imbench.manifests.sources.hub import rows_path
-from imbench.manifests.sources.places import Places, brought_folder, instruction
 from imbench.progress import Progress
 
 
@@ -32,17 +32,19 @@ def list_builtins() -> list[dict[str, Any]]:
 
 def fetch_splits(data: str, split: str | None, progress: Progress | None = None) -> list[Dataset]:
     """Fetch, unpack and check one split, or all of them, images included."""
-    places = Places(describe(data, progress), progress)
-    return [assemble(places, name, True)[0] for name in _chosen(places.manifest, split)]
+    data_files = DatasetFiles(describe(data, progress), progress)
+    return [load_split(data_files, name, True)[0] for name in _chosen(data_files.manifest, split)]
 
 
 def verify(data: str, split: str | None, progress: Progress | None = None) -> list[SplitCheck]:
     """Check what is on this machine. No source is fetched, or mended."""
-    places = Places(describe(data, progress), progress)
-    verdicts = [_verdict(places, name) for name in _chosen(places.manifest, split)]
+    data_files = DatasetFiles(describe(data, progress), progress)
+    verdicts = [_verdict(data_files, name) for name in _chosen(data_files.manifest, split)]
     if all(verdict.status == "not fetched" for verdict in verdicts):
         step = (
-            instruction(places.manifest) if places.manifest.bring else "Run `imbench data fetch`."
+            how_to_provide(data_files.manifest)
+            if data_files.manifest.bring
+            else "Run `imbench data fetch`."
         )
         raise InputError(f"{data} is not on this machine, so there is nothing to verify. {step}")
     return verdicts
@@ -69,7 +71,7 @@ def _entry(manifest: Manifest) -> dict[str, Any]:
         "subsets": {k: n for split in manifest.splits.values() for k, n in split.subsets.items()},
         "pinned_by": _pinned_by(manifest),
         "sources": sources,
-        "bring": instruction(manifest) if manifest.bring else None,
+        "bring": how_to_provide(manifest) if manifest.bring else None,
         "fetched": [name for name in manifest.splits if _is_here(manifest, name)],
     }
 
@@ -104,8 +106,8 @@ def _is_here(manifest: Manifest, name: str) -> bool:
     return all(map(cached_copies, _sources(manifest, name, with_images=False)))
 
 
-def _verdict(places: Places, name: str) -> SplitCheck:
-    manifest = places.manifest
+def _verdict(data_files: DatasetFiles, name: str) -> SplitCheck:
+    manifest = data_files.manifest
     damaged = tuple(
         f"{path} does not have the pinned {address.algorithm}, {address.checksum}"
         for source in _sources(manifest, name, with_images=True)
@@ -120,7 +122,7 @@ def _verdict(places: Places, name: str) -> SplitCheck:
     remote = manifest.hub or not _has_local_part(manifest, name)
     pinned = bool(split.digest or remote)
     try:
-        dataset, _ = assemble(places, name, False)
+        dataset, _ = load_split(data_files, name, False)
     except ChangedError as error:
         return SplitCheck(name, "changed", changes=tuple(error.changes))
     except InputError as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 from imbench.errors import InputError
 from imbench.formats.json_tables import LOST_BACKSLASH
 from imbench.latex.katex2016 import normalize
-from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Rows, Sample
+from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Sample, SplitRows
 from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions, describe
 from imbench.manifests.digests import content_digest, file_checksum
 from imbench.manifests.images.loading import has_image_file
@@ -25,8 +25,8 @@ from imbench.manifests.layouts.table import read_table
 from imbench.manifests.manifest import SUBSET, Manifest, Split
 from imbench.manifests.pins import check_pins
 from imbench.manifests.sources.archives import is_archive
+from imbench.manifests.sources.dataset_files import DatasetFiles, builtin_name, how_to_provide
 from imbench.manifests.sources.hub import read_hub
-from imbench.manifests.sources.places import Places, builtin_name, instruction
 from imbench.manifests.unicode_names import FileFinder
 from imbench.progress import Progress
 
@@ -48,7 +48,7 @@ def load_dataset(
     manifest = describe(data, progress, options=options)
     require_formulas(manifest)
     name, subset = choose_split(manifest, split)
-    dataset, images = assemble(Places(manifest, progress), name, need_images)
+    dataset, images = load_split(DatasetFiles(manifest, progress), name, need_images)
     used = tuple(pair for pair in options.columns if pair in manifest.columns.items())
     dataset = replace(dataset, columns=used)
     if subset:
@@ -75,8 +75,10 @@ def load_splits(
     options: TableOptions = NO_OPTIONS,
 ) -> dict[str, Dataset]:
     """Load every split, by name. Lists with no formulas give `names_only` datasets."""
-    places = Places(describe(data, progress, names_only=True, options=options), progress)
-    return {name: assemble(places, name, need_images)[0] for name in places.manifest.splits}
+    data_files = DatasetFiles(describe(data, progress, names_only=True, options=options), progress)
+    return {
+        name: load_split(data_files, name, need_images)[0] for name in data_files.manifest.splits
+    }
 
 
 def first_rows(dataset: Dataset, n: int) -> Dataset:
@@ -128,11 +130,13 @@ def choose_split(manifest: Manifest, asked: str | None) -> tuple[str, str | None
     )
 
 
-def assemble(places: Places, split: str, need_images: bool) -> tuple[Dataset, list[str | None]]:
+def load_split(
+    data_files: DatasetFiles, split: str, need_images: bool
+) -> tuple[Dataset, list[str | None]]:
     """Return the split, checked against its pins, and what stands for each image in its digest."""
-    manifest, treatment = places.manifest, places.manifest.image_treatment
-    rows = _split_rows(places, split)
-    found = _find_images(places, split, rows.samples, need_images)
+    manifest, treatment = data_files.manifest, data_files.manifest.image_treatment
+    rows = _split_rows(data_files, split)
+    found = _find_images(data_files, split, rows.samples, need_images)
     samples = tuple(
         # Copying a row is slow, and a table without images needs no copy.
         row
@@ -185,7 +189,7 @@ def _digest(samples: Sequence[Sample], images: Sequence[str | None]) -> str:
 
 def _no_images(manifest: Manifest, example: Sample) -> InputError:
     if manifest.bring:
-        cause = instruction(manifest)
+        cause = how_to_provide(manifest)
     elif example.image:
         cause = f"None of its image files is there: the first would be {str(example.image)!r}."
     elif manifest.layout == "table":
@@ -201,7 +205,7 @@ def _rows_note(kind: str, found: Sequence[Sample], total: int) -> str:
     return f"Rows with {kind}: {len(found):,} of {total:,}, first {found[0].id}." if found else ""
 
 
-def _notes(manifest: Manifest, rows: Rows, absent: Sequence[Sample]) -> Iterator[str]:
+def _notes(manifest: Manifest, rows: SplitRows, absent: Sequence[Sample]) -> Iterator[str]:
     samples = rows.samples
     kinds = {
         "the name of an earlier row": [sample for sample in samples if sample.id != sample.name],
@@ -218,28 +222,28 @@ def _notes(manifest: Manifest, rows: Rows, absent: Sequence[Sample]) -> Iterator
         yield f"Labels that no image uses: {len(unused):,}, first {unused[0]}."
 
 
-def _split_rows(places: Places, name: str) -> Rows:
-    rows = _read_layout(places, name, places.manifest.splits[name])
-    if not places.manifest.normalize_references:
+def _split_rows(data_files: DatasetFiles, name: str) -> SplitRows:
+    rows = _read_layout(data_files, name, data_files.manifest.splits[name])
+    if not data_files.manifest.normalize_references:
         return rows
     samples = [replace(row, reference=normalize(row.reference)) for row in rows.samples]
     return replace(rows, samples=samples)
 
 
 def _find_images(
-    places: Places, name: str, rows: list[Sample], need_images: bool
+    data_files: DatasetFiles, name: str, rows: list[Sample], need_images: bool
 ) -> list[tuple[Path | None, str | None]]:
     """Say for each row where its image is and what stands for the image in the digest."""
-    files = zip(rows, _image_files(places, name, rows, need_images), strict=True)
+    files = zip(rows, _image_files(data_files, name, rows, need_images), strict=True)
     return [
         (path, f"{key}{list(row.crop)}" if key and row.crop else key) for row, (path, key) in files
     ]
 
 
 def _image_files(
-    places: Places, name: str, rows: list[Sample], need_images: bool
+    data_files: DatasetFiles, name: str, rows: list[Sample], need_images: bool
 ) -> list[tuple[Path | None, str | None]]:
-    manifest = places.manifest
+    manifest = data_files.manifest
     split = manifest.splits[name]
     images = split.images or manifest.images
     find = FileFinder().find
@@ -247,16 +251,16 @@ def _image_files(
         paths = [row.image for row in rows]
     elif source := manifest.sources.get(images or ""):
         names = [row.image.name if row.image else "" for row in rows]
-        files = places.members(source, set(names) - {""}) if need_images else {}
+        files = data_files.members(source, set(names) - {""}) if need_images else {}
         key = source.key
         return [(files.get(n), f"{key}/{n}") if n else (None, None) for n in names]
     elif images or manifest.layout != "im2markup":
         if images:
-            folder = _image_folder(places, images)
+            folder = _image_folder(data_files, images)
         elif split.file in manifest.sources:
             folder = manifest.folder.absolute()
         else:
-            folder = places.file(split.file).parent
+            folder = data_files.file(split.file).parent
         paths = [row.image and folder / row.image for row in rows]
     else:
         paths = [None] * len(rows)
@@ -266,62 +270,62 @@ def _image_files(
     return [(path, checksum(path) if path else None) for path in found]
 
 
-def _image_folder(places: Places, images: str) -> Path:
-    folder = places.folder(images)
-    if is_archive(places.file(images)):
+def _image_folder(data_files: DatasetFiles, images: str) -> Path:
+    folder = data_files.folder(images)
+    if is_archive(data_files.file(images)):
         # The folder's name inside an archive is whatever its packer chose.
         homes = {path.parent for path in pictures(folder)}
         return homes.pop() if len(homes) == 1 else folder
     return folder
 
 
-def _read_layout(places: Places, name: str, split: Split) -> Rows:
-    manifest = places.manifest
+def _read_layout(data_files: DatasetFiles, name: str, split: Split) -> SplitRows:
+    manifest = data_files.manifest
     references, images = split.references or manifest.references, split.images or manifest.images
     encoding = manifest.encoding or "UTF-8"
     match manifest.layout:
         case "hub":
             assert manifest.hub
-            return read_hub(manifest.hub, split.file, places.progress)
+            return read_hub(manifest.hub, split.file, data_files.progress)
         case "inkml":
-            return read_inks(places.folder(split.file))
+            return read_inks(data_files.folder(split.file))
         case "captions":
             return read_captioned(
-                places.file(split.file),
-                places.folder(images) if images else None,
+                data_files.file(split.file),
+                data_files.folder(images) if images else None,
                 manifest.encoding,
             )
         case "opennmt":
             assert references
-            return read_parallel(places.file(split.file), places.file(references), encoding)
+            return read_parallel(data_files.file(split.file), data_files.file(references), encoding)
         case "numbered":
             assert images
             parts = [
                 read_numbered(
-                    places.file(split.file.replace(SUBSET, subset)),
-                    places.folder(images.replace(SUBSET, subset)),
+                    data_files.file(split.file.replace(SUBSET, subset)),
+                    data_files.folder(images.replace(SUBSET, subset)),
                     encoding,
                     subset,
                 )
                 for subset in split.subsets or [""]
             ]
             unused = tuple(label for part in parts for label in part.unused_labels)
-            return Rows([sample for part in parts for sample in part.samples], unused)
+            return SplitRows([sample for part in parts for sample in part.samples], unused)
         case "table":
-            return Rows(list(split.samples) or _table_split(places, name))
+            return SplitRows(list(split.samples) or _table_split(data_files, name))
         case "im2markup":
             if not references:
-                return read_names(places.file(split.file))
-            split_list, texts = places.file(split.file), places.file(references)
-            raw = places.file(manifest.render_references or references)
+                return read_names(data_files.file(split.file))
+            split_list, texts = data_files.file(split.file), data_files.file(references)
+            raw = data_files.file(manifest.render_references or references)
             rows = read_split(split_list, texts, raw, manifest.encoding)
             # The rest of a list that all splits share belongs to the others.
             return rows if split.references else replace(rows, unused_labels=())
 
 
-def _table_split(places: Places, name: str) -> list[Sample]:
-    path = places.file(places.manifest.splits[name].file)
-    splits = read_table(path, name, places.manifest.columns, places.manifest.encoding)
+def _table_split(data_files: DatasetFiles, name: str) -> list[Sample]:
+    path = data_files.file(data_files.manifest.splits[name].file)
+    splits = read_table(path, name, data_files.manifest.columns, data_files.manifest.encoding)
     if name not in splits:
         names = ", ".join(map(repr, list(splits)[:20]))
         raise InputError(f"{path} has no split {name!r}. It has: {names}.")

@@ -15,8 +15,7 @@ from msgspec.structs import asdict
 
 from imbench.errors import InputError
 from imbench.formats.rows import IMAGE_SUFFIX
-from imbench.formats.toml_files import read_toml
-from imbench.formats.typed import FilledText, Table, Text, checked
+from imbench.formats.typed import FilledText, Table, Text, checked, read_toml
 from imbench.manifests.dataset import Sample, Treatment
 from imbench.manifests.digests import content_digest
 

@@ -13,8 +13,7 @@ from imbench.formats.reading import TABLE_SUFFIXES
 from imbench.formats.rows import table_suffix
 from imbench.manifests.dataset import DEFAULT_SPLIT
 from imbench.manifests.images.inkml import INK_SUFFIX
-from imbench.manifests.layouts.label_files import is_picture
-from imbench.manifests.layouts.records import read_records
+from imbench.manifests.layouts.label_files import is_picture, read_records
 from imbench.manifests.manifest import SUBSET, Layout, Manifest, Split
 from imbench.manifests.sources.archives import is_archive
 

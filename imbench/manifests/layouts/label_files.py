@@ -4,6 +4,7 @@ These are im2markup's lists (which LaTeX_OCR uses too), OpenNMT's parallel files
 numbered lines and InkML.
 """
 
+import codecs
 import re
 from dataclasses import replace
 from itertools import zip_longest
@@ -11,31 +12,68 @@ from pathlib import Path, PureWindowsPath
 
 from imbench.errors import InputError
 from imbench.formats.rows import IMAGE_SUFFIX
-from imbench.manifests.dataset import DEFAULT_SPLIT, Rows, Sample, number_repeats
+from imbench.manifests.dataset import DEFAULT_SPLIT, Sample, SplitRows, number_repeats
 from imbench.manifests.images.inkml import INK_SUFFIX, read_ink
-from imbench.manifests.layouts.records import read_labels
 from imbench.manifests.layouts.table import read_table
 from imbench.manifests.unicode_names import composed
 from imbench.plurals import counted
+from imbench.storage import read_bytes
+
+MAX_FILE_BYTES = 1 << 30
 
 _WORD = re.compile(r"\S+", re.ASCII)
 _INDEX = re.compile(r"[0-9]{1,18}")
 
 
+def read_records(path: Path) -> list[str]:
+    """Return the file's lines, empty ones included, without their LF.
+
+    As in im2markup, only LF ends a record. A CR is part of its record.
+    Bytes that are not UTF-8 become surrogate escapes.
+    """
+    content = read_bytes(path, MAX_FILE_BYTES)
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError(f"{path} is saved as UTF-16. Save it as UTF-8.")
+    records = content.removeprefix(codecs.BOM_UTF8).decode("utf-8", "surrogateescape").split("\n")
+    if not records[-1]:
+        records.pop()
+    return records
+
+
+def read_labels(path: Path, encoding: str | None) -> list[str]:
+    """Return the records as text in `encoding`, or as `read_records` keeps them if it is None."""
+    # Every scorer trims a final CR, so a copy saved with CRLF is the same data.
+    records = [record.rstrip("\r") for record in read_records(path)]
+    if len(records) == 1 and "\r" in records[0]:
+        raise InputError(f"The lines of {path} end with CR alone. Save it with LF or CRLF.")
+    if encoding is None:
+        return records
+    for index, record in enumerate(records):
+        try:
+            records[index] = record.encode("utf-8", "surrogateescape").decode(encoding)
+        except UnicodeDecodeError as error:
+            raise InputError(
+                f"{path}, line {index + 1}: byte 0x{error.object[error.start]:02X} is not "
+                f"{encoding}. Save the file as UTF-8, or declare its encoding with "
+                "`imbench data import --encoding`."
+            ) from error
+    return records
+
+
 def read_entries(split_list: Path) -> list[tuple[int, str, int]]:
-    """For each row of a raw or processed list: its line, its image's name, its formula's index."""
+    """Return the line, image name and formula index of each row of an im2markup list."""
     lines = enumerate(map(_WORD.findall, read_labels(split_list, None)), 1)
     return [(n, *_entry(words, f"{split_list}, line {n}")) for n, words in lines if words]
 
 
-def read_names(split_list: Path) -> Rows:
-    """The rows of a list whose formulas are not there."""
+def read_names(split_list: Path) -> SplitRows:
+    """Read an im2markup list whose formulas are not there."""
     rows = (Sample(name, name, "", "", Path(name)) for _, name, _ in read_entries(split_list))
-    return Rows(number_repeats(rows, split_list))
+    return SplitRows(number_repeats(rows, split_list))
 
 
-def read_split(split_list: Path, references: Path, raw: Path, encoding: str | None) -> Rows:
-    """The rows of a list, each with its image's file name, and the formulas that none points to."""
+def read_split(split_list: Path, references: Path, raw: Path, encoding: str | None) -> SplitRows:
+    """Read an im2markup list, whose rows point into the two lists of formulas."""
     texts, sources = read_labels(references, encoding), read_labels(raw, encoding)
     count = min(len(texts), len(sources))
     if any(texts[count:]) or any(sources[count:]):
@@ -56,7 +94,7 @@ def read_split(split_list: Path, references: Path, raw: Path, encoding: str | No
             Sample(name, name, texts[index], sources[index], Path(name), render_verbatim=True)
         )
         used.add(index)
-    return Rows(number_repeats(samples, split_list), _unused_lines(references, texts, used))
+    return SplitRows(number_repeats(samples, split_list), _unused_lines(references, texts, used))
 
 
 def _unused_lines(path: Path, labels: list[str], used: set[int]) -> tuple[str, ...]:
@@ -74,7 +112,7 @@ def _entry(words: list[str], where: str) -> tuple[str, int]:
     raise InputError(f"{where}: expected `NAME.png INDEX` or `INDEX NAME TYPE`, found {found!r}.")
 
 
-def read_parallel(source: Path, target: Path, encoding: str) -> Rows:
+def read_parallel(source: Path, target: Path, encoding: str) -> SplitRows:
     """Read OpenNMT's files: line N of `source` names the image that line N of `target` labels."""
     names = [name.strip() for name in read_labels(source, encoding)]
     labels = read_labels(target, encoding)
@@ -88,7 +126,7 @@ def read_parallel(source: Path, target: Path, encoding: str) -> Rows:
                 f"and line {number} has no {'formula' if name else 'image name'}, so they do not "
                 "line up."
             )
-    return Rows(number_repeats(samples, source))
+    return SplitRows(number_repeats(samples, source))
 
 
 def is_picture(name: str) -> bool:
@@ -96,18 +134,18 @@ def is_picture(name: str) -> bool:
 
 
 def pictures(folder: Path, pattern: str = "**/*") -> list[Path]:
-    """The images and InkML files, in an order that is the same on every machine."""
+    """List the images and InkML files, in an order that is the same on every machine."""
     paths = (path for path in folder.absolute().glob(pattern) if is_picture(path.name))
     return sorted(paths, key=lambda path: path.parts)
 
 
-def read_captioned(captions: Path, folder: Path | None, encoding: str | None) -> Rows:
+def read_captioned(captions: Path, folder: Path | None, encoding: str | None) -> SplitRows:
     """Each caption names its image: in full, without the extension, or without WAP's `_0` too."""
     rows, *others = read_table(captions, DEFAULT_SPLIT, encoding=encoding).values()
     if others:
         raise InputError(f"{captions} has a `split` column. Give it the ending .tsv or .csv.")
     if folder is None:
-        return Rows(
+        return SplitRows(
             [
                 replace(row, image=row.image and captions.parent.absolute() / row.image)
                 for row in rows
@@ -138,10 +176,10 @@ def read_captioned(captions: Path, folder: Path | None, encoding: str | None) ->
                 "Remove one, or name the right folder with `imbench data import --images`."
             )
         samples.append(replace(row, image=found[0] if found else folder.absolute() / written.name))
-    return Rows(samples)
+    return SplitRows(samples)
 
 
-def read_numbered(labels: Path, folder: Path, encoding: str, subset: str) -> Rows:
+def read_numbered(labels: Path, folder: Path, encoding: str, subset: str) -> SplitRows:
     """Image N has line N, counted from 0, for its label. A line with no image is not a row."""
     lines = read_labels(labels, encoding)
     numbered: dict[int, Path] = {}
@@ -161,11 +199,11 @@ def read_numbered(labels: Path, folder: Path, encoding: str, subset: str) -> Row
     for number, path in sorted(numbered.items()):
         name = f"{subset}/{path.name}" if subset else path.name
         samples.append(Sample(name, name, lines[number], lines[number], path, subset))
-    return Rows(samples, _unused_lines(labels, lines, set(numbered)))
+    return SplitRows(samples, _unused_lines(labels, lines, set(numbered)))
 
 
-def read_inks(folder: Path) -> Rows:
-    """One row a file. One that cannot be read stays a row, with an empty reference."""
+def read_inks(folder: Path) -> SplitRows:
+    """Make a row of each InkML file. One that cannot be read has an empty reference."""
     paths = [path for path in pictures(folder) if path.suffix.lower() == INK_SUFFIX]
     samples, faults = [], []
     for path in paths:
@@ -178,4 +216,4 @@ def read_inks(folder: Path) -> Rows:
     if faults and len(faults) == len(paths):
         raise InputError(f"No InkML file in {folder} gives a label. {faults[0]}")
     notes = (f"InkML files that give no label: {len(faults):,}. {faults[0]}",) if faults else ()
-    return Rows(number_repeats(samples, folder), notes=notes)
+    return SplitRows(number_repeats(samples, folder), notes=notes)

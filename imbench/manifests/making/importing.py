@@ -14,7 +14,7 @@ from imbench.formats.typed import Text, checked
 from imbench.latex.text import readable
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import MANIFEST_NAME, TableOptions, describe
-from imbench.manifests.loading import assemble, require_formulas
+from imbench.manifests.loading import load_split, require_formulas
 from imbench.manifests.manifest import (
     FORMAT,
     Column,
@@ -24,7 +24,7 @@ from imbench.manifests.manifest import (
     check_encoding,
 )
 from imbench.manifests.pins import fingerprint, write_fingerprints
-from imbench.manifests.sources.places import Places
+from imbench.manifests.sources.dataset_files import DatasetFiles
 from imbench.progress import Progress
 from imbench.storage import real_path, replacing
 
@@ -49,8 +49,8 @@ def import_data(
         out /= MANIFEST_NAME
     if out.exists():
         raise InputError(f"{out} is there already, and pins a version. Choose another --out.")
-    places = Places(manifest, progress)
-    loaded = {name: assemble(places, name, False) for name in manifest.splits}
+    data_files = DatasetFiles(manifest, progress)
+    loaded = {name: load_split(data_files, name, False) for name in manifest.splits}
     splits, records = {}, {}
     for name, (dataset, checksums) in loaded.items():
         record = out.with_name(f"{out.stem}.{quote(name, safe='')}.fingerprints")

@@ -14,11 +14,10 @@ from imbench.latex.tokens import words
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images.loading import ImageError, load_image
 from imbench.manifests.layouts.folders import layouts, list_folder
-from imbench.manifests.layouts.label_files import read_entries
-from imbench.manifests.layouts.records import read_records
-from imbench.manifests.loading import assemble
+from imbench.manifests.layouts.label_files import read_entries, read_records
+from imbench.manifests.loading import load_split
 from imbench.manifests.manifest import Manifest
-from imbench.manifests.sources.places import Places
+from imbench.manifests.sources.dataset_files import DatasetFiles
 from imbench.progress import Progress
 from imbench.storage import filling
 
@@ -28,7 +27,7 @@ MIN_COUNT = 2
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedFolder:
     kept: dict[str, int]
     dropped: dict[str, dict[str, str]]
     """For each split, why each row that the filter dropped was dropped."""
@@ -50,12 +49,12 @@ def vocabulary(formulas: Iterable[str]) -> list[str]:
     return sorted((word for word, count in counts.items() if count >= MIN_COUNT), key=to_bytes)
 
 
-def prepare(folder: Path, out: Path, progress: Progress | None = None) -> Prepared:
+def prepare(folder: Path, out: Path, progress: Progress | None = None) -> PreparedFolder:
     """Writes a processed folder from a raw one. `out` appears whole or not at all."""
     manifest = _raw_manifest(folder)
     with filling(out) as scratch:
         (scratch / "images_processed").mkdir()
-        return _write(Places(manifest, progress), scratch)
+        return _write(DatasetFiles(manifest, progress), scratch)
 
 
 def _raw_manifest(folder: Path) -> Manifest:
@@ -74,18 +73,18 @@ def _raw_manifest(folder: Path) -> Manifest:
     return structs.replace(found, references=found.render_references)
 
 
-def _write(places: Places, out: Path) -> Prepared:
-    manifest = places.manifest
+def _write(data_files: DatasetFiles, out: Path) -> PreparedFolder:
+    manifest = data_files.manifest
     assert manifest.references
-    source = places.file(manifest.references)
+    source = data_files.file(manifest.references)
     formulas = list(map(normalize, read_records(source)))
     (out / "formulas.lst").write_bytes(source.read_bytes())
     (out / "formulas.norm.lst").write_bytes(_lines(formulas))
     kept: dict[str, list[tuple[str, int]]] = {}
     dropped: dict[str, dict[str, str]] = {}
     for split, entry in manifest.splits.items():
-        samples = assemble(places, split, True)[0].samples
-        rows = zip(samples, read_entries(places.file(entry.file)), strict=True)
+        samples = load_split(data_files, split, True)[0].samples
+        rows = zip(samples, read_entries(data_files.file(entry.file)), strict=True)
         kept[split], dropped[split] = [], {}
         for done, (sample, (_, name, index)) in enumerate(rows, 1):
             size = _process(sample, out / "images_processed")
@@ -93,14 +92,14 @@ def _write(places: Places, out: Path) -> Prepared:
                 dropped[split][sample.id] = reason
             else:
                 kept[split].append((name, index))
-            if places.progress:
-                places.progress(f"prepare {split}", done, len(samples))
+            if data_files.progress:
+                data_files.progress(f"prepare {split}", done, len(samples))
         lines = (f"{name} {index}" for name, index in kept[split])
         (out / f"{split}_filter.lst").write_bytes(_lines(lines))
     known = vocabulary(formulas[index] for _, index in kept.get("train", ()))
     # The original ends this file without an LF.
     (out / "latex_vocab.txt").write_bytes(to_bytes("\n".join(known)))
-    return Prepared({split: len(rows) for split, rows in kept.items()}, dropped, len(known))
+    return PreparedFolder({split: len(rows) for split, rows in kept.items()}, dropped, len(known))
 
 
 def _process(sample: Sample, folder: Path) -> tuple[int, int] | None:

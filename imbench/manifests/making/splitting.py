@@ -23,7 +23,7 @@ TABLE, DROPPED = "data.jsonl", "dropped.jsonl"
 
 
 @dataclass(frozen=True, slots=True)
-class Kept:
+class KeptRow:
     id: str
     """The source's id, or `ID#2` where two of its splits used the same one."""
     split: str
@@ -32,13 +32,13 @@ class Kept:
 
 
 @dataclass(frozen=True)
-class Plan:
-    kept: list[Kept]
-    dropped: list[tuple[PlacedSample, Kept]]
+class SplitPlan:
+    kept: list[KeptRow]
+    dropped: list[tuple[PlacedSample, KeptRow]]
     """Each with the row that it repeats."""
 
 
-def plan_splits(overlap: Overlap, shares: Mapping[str, float], seed: int) -> Plan:
+def plan_splits(overlap: Overlap, shares: Mapping[str, float], seed: int) -> SplitPlan:
     """The same rows, shares and seed give the same plan, whatever the order of the rows."""
     rows = sorted(overlap.rows, key=lambda row: (row.part.split, row.sample.id))
     number = {id(row): i for i, row in enumerate(rows)}
@@ -53,12 +53,12 @@ def plan_splits(overlap: Overlap, shares: Mapping[str, float], seed: int) -> Pla
     groups.sort(key=lambda group: _lot(seed, rows[group[0]]))
 
     ids = _distinct_ids(rows, firsts.values())
-    kept: dict[int, Kept] = {}
+    kept: dict[int, KeptRow] = {}
     sizes: Counter[str] = Counter()
     for label, group in enumerate(groups):
         split = min(shares, key=lambda name: (sizes[name] + len(group) / 2) / shares[name])
         sizes[split] += len(group)
-        kept |= {i: Kept(ids[i], split, label, rows[i]) for i in group}
+        kept |= {i: KeptRow(ids[i], split, label, rows[i]) for i in group}
     if empty := [name for name in shares if not sizes[name]]:
         raise InputError(
             f"Split {empty[0]!r} would be empty: the data has {counted(len(kept), 'row')}, in "
@@ -66,17 +66,17 @@ def plan_splits(overlap: Overlap, shares: Mapping[str, float], seed: int) -> Pla
             "or make fewer splits."
         )
     dropped = [(row, kept[original[i]]) for i, row in enumerate(rows) if i not in kept]
-    return Plan([kept[i] for i in sorted(kept)], dropped)
+    return SplitPlan([kept[i] for i in sorted(kept)], dropped)
 
 
-def write_splits(plan: Plan, folder: Path, progress: Progress) -> None:
+def write_splits(plan: SplitPlan, folder: Path, progress: Progress) -> None:
     """The folder appears whole or not at all, and needs nothing outside itself."""
     with filling(folder) as scratch:
         _write_lines(scratch / TABLE, _table(plan.kept, scratch, progress))
         _write_lines(scratch / DROPPED, dropped_records(plan))
 
 
-def dropped_records(plan: Plan) -> Iterator[dict[str, object]]:
+def dropped_records(plan: SplitPlan) -> Iterator[dict[str, object]]:
     for row, kept in plan.dropped:
         yield {"source_split": row.part.split, "source_id": row.sample.id, "repeats": kept.id}
 
@@ -107,7 +107,9 @@ def _distinct_ids(rows: Sequence[PlacedSample], kept: Iterable[int]) -> dict[int
     return ids
 
 
-def _table(kept: Sequence[Kept], folder: Path, progress: Progress) -> Iterator[dict[str, object]]:
+def _table(
+    kept: Sequence[KeptRow], folder: Path, progress: Progress
+) -> Iterator[dict[str, object]]:
     for number, entry in enumerate(kept):
         sample = entry.row.sample
         record: dict[str, object] = {"id": entry.id, "split": entry.split}

@@ -1,19 +1,22 @@
-"""Groups of rows that share a name, an image or a formula. A group stands for all its pairs."""
+"""Group the rows that share a name, an image or a formula, and count them for each split."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import TYPE_CHECKING
 
+from imbench.errors import InputError
 from imbench.formats.rows import IMAGE_SUFFIX
 from imbench.latex.tokens import words
 from imbench.latex.tree import read_tree
 from imbench.latex.unwrap import unwrap
 from imbench.manifests.dataset import Sample
-from imbench.manifests.images.loading import ImageError
+from imbench.manifests.images.loading import ImageError, has_image_file
 from imbench.manifests.overlap.batches import BatchRunner
 from imbench.manifests.overlap.parts import Part
+from imbench.plurals import counted
 from imbench.progress import Progress
 
 if TYPE_CHECKING:
@@ -54,7 +57,7 @@ class Group:
 
     @property
     def binds(self) -> bool:
-        """Whether a model that has seen one of the rows has seen something of the others."""
+        """Say whether the rows share content, and not only a name."""
         return self.kind != NAME_ONLY
 
     @property
@@ -110,7 +113,7 @@ def find_overlap(parts: Sequence[Part], progress: Progress, jobs: int | None = N
 
 
 def _groups(kind: str, keyed: Iterable[tuple[PlacedSample, Hashable, Hashable]]) -> Iterator[Group]:
-    """From each row's key and variant."""
+    """Group the rows by key. Each item is a row, its key and its variant."""
     members = defaultdict(list)
     for row, key, variant in keyed:
         members[key].append((row, variant))
@@ -129,7 +132,7 @@ def _formula_keys(formulas: Sequence[str]) -> list[tuple[str, bytes]]:
 
 
 def _name_keys(rows: Iterable[PlacedSample]) -> Iterator[tuple[PlacedSample, str, Hashable]]:
-    """Each row that shares its name, with that name and what tells it from its namesakes."""
+    """Yield each row whose name another row has too, with that name and a key to its content."""
     namesakes = defaultdict(list)
     for row in rows:
         namesakes[IMAGE_SUFFIX.sub("", row.sample.name)].append(row)
@@ -144,3 +147,96 @@ def _name_keys(rows: Iterable[PlacedSample]) -> Iterator[tuple[PlacedSample, str
         for row in same:
             image = row.picture.copy if by_image and row.picture else None
             yield row, name, row.tree if by_formula and not by_image else image
+
+
+@dataclass(frozen=True)
+class Tally:
+    kind: str
+    first: Part
+    second: Part
+    """The same as `first` for repeats within a split."""
+    pairs: list[tuple[PlacedSample, PlacedSample]]
+    """Each repeated or shared row of `second`, after one partner in `first`."""
+
+    @property
+    def is_leak(self) -> bool:
+        return self.first is not self.second and self.kind != NAME_ONLY
+
+
+def tallies(overlap: Overlap) -> list[Tally]:
+    """Count each kind of overlap within and between splits. Leaks come first."""
+    found = defaultdict(list)
+    for group in overlap.groups:
+        for earlier, later in _pairs(group):
+            found[group.kind, earlier.part, later.part].append((earlier, later))
+    kinds, parts = list(KINDS), {part: i for i, part in enumerate(overlap.parts)}
+    return sorted(
+        (Tally(*key, pairs) for key, pairs in found.items()),
+        key=lambda t: (not t.is_leak, kinds.index(t.kind), parts[t.first], parts[t.second]),
+    )
+
+
+def labels(overlap: Overlap) -> dict[Part, str]:
+    """Name each split, with its dataset where there are two, or where that is its only name."""
+    several = len({part.data for part in overlap.parts}) > 1
+
+    def label(part: Part) -> str:
+        if not part.named:
+            return part.data
+        return f"{part.data} ({part.split})" if several else part.split
+
+    return {part: label(part) for part in overlap.parts}
+
+
+def leaked_rows(overlap: Overlap) -> dict[Part, int]:
+    """Count the rows of each split that are in another split too."""
+    leaked = {id(row): row for group in overlap.groups if group.is_leak for row in group.rows}
+    counts = Counter(row.part for row in leaked.values())
+    return {part: counts[part] for part in overlap.parts if counts[part]}
+
+
+def require_images(overlap: Overlap) -> None:
+    """Refuse a split that names images, of which none can be read."""
+    for part, name in labels(overlap).items():
+        named = [row for row in overlap.rows if row.part is part and row.sample.image]
+        if named and all(row.image_fault for row in named):
+            raise InputError(
+                f"None of the images of {name} can be read, so copies among them cannot be found. "
+                f"{named[0].image_fault} Mend the paths, or give --no-images."
+            )
+
+
+def lost_images(overlap: Overlap) -> list[PlacedSample]:
+    """Return the rows that name an image file which is not there."""
+    return [row for row in overlap.rows if row.image_fault and not has_image_file(row.sample)]
+
+
+def gaps(overlap: Overlap) -> list[str]:
+    """Describe the rows that could not be compared, so that no one takes them for clean."""
+    lacking: dict[tuple[Part, str], list[str]] = defaultdict(list)
+    for row in overlap.rows:
+        if not row.picture:
+            lacking[row.part, "no image, or a blank or unreadable one"].append(row.sample.id)
+        if not row.text:
+            lacking[row.part, "no formula"].append(row.sample.id)
+    names = labels(overlap)
+    return [
+        f"Not compared in {names[part]}: {len(ids):,} of {counted(len(part.samples), 'row')} "
+        + f"{'has' if len(ids) == 1 else 'have'} {what}"
+        + (f", first {ids[0]}." if len(ids) < len(part.samples) else ".")
+        for (part, what), ids in lacking.items()
+    ]
+
+
+def _pairs(group: Group) -> Iterator[tuple[PlacedSample, PlacedSample]]:
+    """Yield one pair for each row that has a partner. All pairs would be too many."""
+    members = group.by_part()
+    distinct = {}
+    for part, rows in members.items():
+        firsts = {variant: row for row, variant in reversed(rows)}
+        distinct[part] = [(row, variant) for row, variant in rows if firsts[variant] is row]
+        yield from ((rows[0][0], row) for row, _ in distinct[part][1:])
+    for first, second in combinations(members, 2):
+        for row, variant in members[second]:
+            if partner := next((r for r, other in distinct[first] if other != variant), None):
+                yield partner, row

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from imbench.errors import InputError
-from imbench.formats.columns import is_ours
 from imbench.formats.reading import TABLE_SUFFIXES, read_rows
-from imbench.formats.rows import table_suffix
+from imbench.formats.rows import is_ours, table_suffix
 from imbench.manifests.dataset import Sample
 from imbench.manifests.describing import NO_OPTIONS, TableOptions
 from imbench.manifests.layouts.folders import SPLIT_WORDS
@@ -45,7 +44,7 @@ def load_parts(
 
 
 def _as_one_table(part: Part, path: Path, options: TableOptions) -> Part:
-    """Look for the column that would have parted a table, had its name been known."""
+    """Mark a table with no `split` column, and note which other columns seem to hold splits."""
     words: dict[str, set[str]] = {}
     for row in read_rows(path, options.columns, encoding=options.encoding):
         if row.has("split"):

@@ -175,9 +175,10 @@ def _close_across(ours: dict[int, Levels], theirs: dict[int, Levels]) -> Iterato
 def _join_copies(
     samples: Sequence[Sample], outlines: dict[int, Levels], runner: BatchRunner
 ) -> DisjointSet:
-    """A row is tried against its nearest few only, so many copies first join up in small sets.
+    """Put the copies of each image into one set.
 
-    Each round then goes on with one row for each set: the one nearest the set's middle.
+    A row is compared only with its nearest few, so many copies first form several small sets.
+    The next round uses one row of each set: the one nearest the set's middle.
     """
     copies = DisjointSet(outlines)
     tried: set[tuple[int, int]] = set()
@@ -201,10 +202,10 @@ def _middle(rows: list[int], outlines: dict[int, Levels]) -> int:
 
 
 def close_pairs(points: NDArray[np.float32], radius: float) -> list[tuple[int, int]]:
-    """Pairs of rows of `points`, closest first, and at most `_NEAREST` for each row.
+    """Return close pairs of `points`, closest first, and at most `_NEAREST` for each point.
 
     The points are halved again and again along random directions, and compared within the small
-    sets that remain. Close points are seldom parted, and hardly ever in each of several tries.
+    sets that remain. One try can separate two close points, so there are several tries.
     """
     random = np.random.default_rng(0)
     found = np.full((len(points), _TREES, _NEAREST), -1, dtype=np.int32)

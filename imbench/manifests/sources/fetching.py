@@ -78,7 +78,7 @@ def download(url: str, part: Path, progress: Progress | None) -> bool:
 
 
 def _download_from_hub(address: re.Match[str], part: Path) -> None:
-    """The library brings `HF_ENDPOINT`, the user's token, its own retries and its own bar."""
+    """Use the Hub's library, which handles `HF_ENDPOINT`, tokens, retries and the progress bar."""
     from huggingface_hub import hf_hub_download
 
     folder = part.with_suffix(".hub")
@@ -193,7 +193,7 @@ def intact_copy(source: Source) -> Path | None:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Be the only process at work on a path in the cache."""
+    """Lock a path in the cache against other processes."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(f"{path.name}.lock")):

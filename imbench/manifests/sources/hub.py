@@ -13,7 +13,7 @@ from msgspec.structs import asdict
 from imbench.errors import InputError, SetupError
 from imbench.extras import require_extra
 from imbench.formats.typed import checked
-from imbench.manifests.dataset import Rows, Sample, number_repeats
+from imbench.manifests.dataset import Sample, SplitRows, number_repeats
 from imbench.manifests.digests import content_digest
 from imbench.manifests.manifest import Hub
 from imbench.manifests.sources.fetching import locked
@@ -53,7 +53,7 @@ def split_names(hub: Hub) -> list[str]:
     return list(_load(path))
 
 
-def read_hub(hub: Hub, split: str, progress: Progress | None) -> Rows:
+def read_hub(hub: Hub, split: str, progress: Progress | None) -> SplitRows:
     path = rows_path(hub, split)
     with locked(path):
         if not path.exists():
@@ -62,7 +62,7 @@ def read_hub(hub: Hub, split: str, progress: Progress | None) -> Rows:
         Sample(name, name, text, text, path.parent / image if image else None)
         for name, text, image in _load(path)
     )
-    return Rows(number_repeats(rows, f"{hub.repository}, split {split!r},"))
+    return SplitRows(number_repeats(rows, f"{hub.repository}, split {split!r},"))
 
 
 def _home(hub: Hub) -> Path:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from imbench.errors import InputError
-from imbench.manifests.layouts.records import MAX_FILE_BYTES, read_records
+from imbench.manifests.layouts.label_files import MAX_FILE_BYTES, read_records
 
 
 @pytest.mark.parametrize(

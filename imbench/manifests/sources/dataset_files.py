@@ -10,7 +10,7 @@ from pathlib import Path
 import tomli_w
 
 from imbench.errors import InputError, SetupError
-from imbench.formats.toml_files import read_toml
+from imbench.formats.typed import read_toml
 from imbench.manifests.digests import content_digest
 from imbench.manifests.manifest import FORMAT, Manifest, Source, builtin_manifests
 from imbench.manifests.sources.archives import is_archive, unpack, unpack_all, unpack_part
@@ -39,12 +39,12 @@ def brought_folder(manifest: Manifest) -> Path:
     return cache_dir() / "data" / name
 
 
-def instruction(manifest: Manifest) -> str:
+def how_to_provide(manifest: Manifest) -> str:
     return f"{manifest.bring} Put or link them in {brought_folder(manifest)}."
 
 
 @dataclass(frozen=True)
-class Places:
+class DatasetFiles:
     """Each file is fetched, checked or unpacked once, however many splits use it."""
 
     manifest: Manifest
