@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from imbench.latex.limits import MAX_CHARACTERS
 from imbench.metrics.cdm.preparation import is_table, prepare
-from imbench.metrics.cdm.rewriting import to_words
 from imbench.metrics.cdm.words import (
     ACCENT,
     FONT,
@@ -17,6 +16,7 @@ from imbench.metrics.cdm.words import (
     STACK,
     NoBoxesError,
     closer,
+    to_words,
     word_at,
 )
 

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from imbench.metrics.cdm.documents import kind_of
-from imbench.metrics.cdm.score import CdmScore
-from imbench.metrics.cdm.scorer import CdmScorer, open_cdm
-from imbench.metrics.cdm.variants import VARIANTS
+from imbench.metrics.cdm.matching import CdmScore
+from imbench.metrics.cdm.scorer import VARIANTS, CdmScorer, open_cdm
 from imbench.metrics.evidence import Evidence
 from imbench.metrics.metric import Floats, Metric, verdict
 from imbench.metrics.pair import Pair

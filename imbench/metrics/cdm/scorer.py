@@ -4,21 +4,62 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from imbench.errors import SetupError
+from imbench.latex.omnidocbench.tidying import cdm_texts
+from imbench.latex.reading import Rules
 from imbench.metrics.cdm.colouring import Coloured, colour
-from imbench.metrics.cdm.documents import CHINESE_FILES, INSTALL_CHINESE, Kind, document, kind_of
-from imbench.metrics.cdm.layout import Layout, locate
-from imbench.metrics.cdm.paper import papers_for
-from imbench.metrics.cdm.score import CdmScore
-from imbench.metrics.cdm.variants import VARIANTS, Variant
+from imbench.metrics.cdm.documents import (
+    CHINESE_FILES,
+    INSTALL_CHINESE,
+    Kind,
+    document,
+    kind_of,
+    papers_for,
+)
+from imbench.metrics.cdm.matching import CdmScore, Layout, compare, locate
+from imbench.metrics.cdm.ransac import Ransac
 from imbench.metrics.cdm.words import NoBoxesError
+from imbench.metrics.pair import Pair
 from imbench.renderers.picture import Render
 from imbench.renderers.renderer import Renderer, open_renderer
 from imbench.renderers.tex.engine import has_files
 from imbench.renderers.tex.toolchain import KNOWN_GOOD
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Two tools compute CDM. A variant holds all in which they differ."""
+
+    texts: Callable[[Pair], tuple[str, str]]
+    """This gives the reference and the prediction that the tool is handed."""
+    formulas: Callable[[str, str], tuple[str, list[str]]]
+    """This takes from those the reference's formula, and candidates of which the best counts."""
+    ransac: Ransac
+    tolerant: bool = False
+    """If true, formulas go through OmniDocBench's tokeniser."""
+    grows_paper: bool = False
+    """If true, a formula that does not fit is set again on larger paper, and is never cropped
+    beyond that paper's edge."""
+
+
+VARIANTS: dict[Rules, Variant] = {
+    "unimernet": Variant(
+        lambda pair: (pair.printed_formula, pair.prediction_formula),
+        lambda reference, prediction: (reference, [prediction]),
+        Ransac(pixels=20, trials=50, seed=42),
+    ),
+    "omnidocbench": Variant(
+        lambda pair: pair.written,
+        cdm_texts,
+        Ransac(pixels=30, trials=500, seed=2026, exhaustive=True),
+        tolerant=True,
+        grows_paper=True,
+    ),
+}
+
 
 NO_CHINESE = f"Chinese text needs TeX's CJK package and its gkai font. {INSTALL_CHINESE}"
 KNOWN_GOOD_CHINESE = KNOWN_GOOD + r"\mbox{面积}"
@@ -57,9 +98,6 @@ class CdmScorer:
 
     def submit(self, pairs: Iterable[TextPair]) -> Callable[[TextPair], CdmScore]:
         """Start on these pairs, and return a function that waits for the score of one."""
-        # SciPy takes half a second to import.
-        from imbench.metrics.cdm.matching import compare
-
         formulas = {pair: self.variant.formulas(*pair) for pair in pairs}
         layouts = _Layouts(self, (f for one, others in formulas.values() for f in (one, *others)))
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from imbench.metrics.cdm.aliases import canonical
 from imbench.metrics.cdm.colouring import MAX_TOKENS, colour, colour_of
+from imbench.metrics.cdm.matching import canonical
 from imbench.metrics.cdm.preparation import prepare
 from imbench.metrics.cdm.words import NoBoxesError
 from imbench.renderers.tex.allow_list import is_allowed

@@ -3,8 +3,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from imbench.metrics.cdm.colouring import colour
-from imbench.metrics.cdm.documents import document
-from imbench.metrics.cdm.quick_colours import SHORT_CUTS
+from imbench.metrics.cdm.documents import SHORT_CUTS, document
 from imbench.metrics.cdm.words import NoBoxesError
 from imbench.renderers.renderer import open_renderer
 

@@ -7,9 +7,8 @@ import pytest
 from imbench.errors import SetupError
 from imbench.metrics.cdm import documents, scorer
 from imbench.metrics.cdm.colouring import colour
-from imbench.metrics.cdm.documents import document
+from imbench.metrics.cdm.documents import PAPERS, document
 from imbench.metrics.cdm.metrics import CDM, CDM_EXACT
-from imbench.metrics.cdm.paper import PAPERS
 from imbench.metrics.cdm.scorer import open_cdm
 from imbench.metrics.pair import Pair
 from imbench.renderers import renderer
