@@ -80,7 +80,10 @@ reader: Reader
 
 
 def load(device: str, model: str, **options: str) -> None:
-    """`model` is the JSON file of a checkpoint or of an export."""
+    """`model` is the JSON file of a checkpoint or of an export.
+
+    An export runs on a CPU only. `small` is also a checkpoint, which runs on any other device.
+    """
     global reader
     asked = {name: _number(name, text) for name, text in options.items()}
     n_best, attention = asked.pop("n_best", 0), asked.pop("attention", 0)
@@ -89,7 +92,7 @@ def load(device: str, model: str, **options: str) -> None:
     try:
         backend, description, runtime = (
             _open_export(folder, threads)
-            if Path(model).name == RECORD
+            if Path(model).name == RECORD and device == "cpu"
             else _open_checkpoint(folder, device, threads)
         )
     except InputError as error:
@@ -97,6 +100,9 @@ def load(device: str, model: str, **options: str) -> None:
     usual = description.decoding
     decoding = replace(usual, **{"beams": max(usual.beams, n_best), **asked})
     reader = Reader(backend, description, decoding, n_best, bool(attention), bool(repairs), runtime)
+    if backend.on_gpu:
+        # CUDA loads its libraries at their first use. That is part of loading, not of a row's time.
+        read(backend, [np.zeros((32, 128), np.uint8)] * 2, replace(decoding, max_tokens=2))
 
 
 def _open_export(folder: Path, threads: int) -> tuple[Backend, Description, dict[str, str]]:

@@ -3,6 +3,7 @@
 The shapes are those of `networks/network.py`.
 """
 
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -30,3 +31,8 @@ class Backend(Protocol):
 
     def take(self, part: Any, rows: Numbers) -> Any:
         """Return these rows of one part."""
+
+
+class GpuBackend(Backend, Protocol):
+    def encode_each(self, inks: Sequence[NDArray[np.uint8]]) -> tuple[Any, Any]:
+        """Return a padded batch of the grids and masks that `encode` gives, left on the GPU."""

@@ -57,14 +57,24 @@ def measure_scale(images: Iterable[Image.Image], imaging: Imaging) -> float:
 
 def canvas(inks: Sequence[Pixels], stride: int) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
     """(batch, 1, height, width) from 0 to 1, and each image's own height and width."""
+    batch, sizes = padded(inks, stride)
+    return np.divide(batch, 255, dtype=np.float32), sizes
+
+
+def padded(inks: Sequence[Pixels], stride: int) -> tuple[Pixels, NDArray[np.int64]]:
+    """Return what `canvas` does, but from 0 to 255."""
     sizes = np.array([ink.shape for ink in inks])
-    # Few distinct shapes: torch prepares each convolution anew for each shape.
-    steps = np.array([stride, max(stride, 16)])
-    height, width = (-(-sizes.max(axis=0) // steps) * steps).tolist()
-    batch = np.zeros((len(inks), 1, height, width), np.float32)
+    batch = np.zeros((len(inks), 1, *canvas_sizes(sizes, stride).max(axis=0)), np.uint8)
     for page, ink in zip(batch, inks, strict=True):
         page[0, : ink.shape[0], : ink.shape[1]] = ink
-    return np.divide(batch, 255, dtype=np.float32), sizes
+    return batch, sizes
+
+
+def canvas_sizes(sizes: NDArray[np.int64], stride: int) -> NDArray[np.int64]:
+    """Return the height and width of the canvas that each image would have alone."""
+    # Few distinct shapes: torch prepares each convolution anew for each shape.
+    steps = np.array([stride, max(stride, 16)], np.int64)
+    return -(-sizes // steps) * steps
 
 
 def over_whole_image(maps: NDArray[np.float32], ink: Ink, stride: int) -> NDArray[np.float32]:

@@ -1,13 +1,13 @@
 """From ink to hypotheses."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from imbench.baselines.backend import Backend, Flags, Floats
-from imbench.baselines.ink import Pixels, canvas
+from imbench.baselines.backend import Backend, Flags, Floats, GpuBackend
+from imbench.baselines.ink import Pixels, canvas, canvas_sizes
 from imbench.baselines.search import Hypothesis, search
 from imbench.baselines.settings import Decoding
 
@@ -24,22 +24,32 @@ def encode_alone(backend: Backend, ink: Pixels) -> tuple[Floats, Flags]:
 
 def read(backend: Backend, inks: Sequence[Pixels], decoding: Decoding) -> list[list[Hypothesis]]:
     """Return each image's hypotheses, best first."""
-    encoded = [encode_alone(backend, ink) for ink in inks]
     found: dict[int, list[Hypothesis]] = {}
-    sizes = [(mask.shape[1], mask.shape[2]) for _, mask in encoded]
-    for group in _alike(sizes, _MOST_PADDING_ON_GPU if backend.on_gpu else _MOST_PADDING):
-        grid, mask = (_stacked([encoded[i][part][0] for i in group]) for part in (0, 1))
+    sizes = canvas_sizes(np.array([ink.shape for ink in inks]).reshape(-1, 2), backend.stride)
+    most_padding = _MOST_PADDING_ON_GPU if backend.on_gpu else _MOST_PADDING
+    for group in _alike(sizes.tolist(), most_padding):
+        grid, mask = _encode(backend, [inks[i] for i in group])
         found.update(zip(group, search(backend, grid, mask, decoding), strict=True))
     return [found[i] for i in range(len(inks))]
 
 
-def _alike(sizes: Sequence[tuple[int, int]], most_padding: float) -> list[list[int]]:
+def _encode(backend: Backend, inks: Sequence[Pixels]) -> tuple[Any, Any]:
+    if backend.on_gpu:
+        return cast(GpuBackend, backend).encode_each(inks)
+    grids, masks = zip(*(encode_alone(backend, ink) for ink in inks), strict=True)
+    return _stacked([grid[0] for grid in grids]), _stacked([mask[0] for mask in masks])
+
+
+def _alike(sizes: Sequence[list[int]], most_padding: float) -> list[list[int]]:
+    """Group the images, lowest first, so that each group has little padding."""
     groups: list[list[int]] = []
+    widest = area = 0
     for i in sorted(range(len(sizes)), key=sizes.__getitem__):
-        joined = [sizes[j] for j in (*(groups[-1] if groups else ()), i)]
-        padded = len(joined) * sizes[i][0] * max(columns for _, columns in joined)
-        if not groups or padded > most_padding * sum(rows * columns for rows, columns in joined):
+        height, width = sizes[i]
+        widest, area = max(widest, width), area + height * width
+        if not groups or (len(groups[-1]) + 1) * height * widest > most_padding * area:
             groups.append([])
+            widest, area = width, height * width
         groups[-1].append(i)
     return groups
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imbench.baselines.backend import Backend, Flags, Floats, Numbers
+from imbench.baselines.backend import Backend, Flags, Floats, Numbers, Parts
 from imbench.baselines.settings import Decoding
 from imbench.baselines.vocabulary import END, PAD, START, UNKNOWN
 
@@ -47,7 +47,9 @@ def search(
     A hypothesis that ends takes its beam with it, and an image with no beam leaves the batch.
     """
     source, state = backend.begin(grid, mask)
-    found: list[list[Hypothesis]] = [[] for _ in grid]
+    if decoding.beams == 1:
+        return [[best] for best in _greedy(backend, source, state, len(grid), decoding)]
+    found: list[list[Hypothesis]] = [[] for _ in range(len(grid))]
     live = {image: [_Beam([START], 0, 0)] for image in range(len(grid))}
     last, totals = np.full((len(grid), 1), START), np.zeros((len(grid), 1), np.float32)
     for length in range(1, decoding.max_tokens + 1):
@@ -64,8 +66,8 @@ def search(
                     going.setdefault(image, []).append(beam)
             if image in going:
                 rows.append(row)
-            elif not found[image]:  # A training that diverged leaves weights that give no numbers.
-                found[image].append(Hypothesis(beams[0].tokens[1:], -np.inf, True, -np.inf))
+            elif not found[image]:
+                found[image].append(_broken(beams[0].tokens[1:]))
         if not going:
             break
         if len(going) < len(live):
@@ -82,6 +84,39 @@ def search(
                 backend.take(part, order).reshape(*last.shape, *part.shape[1:]) for part in flat
             ]
     return list(map(ranked, found))
+
+
+def _greedy(
+    backend: Backend, source: Parts, state: Parts, images: int, decoding: Decoding
+) -> list[Hypothesis]:
+    """Search with one beam, by whole arrays. On a GPU, a loop over images would take longest."""
+    found: dict[int, Hypothesis] = {}
+    tokens = np.full((images, decoding.max_tokens + 1), START)
+    live, totals = np.arange(images), np.zeros(images, np.float32)
+    for length in range(1, decoding.max_tokens + 1):
+        chances, _, state = backend.step(tokens[live, length - 1, None], source, state)
+        offers = chances[:, 0] + totals[:, None]
+        offers[:, UNWRITTEN] = -np.inf
+        tokens[live, length] = best = offers.argmax(axis=1)
+        totals = offers[np.arange(len(live)), best]
+        going = (best != END) & (totals > -np.inf) & (length < decoding.max_tokens)
+        if going.all():
+            continue
+        for image, total in zip(live[~going].tolist(), totals[~going].tolist(), strict=True):
+            written = tokens[image, 1 : length + 1].tolist()
+            sound = total > -np.inf
+            found[image] = hypothesis(written, total, decoding) if sound else _broken(written[:-1])
+        if not going.any():
+            break
+        rows = np.flatnonzero(going)
+        live, totals = live[rows], totals[rows]
+        source, state = ([backend.take(part, rows) for part in parts] for parts in (source, state))
+    return [found[image] for image in range(images)]
+
+
+def _broken(tokens: list[int]) -> Hypothesis:
+    """A training that diverged leaves weights that give no numbers."""
+    return Hypothesis(tokens, -np.inf, True, -np.inf)
 
 
 def _best(offers: Floats, beams: list[_Beam], most: int) -> list[_Beam]:

@@ -1,9 +1,12 @@
 import itertools
 
+import numpy as np
 import pytest
 import torch
 from msgspec.structs import replace
 
+from imbench.adapters.reference_models import SMALL
+from imbench.baselines.checkpoint import load_checkpoint
 from imbench.baselines.reading import encode_alone, read
 from imbench.baselines.search import UNWRITTEN, attention_maps
 from imbench.baselines.settings import Decoding
@@ -51,6 +54,25 @@ def test_a_row_does_not_depend_on_its_batch_mates(wavering, inks):
         assert [h.score for h in together] == pytest.approx([h.score for h in alone], abs=1e-4)
 
 
+def assert_encodes_each_as_alone(network, inks):
+    backend = TorchBackend(network)
+    for ink, grid, mask in zip(inks, *backend.encode_each(inks), strict=True):
+        own_grid, own_mask = (part[0] for part in encode_alone(backend, ink))
+        padding = [(0, big - own) for big, own in zip(grid.shape, own_grid.shape, strict=True)]
+        np.testing.assert_allclose(grid, np.pad(own_grid, padding), atol=1e-4)
+        np.testing.assert_array_equal(mask, np.pad(own_mask, padding[:2]))
+
+
+def test_a_gpus_batch_is_encoded_as_each_image_alone(network, inks):
+    assert_encodes_each_as_alone(network, inks)
+
+
+def test_the_plain_encoder_takes_a_batch_at_once_with_the_same_result():
+    random = np.random.default_rng(0)
+    inks = [random.integers(0, 256, random.integers(9, 70, 2), np.uint8) for _ in range(30)]
+    assert_encodes_each_as_alone(load_checkpoint(SMALL).network, inks)
+
+
 @pytest.mark.parametrize("penalty", [0, 0.7])
 def test_a_score_is_the_log_probability_up_to_the_end_and_no_further(wavering, inks, penalty):
     (found,) = read(TorchBackend(wavering), inks[:1], replace(FIVE, length_penalty=penalty))
@@ -78,10 +100,11 @@ def test_the_limit_is_reported(network, inks, bias, length, truncated):
     assert (len(best.tokens), best.truncated) == (length, truncated)
 
 
-def test_weights_that_give_no_numbers_give_a_cut_row(tiny, inks):
+@pytest.mark.parametrize("beams", [1, 5])
+def test_weights_that_give_no_numbers_give_a_cut_row(tiny, inks, beams):
     network = tiny("can")
     network.decoder.head[1].bias.data[:] = torch.nan
-    ((found,),) = read(TorchBackend(network), inks[:1], FIVE)
+    ((found,),) = read(TorchBackend(network), inks[:1], replace(FIVE, beams=beams))
     assert (found.tokens, found.truncated) == ([], True)
 
 

@@ -29,9 +29,10 @@ _DECODING = Decoding(beams=3, max_tokens=16)
 class _Both:
     """This backend follows the first of two, and notes how far the second strays from it."""
 
+    on_gpu = False
+
     def __init__(self, first: Backend, second: Backend) -> None:
         self.first, self.second, self.stride = first, second, first.stride
-        self.on_gpu = first.on_gpu
         self.differences: list[float] = []
 
     def encode(self, ink: Floats, sizes: Numbers) -> tuple[Floats, Flags]:

@@ -1,9 +1,13 @@
 """A stack of 3x3 convolutions, lighter than a ResNet of the same depth."""
 
+from typing import cast
+
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from imbench.baselines.networks.densenet import convolution
+from imbench.baselines.networks.network import cells_within
 from imbench.baselines.settings import Shape
 from imbench.errors import InputError
 
@@ -32,11 +36,27 @@ class Plain(nn.Sequential):
                 self.append(Residual(*layer) if stage == len(shape.blocks) else layer)
             inputs = outputs
 
+    def each_alone(self, ink: Tensor, sizes: Tensor, canvases: Tensor) -> Tensor:
+        """Run a batch at once, with the result that each image would have on its own page.
+
+        A convolution sees zeros past a page's edge, so each layer's output is cleared there.
+        """
+        pages = torch.stack(_page(sizes[:, 0], sizes[:, 1]), dim=1).maximum(canvases)
+        x = ink = on_page(ink, sizes)
+        stride = 1
+        for layer in self:
+            stride *= cast(nn.Conv2d, next(layer.children())).stride[0]
+            x = layer(x).mul_(cells_within(ink, pages, stride)[:, None])
+        return x
+
+
+def _page(height: Tensor, width: Tensor) -> tuple[Tensor, Tensor]:
+    return (height + 4 + 15) // 16 * 16, (width + 4 + 31) // 32 * 32
+
 
 def on_page(ink: Tensor, sizes: Tensor) -> Tensor:
     """Add paper up to the sizes that the bundled model learnt on, since it feels where they end."""
-    height, width = (sizes[:, axis].max() + 4 for axis in (0, 1))
-    below = (height + 15) // 16 * 16 - ink.shape[2]
-    beside = (width + 31) // 32 * 32 - ink.shape[3]
+    height, width = _page(sizes[:, 0].max(), sizes[:, 1].max())
+    below, beside = height - ink.shape[2], width - ink.shape[3]
     # As tensors, the amounts stay free in a trace.
     return F.pad(ink, (0, beside.clamp(min=0), 0, below.clamp(min=0)))  # type: ignore[arg-type]

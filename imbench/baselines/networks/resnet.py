@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from imbench.baselines.networks.network import Network, grid_positions
+from imbench.baselines.networks.network import Network, cells_within, grid_positions
 from imbench.baselines.networks.plain import Plain, on_page
 from imbench.baselines.settings import Shape
 from imbench.errors import InputError
@@ -82,6 +82,16 @@ class OnResNet(Network):
         rows, columns = ink.shape[2] // self.stride, ink.shape[3] // self.stride
         return grid[:, :rows, :columns], mask[:, :rows, :columns]
 
+    def encode_each(self, ink: Tensor, sizes: Tensor, canvases: Tensor) -> tuple[Tensor, Tensor]:
+        if not isinstance(self.resnet, Plain):
+            return super().encode_each(ink, sizes, canvases)
+        own = cells_within(ink, canvases, self.stride)
+        maps = self.resnet.each_alone(ink, sizes, canvases)[..., : own.shape[1], : own.shape[2]]
+        return self._as_grid(maps) * own[..., None], cells_within(ink, sizes, self.stride)
+
     def features(self, ink: Tensor, mask: Tensor) -> Tensor:
-        grid: Tensor = self.norm(self.projection(self.resnet(ink).permute(0, 2, 3, 1)))
+        return self._as_grid(self.resnet(ink))
+
+    def _as_grid(self, maps: Tensor) -> Tensor:
+        grid: Tensor = self.norm(self.projection(maps.permute(0, 2, 3, 1)))
         return grid + grid_positions(grid, self.sines)
