@@ -21,7 +21,7 @@ from imbench.formats.rows import (
 from imbench.formats.text_files import read_lines
 
 MAX_JSON_BYTES = 256 << 20
-LOST_BACKSLASH = re.compile(r"[\b\f]|[\t\r][a-z]{2}")
+LOST_BACKSLASH = re.compile(r"[\b\f\t\r](?:(?<=[\b\f])|[a-z]{2})")
 """JSON makes this of a command such as `\\beta` or `\\times` that has only one backslash."""
 
 # Numbers keep their spelling, so the id 1e5 is not 100000.0. NaN is how pandas writes an empty
@@ -127,7 +127,7 @@ def _with_id(name: str, row: object) -> object:
 def _without_paddlex_nesting(row: Any) -> Any:
     """PaddleX puts a result under `res`, and its pipeline lists the formulas of one image."""
     cells = dict(row) if isinstance(row, tuple) else {}
-    if cells.keys() == {"res"} and isinstance(cells["res"], tuple):
+    if len(cells) == 1 and isinstance(cells.get("res"), tuple):
         row, cells = cells["res"], dict(cells["res"])
     if isinstance(found := cells.get("formula_res_list"), list) and _all(found, tuple):
         text = " ".join(str(dict(one).get("rec_formula") or "") for one in found)

@@ -199,7 +199,10 @@ class Row:
 
     def crop(self) -> Crop | None:
         """Give the row's part of its image, if that is a whole page."""
-        return next((cell for _, cell in self.cells if isinstance(cell, Crop)), None)
+        for _, cell in self.cells:
+            if isinstance(cell, Crop):
+                return cell
+        return None
 
     def name(self) -> str | None:
         """Give its id, or else its image's. None in a table whose rows have only their order."""

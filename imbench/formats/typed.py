@@ -28,7 +28,6 @@ Finite = Annotated[float, msgspec.Meta(ge=-_LARGEST, le=_LARGEST, description="a
 
 MAX_TOML_BYTES = 1 << 20
 
-T = TypeVar("T")
 Keys = tuple[str | int, ...]
 
 Text = Annotated[str, msgspec.Meta(pattern=r"\A[^\0]*\Z")]

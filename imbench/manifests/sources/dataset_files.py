@@ -91,7 +91,7 @@ class DatasetFiles:
             return unpack_part(archive, name, self.progress)
         path = FileFinder().find(self._root / name)
         if manifest.bring and not path.exists() and path.suffix:
-            raise InputError(f"{manifest.name} lacks {name}. {instruction(manifest)}")
+            raise InputError(f"{manifest.name} lacks {name}. {how_to_provide(manifest)}")
         return path
 
     @property
