@@ -176,7 +176,7 @@ def leaderboard(
     """Rank runs.
 
     Args:
-        runs: `Run` objects, or folders that hold runs.
+        runs: `Run` objects, or the folders of runs.
         out: A folder for the static site. Without it, nothing is written.
         metric: The metric to rank by. By default, the protocol's headline.
         columns: The other metrics to show. By default, all.
