@@ -7,6 +7,8 @@ from typing import Literal
 
 from imbench.latex.macros import NO_MACROS, Macros
 from imbench.latex.rewrite2017 import close_up_lengths, rewrite2017
+from imbench.latex.tokens import tokens_of
+from imbench.latex.tree import Parse, parse, plain_latex
 from imbench.latex.unicode import spell_out
 from imbench.latex.unwrap import in_one_display
 from imbench.latex.web import respell
@@ -42,7 +44,7 @@ class Formula:
     def tex(self) -> str:
         """TeX typesets this for the render metrics."""
         rewrite = self.notation.rewrite
-        source = _REWRITES[rewrite](respell(self.text) if self.notation.web_commands else self.text)
+        source = _REWRITES[rewrite](self._respelt if self.notation.web_commands else self.text)
         return self._without_unicode(in_one_display(source)) if rewrite == "unicode" else source
 
     @cached_property
@@ -60,6 +62,34 @@ class Formula:
     def parser_text(self) -> str:
         """The parser reads this. im2markup typesets a formula that was commented out."""
         return self.text.lstrip().lstrip("%") if self.notation.rewrite == "im2markup" else self.text
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        """These are the tokens of `parser_text`, with its macros and Unicode as they are."""
+        return tokens_of(self.parser_text)
+
+    @cached_property
+    def plain_tokens(self) -> list[str]:
+        """These are the tokens once macros, web commands and Unicode are written as LaTeX."""
+        plain = plain_latex(self.parser_text, self.notation.macros, self._respell)
+        return self.tokens if plain == self.parser_text else tokens_of(plain)
+
+    @cached_property
+    def parse(self) -> Parse:
+        """This holds the tree."""
+        return parse(self.plain_tokens)
+
+    @cached_property
+    def lenient_parse(self) -> Parse:
+        """Here stray closers are dropped, and an unknown command is one symbol."""
+        return parse(self.plain_tokens, lenient=True)
+
+    @cached_property
+    def _respelt(self) -> str:
+        return respell(self.text)
+
+    def _respell(self, text: str) -> str:
+        return self._respelt if text == self.text else respell(text)
 
     def _without_unicode(self, source: str) -> str:
         """Write Unicode as LaTeX, but leave a character that the preamble declares."""

@@ -2,9 +2,11 @@
 
 import re
 
+from imbench.latex.tokens import lexer
+
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _PIECE = re.compile(r"\\(?:begin|end)(?![a-zA-Z])|\\.|[{}&]", re.DOTALL)
-_COMMAND_OR_BRACE = re.compile(r"\\[a-zA-Z]+|\\.|[{}]", re.DOTALL)
+_COMMAND_OR_BRACE = lexer(other="[{}]")
 _PAIRS = (("{", "}"), (r"\begin", r"\end"), (r"\left", r"\right"))
 
 

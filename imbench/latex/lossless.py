@@ -3,16 +3,23 @@
 import re
 from collections.abc import Iterator, Set
 
+from imbench.latex.commands import (
+    BRACED_ARGUMENTS,
+    CHEMISTRY,
+    SIMPLE_TEXT,
+    TEXT_COMMANDS,
+    TEXT_GROUPS,
+)
 from imbench.latex.groups import group_end
 from imbench.latex.limits import MAX_CHARACTERS, MAX_DEPTH
-from imbench.latex.tokens import BLANKS, commands
-from imbench.latex.unicode import TEXT_COMMANDS, TEXT_GROUPS
+from imbench.latex.tokens import BLANKS, Cursor, commands, lexer
 
-_TOKEN = re.compile(
-    r"\\(?:begin|end)\s*\{[a-zA-Z]+\*?\}|\\operatorname\s*\*"
-    r"|\\(?:left|right)(?![a-zA-Z])\s*(?:\\[a-zA-Z]+|\\\S|[^\s\\{}])"
-    r"|\\[a-zA-Z]+|\\\S|\S",
-    re.ASCII,
+_TOKEN = lexer(
+    r"\\(?:begin|end)\s*\{[a-zA-Z]+\*?\}",
+    r"\\operatorname\s*\*",
+    r"\\(?:left|right)(?![a-zA-Z])\s*(?:\\[a-zA-Z]+|\\\S|[^\s\\{}])",
+    escaped=r"\S",
+    other=r"\S",
 )
 _BEFORE_GROUP = re.compile(
     r"\s*+(?:\*|\[[^\[\]{}]*+\]|(?:to|spread)[^{}]{0,40}+|\s)*+(?=\{)", re.ASCII
@@ -27,20 +34,10 @@ _COMMENT = re.compile(r"(\\.)|(?<!\d)%[^\r\n]*+(?:[\r\n]\s*+(?=\S)|(?P<last>))",
 _SPACES = re.compile(f"[{BLANKS}]+")
 _SHORTEST_SPACED = len(r"\left (")
 
-_TEXT = TEXT_COMMANDS | commands("ce pu")
-_ONE_TEXT = commands(
-    "text mbox hbox fbox emph textrm textbf textit textsf texttt textup textnormal ce pu textsl "
-    "textsc textmd"
-)
+_TEXT = TEXT_COMMANDS | CHEMISTRY
+_ONE_TEXT = SIMPLE_TEXT | CHEMISTRY
 _SPACES_COUNT = commands("verb begin{tabular} char mathchar")
-_ONE_ARGUMENT = commands(
-    "sqrt hat widehat tilde widetilde bar vec dot ddot check breve acute grave mathring overline "
-    "underline overbrace underbrace overrightarrow overleftarrow mathrm mathbf mathit mathsf "
-    "mathtt mathcal mathbb mathfrak mathscr boldsymbol bm operatorname operatorname*"
-)
-_TWO_ARGUMENTS = commands("frac dfrac tfrac binom dbinom tbinom overset underset stackrel")
-ARGUMENTS = dict.fromkeys(_ONE_ARGUMENT | _ONE_TEXT, 1) | dict.fromkeys(_TWO_ARGUMENTS, 2)
-_STRUCTURE = frozenset({"^", "_", "{", *ARGUMENTS})
+_STRUCTURE = frozenset({"^", "_", "{", *BRACED_ARGUMENTS})
 _NO_ARGUMENT = ("}", "^", "_", "&", "%", "\\\\", "\\begin", "\\end", "\\left", "\\right")
 
 
@@ -71,7 +68,7 @@ def normalize(text: str, own_text_commands: Set[str] = frozenset()) -> str:
     tokens = lex(text, own_text_commands)
     if len(text) <= MAX_CHARACTERS:
         try:
-            return " ".join(_sequence(tokens[::-1], "", 0))
+            return " ".join(_sequence(Cursor(tokens), "", 0))
         except _Unreadable:
             pass
     return " ".join(tokens)
@@ -95,55 +92,55 @@ class _Unreadable(Exception):
     pass
 
 
-def _sequence(rest: list[str], closing: str, depth: int) -> list[str]:
-    """Takes tokens from the end of `rest`, up to and with `closing`."""
+def _sequence(tokens: Cursor, closing: str, depth: int) -> list[str]:
+    """Normalise the tokens up to `closing`, and that one too."""
     done: list[str] = []
-    while rest and rest[-1] != closing:
-        if rest[-1] not in _STRUCTURE and depth <= MAX_DEPTH:
-            done.append(rest.pop())
+    while (token := tokens.peek()) and token != closing:
+        if token not in _STRUCTURE and depth <= MAX_DEPTH:
+            done.append(tokens.rest.pop())
             continue
-        if rest[-1] not in ("^", "_"):
-            done += _item(rest, depth)
+        if token not in ("^", "_"):
+            done += _item(tokens, depth)
             continue
         scripts = []
-        while rest and rest[-1] in ("^", "_"):
-            scripts.append([rest.pop(), *_argument(rest, depth, is_script=True)])
+        while tokens.peek() in ("^", "_"):
+            scripts.append([tokens.take(), *_argument(tokens, depth, is_script=True)])
         # A superscript joins a prime only if it follows at once.
         if done[-1:] != ["'"] and len(scripts) == 2 and all(s[-1] == "}" for s in scripts):
             scripts.sort(key=lambda script: script[0] == "^")
         for script in scripts:
             done += script
-    if closing and not rest:
+    if closing and not tokens.peek():
         raise _Unreadable
-    return [*done, rest.pop()] if closing else done
+    return [*done, tokens.take()] if closing else done
 
 
-def _item(rest: list[str], depth: int) -> list[str]:
+def _item(tokens: Cursor, depth: int) -> list[str]:
     if depth > MAX_DEPTH:
         raise _Unreadable
-    token = rest.pop()
+    token = tokens.take()
     if token == "{":
-        return [token, *_sequence(rest, "}", depth + 1)]
+        return [token, *_sequence(tokens, "}", depth + 1)]
     item = [token]
-    if token == r"\sqrt" and rest[-1:] == ["["]:
-        item += [rest.pop(), *_sequence(rest, "]", depth + 1)]
-    for _ in range(ARGUMENTS.get(token, 0)):
-        argument = _argument(rest, depth + 1, is_script=False)
+    if token == r"\sqrt" and tokens.peek() == "[":
+        item += [tokens.take(), *_sequence(tokens, "]", depth + 1)]
+    for _ in range(BRACED_ARGUMENTS.get(token, 0)):
+        argument = _argument(tokens, depth + 1, is_script=False)
         # `\text a` is `\text{a}`, and not `\text{ a }`.
         item += ["".join(argument)] if token in _ONE_TEXT and len(argument) == 3 else argument
     return item
 
 
-def _argument(rest: list[str], depth: int, *, is_script: bool) -> list[str]:
-    if rest and rest[-1] == "{":
-        return _item(rest, depth)
-    if not rest or _is_no_argument(rest[-1]):
+def _argument(tokens: Cursor, depth: int, *, is_script: bool) -> list[str]:
+    if tokens.peek() == "{":
+        return _item(tokens, depth)
+    if not tokens.peek() or _is_no_argument(tokens.peek()):
         return []
-    if rest[-1] in ARGUMENTS and not is_script:
+    if tokens.peek() in BRACED_ARGUMENTS and not is_script:
         return []  # TeX gives a command only the next token, without that token's own arguments.
-    item = _item(rest, depth)
+    item = _item(tokens, depth)
     # A command that is not known here may own the group after it.
-    unsure = len(item) == 1 and item[0][1:].isalpha() and bool(rest) and rest[-1][0] == "{"
+    unsure = len(item) == 1 and item[0][1:].isalpha() and tokens.peek()[:1] == "{"
     return item if unsure or item[0].startswith("{") else ["{", *item, "}"]
 
 

@@ -1,18 +1,16 @@
-"""A preamble's simple macros are expanded in a formula here."""
+"""Expanding a preamble's simple macros in a formula."""
 
 import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from imbench.latex.commands import BRACED_ARGUMENTS, TEXT_COMMANDS
 from imbench.latex.limits import MAX_CHARACTERS
-from imbench.latex.lossless import ARGUMENTS
-from imbench.latex.unicode import TEXT_COMMANDS
+from imbench.latex.tokens import Cursor, tokens_with_spaces
 
 MAX_EXPANSION = MAX_CHARACTERS
 """The macros of one formula may add up to this many tokens."""
-
-_TOKEN = re.compile(r"%[^\r\n]*\s*|\\[a-zA-Z]+|\\.|#[1-9]|\s+|.", re.DOTALL | re.ASCII)
 
 
 class Macro(NamedTuple):
@@ -31,39 +29,9 @@ class RunawayError(Exception):
     """The macros expand past `MAX_EXPANSION`."""
 
 
-class TokenStack:
-    """These tokens are still to be read, without comments. A run of spaces is one token."""
-
-    def __init__(self, text: str, pattern: re.Pattern[str] = _TOKEN) -> None:
-        found: list[str] = pattern.findall(text)
-        self.rest = [" " if t.isspace() else t for t in reversed(found) if t[0] != "%"]
-
-    def peek(self) -> str:
-        """Drop spaces, and give the next token, which is empty at the end."""
-        while self.rest and self.rest[-1] == " ":
-            self.rest.pop()
-        return self.rest[-1] if self.rest else ""
-
-    def take(self) -> str:
-        return self.rest.pop() if self.peek() else ""
-
-    def skip(self, token: str) -> bool:
-        return self.peek() == token and bool(self.take())
-
-    def argument(self) -> tuple[str, ...]:
-        if self.skip("{"):
-            return self._until("}")
-        return () if self.peek() in ("", "}") else (self.take(),)
-
-    def option(self) -> tuple[str, ...] | None:
-        return self._until("]") if self.skip("[") else None
-
-    def _until(self, closer: str) -> tuple[str, ...]:
-        tokens, depth = [], 0
-        while self.rest and ((token := self.rest.pop()) != closer or depth):
-            depth += (token == "{") - (token == "}")
-            tokens.append(token)
-        return tuple(tokens)
+def macro_argument(tokens: Cursor) -> tuple[str, ...]:
+    """Take a macro's argument. It is empty where the group or the text ends first."""
+    return () if tokens.peek() in ("", "}") else tuple(tokens.argument())
 
 
 @dataclass(frozen=True)
@@ -86,17 +54,17 @@ class Macros:
         """Give the formula without these macros. Raises RunawayError for a recursive one."""
         if not (self.definitions and self._any_name.search(formula)):
             return formula
-        tokens, written, budget = TokenStack(formula), [], MAX_EXPANSION
+        tokens = Cursor(tokens_with_spaces(formula), skip_spaces=True)
+        written, budget = [], MAX_EXPANSION
         # For each open group, how many arguments its last command still waits for.
         waiting = [0]
-        while tokens.rest:
-            token = tokens.rest.pop()
+        while token := tokens.rest.pop():
             macro = self._by_name.get(token)
             if macro and not macro.final:
                 body = _filled_in(macro, tokens, budget)
                 budget -= len(body) + 1
                 # \frac\half x takes all that \half stands for as its first argument.
-                tokens.rest += reversed(["{", *body, "}"] if waiting[-1] else body)
+                tokens.put_back(["{", *body, "}"] if waiting[-1] else body)
                 continue
             token = macro.body[0] if macro else token
             written.append(token + " " if token[1:].isalpha() else token)
@@ -115,14 +83,14 @@ class Macros:
 NO_MACROS = Macros()
 
 
-def _filled_in(macro: Macro, tokens: TokenStack, budget: int) -> list[str]:
+def _filled_in(macro: Macro, tokens: Cursor, budget: int) -> list[str]:
     if macro.starred:
         tokens.skip("*")
     arguments = []
     if macro.default is not None:
         given = tokens.option()
-        arguments.append(macro.default if given is None else given)
-    arguments += [tokens.argument() for _ in range(macro.parameters - len(arguments))]
+        arguments.append(macro.default if given is None else tuple(given))
+    arguments += [macro_argument(tokens) for _ in range(macro.parameters - len(arguments))]
     values = {f"#{i}": argument for i, argument in enumerate(arguments, 1)}
     parts = [values.get(token, (token,)) for token in macro.body]
     if sum(map(len, parts)) >= budget:
@@ -135,7 +103,7 @@ def _count_arguments(token: str, waiting: list[int]) -> None:
         waiting.pop()
     elif token != " ":
         # TeX's radical, like a script, takes only the start of what a macro stands for.
-        wanted = 0 if token == r"\sqrt" else ARGUMENTS.get(token, 0)
+        wanted = 0 if token == r"\sqrt" else BRACED_ARGUMENTS.get(token, 0)
         waiting[-1] = max(waiting[-1] - 1, wanted)
         if token == "{":
             waiting.append(0)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from imbench.latex.macros import Macro, Macros, TokenStack
-from imbench.latex.tokens import commands
+from imbench.latex.macros import Macro, Macros, macro_argument
+from imbench.latex.tokens import Cursor, commands, tokens_with_spaces
 from imbench.latex.tree import read_tree
 from imbench.latex.tree.atoms import UNREAD
 from imbench.latex.web.definitions import DRAWN, SYNONYMS
@@ -13,7 +13,6 @@ from imbench.latex.web.definitions import DRAWN, SYNONYMS
 Definition = tuple[str, Macro | None]
 """This is a command or a character, and its macro, which is None unless its form is simple."""
 
-_TOKEN = re.compile(r"%[^\r\n]*\s*|\\[a-zA-Z@]+|\\.|#[1-9]|\s+|.", re.DOTALL | re.ASCII)
 _PROGRAMMING = re.compile(
     r"\\(?:\w*@[\w@]+|\w+@|[iI]f(?!f$)\w*|csname|expandafter|futurelet|aftergroup|[egx]?def|let)|#"
 )
@@ -61,10 +60,11 @@ def _is_known(command: str) -> bool:
 
 def _definitions(preamble: str) -> Iterator[tuple[str, str, Macro | None]]:
     """Give each defining command with its definition, but none inside a group or a condition."""
-    tokens, conditions = TokenStack(preamble, _TOKEN), 0
+    tokens = Cursor(tokens_with_spaces(preamble, at_is_letter=True), skip_spaces=True)
+    conditions = 0
     while tokens.peek():
         if tokens.peek() == "{":
-            tokens.argument()
+            macro_argument(tokens)
             continue
         command = tokens.take()
         if command == r"\AtBeginDocument":
@@ -81,56 +81,57 @@ def _definitions(preamble: str) -> Iterator[tuple[str, str, Macro | None]]:
                 yield command, name, macro
 
 
-def _name(tokens: TokenStack) -> str:
-    return "".join(tokens.argument()).strip()
+def _name(tokens: Cursor) -> str:
+    return "".join(macro_argument(tokens)).strip()
 
 
-def _new_command(tokens: TokenStack) -> Definition:
+def _new_command(tokens: Cursor) -> Definition:
     tokens.skip("*")
     name = _name(tokens)
     count = "".join(tokens.option() or "0").strip()
-    default, body = tokens.option(), tokens.argument()
+    option, body = tokens.option(), macro_argument(tokens)
+    default = None if option is None else tuple(option)
     return name, Macro(body, int(count), default) if re.fullmatch("[0-9]", count) else None
 
 
-def _def(tokens: TokenStack) -> Definition:
+def _def(tokens: Cursor) -> Definition:
     name, parameters = tokens.take(), []
     while tokens.peek() not in ("{", ""):
         parameters.append(tokens.take())
-    body = tokens.argument()
+    body = macro_argument(tokens)
     plain = parameters == [f"#{i + 1}" for i in range(len(parameters))]
     return name, Macro(body, len(parameters)) if plain and name != r"\csname" else None
 
 
-def _let(tokens: TokenStack) -> Definition:
+def _let(tokens: Cursor) -> Definition:
     name = tokens.take()
     tokens.skip("=")
     meaning = tokens.take()
     return name, Macro((meaning,), final=True) if meaning else None
 
 
-def _operator(tokens: TokenStack) -> Definition:
+def _operator(tokens: Cursor) -> Definition:
     tokens.skip("*")
-    return _name(tokens), Macro((r"\operatorname", "{", *tokens.argument(), "}"))
+    return _name(tokens), Macro((r"\operatorname", "{", *macro_argument(tokens), "}"))
 
 
-def _paired_delimiter(tokens: TokenStack) -> Definition:
-    name, left, right = _name(tokens), tokens.argument(), tokens.argument()
+def _paired_delimiter(tokens: Cursor) -> Definition:
+    name, left, right = _name(tokens), macro_argument(tokens), macro_argument(tokens)
     body = (r"\left", *(left or "."), "#2", r"\right", *(right or "."))
     return name, Macro(body, 2, default=(), starred=True)
 
 
-def _character_by_code(tokens: TokenStack) -> Definition:
-    code, body = _name(tokens), tokens.argument()
+def _character_by_code(tokens: Cursor) -> Definition:
+    code, body = _name(tokens), macro_argument(tokens)
     valid = re.fullmatch("0*(?:10|[0-9A-Fa-f])?[0-9A-Fa-f]{2,4}", code)
     return chr(int(code, 16)) if valid else "", Macro(body)
 
 
-def _character(tokens: TokenStack) -> Definition:
-    return _name(tokens), Macro(tokens.argument())
+def _character(tokens: Cursor) -> Definition:
+    return _name(tokens), Macro(macro_argument(tokens))
 
 
-_READERS: dict[str, Callable[[TokenStack], Definition]] = {
+_READERS: dict[str, Callable[[Cursor], Definition]] = {
     **dict.fromkeys(
         commands("newcommand renewcommand providecommand DeclareRobustCommand"), _new_command
     ),

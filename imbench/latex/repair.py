@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from imbench.latex.commands import SYNTAX
 from imbench.latex.katex2016.commands import DELIMITERS
-from imbench.latex.lossless import ARGUMENTS
-from imbench.latex.tokens import commands
-from imbench.latex.tree import vocabulary as known
+from imbench.latex.tokens import commands, lexer
 
 Owed = tuple[str, ...]
 """This is what must still come, with the soonest last: closing tokens, and the kinds below."""
@@ -29,39 +28,19 @@ _FILLERS = {
 _NAMING = "naming "
 r"""This stands before what has been written of a `\begin{...}` or an `\end{...}`."""
 
-_TOKEN = re.compile(r"\\[a-zA-Z]+|\\.|\S", re.DOTALL)
+_TOKEN = lexer(other=r"(?u:\S)")
 _DELIMITERS = DELIMITERS | commands(
     "arrowvert Arrowvert bracevert llbracket rrbracket lparen rparen "
     "ulcorner urcorner llcorner lrcorner"
 )
 _NO_ARGUMENT = {"}", "^", "_", "&"} | commands("\\ begin end left middle right")
-_ONE_ARGUMENT = (
-    {"^", "_", *known.MATH_ALPHABETS, *known.TEXT_COMMANDS, *known.ARROWS}
-    | known.ACCENTS
-    | known.BOXED_ACCENTS
-    | known.TEXT_ACCENTS
-    | known.HIDDEN_ARGUMENT
-    | known.DELIMITER_SIZES
-    | known.CLASS_ONLY
-    | commands("sp sb mathop pmod pod pmb smash tag ref cite color noalign")
-)
-_COUNTS = {
-    **dict.fromkeys(_ONE_ARGUMENT, 1),
-    **ARGUMENTS,
-    **dict.fromkeys(commands("cfrac raisebox rule textcolor colorbox sideset"), 2),
-    r"\multicolumn": 3,
-    r"\genfrac": 6,
-}
-_WITH_OPTION = {*known.ARROWS} | commands(
-    "sqrt cfrac smash rule makebox framebox operatorname hspace vspace tag color textcolor"
-)
-_WITH_ROWS = commands("substack shortstack matrix pmatrix bordermatrix cases eqalign vbox vcenter")
+_COUNTS = {name: syntax.arguments for name, syntax in SYNTAX.items() if syntax.arguments}
 _OPENS: dict[str, Owed] = {
     **{
-        name: (_OPERAND if count > 1 else _ARGUMENT,) * count + (_OPTION,) * (name in _WITH_OPTION)
+        name: (_OPERAND if count > 1 else _ARGUMENT,) * count + (_OPTION,) * SYNTAX[name].has_option
         for name, count in _COUNTS.items()
     },
-    **dict.fromkeys(_WITH_ROWS, (_ROWS, _ARGUMENT, _OPTION)),
+    **{name: (_ROWS, _ARGUMENT, _OPTION) for name, syntax in SYNTAX.items() if syntax.has_rows},
     "{": ("}",),
     r"\left": (r"\right", _DELIMITER),
     r"\middle": (_DELIMITER,),

@@ -1,20 +1,111 @@
-"""Cutting a formula into tokens."""
+"""The lexer, which cuts a formula into tokens, and the cursor, which walks through them."""
 
 import re
+from collections.abc import Callable, Sequence
+from functools import partial
 
 BLANKS = " \t\n\r\v\f"
-"""What the byte-oriented 2017 scripts take for white space. `str.split` knows many more."""
+"""The ASCII white space, which is all that the 2017 scripts know. `str.split` knows more."""
+
+Lexer = re.Pattern[str]
+
+
+def lexer(*whole: str, letters: str = "a-zA-Z", escaped: str = ".", other: str = ".") -> Lexer:
+    """Return the pattern of one token: a command, an escaped character, or another character.
+
+    `whole` are patterns for longer text that counts as one token. `letters` make up a command's
+    name, and `escaped` is what else may follow a backslash. What `other` does not match is skipped.
+    """
+    choices = [*whole, rf"\\(?:[{letters}]+|{escaped})", other]
+    return re.compile("|".join(choices), re.DOTALL | re.ASCII)
+
 
 _WORD = re.compile(f"[^{BLANKS}]+")
+_COMMENT = re.compile(r"(\\.)|%[^\r\n]*(?:\r\n?|\n)?[ \t]*", re.DOTALL)
+_CONTROL_SPACE = re.compile(r"\\[^\S ]")
+_WITHOUT_SPACES = lexer(other=r"[^ \t\r\n]")
+_WITH_SPACES = {
+    at_is_letter: lexer(r"%[^\r\n]*\s*", "#[1-9]", r"\s+", letters="a-zA-Z" + "@" * at_is_letter)
+    for at_is_letter in (False, True)
+}
+
+
+def tokens_of(formula: str) -> list[str]:
+    """Return the tokens that TeX reads in maths, so without comments and spaces."""
+    if "%" in formula:
+        formula = _COMMENT.sub(lambda found: found[1] or " ", formula)
+    tokens = _WITHOUT_SPACES.findall(formula)
+    if _CONTROL_SPACE.search(formula):
+        return ["\\ " if token[1:].isspace() else token for token in tokens]
+    return tokens
+
+
+def tokens_with_spaces(source: str, *, at_is_letter: bool = False) -> list[str]:
+    """Return the tokens that macros work on. A run of spaces is one token, and so is `#1`."""
+    found = _WITH_SPACES[at_is_letter].findall(source)
+    return [" " if token.isspace() else token for token in found if token[0] != "%"]
 
 
 def words(text: str) -> list[str]:
-    """The pieces between runs of ASCII white space."""
+    """Return the pieces between runs of ASCII white space."""
     if text.isascii() and text.isprintable():
         return text.split()
     return _WORD.findall(text)
 
 
 def commands(names: str) -> frozenset[str]:
-    """From their names between spaces, without the backslashes."""
+    """Turn names such as "frac sqrt" into a set of commands, each with its backslash."""
     return frozenset(f"\\{name}" for name in names.split())
+
+
+class Cursor:
+    """This takes tokens one by one. After the last token it gives the empty string.
+
+    With `skip_spaces`, it passes over the spaces between tokens, but keeps those inside a group.
+    """
+
+    def __init__(self, tokens: Sequence[str], *, skip_spaces: bool = False) -> None:
+        self.rest = ["", *reversed(tokens)]
+        """The tokens that are still to be taken. The next one is last."""
+        self.peek: Callable[[], str] = (
+            self._peek_past_spaces if skip_spaces else partial(self.rest.__getitem__, -1)
+        )
+        """Return the next token without taking it. A `partial` is quicker than a method."""
+
+    def ahead(self, count: int) -> str:
+        """Return the next tokens, joined, without taking them."""
+        return "".join(self.rest[: -count - 1 : -1])
+
+    def ends_within(self, count: int) -> bool:
+        return len(self.rest) <= count + 1
+
+    def take(self) -> str:
+        return self.peek() and self.rest.pop()
+
+    def skip(self, token: str) -> bool:
+        """Take the next token if it is this one, and say whether it was."""
+        return self.peek() == token and bool(self.rest.pop())
+
+    def put_back(self, tokens: Sequence[str]) -> None:
+        """Make these the next tokens."""
+        self.rest += reversed(tokens)
+
+    def argument(self) -> list[str]:
+        """Take a group and return what is inside its braces, or take one token."""
+        return self._until("}") if self.skip("{") else [self.take()]
+
+    def option(self) -> list[str] | None:
+        """Take an argument in square brackets, if there is one."""
+        return self._until("]") if self.skip("[") else None
+
+    def _until(self, closer: str) -> list[str]:
+        tokens, depth = [], 0
+        while self.rest[-1] and ((token := self.rest.pop()) != closer or depth):
+            depth += (token == "{") - (token == "}")
+            tokens.append(token)
+        return tokens
+
+    def _peek_past_spaces(self) -> str:
+        while self.rest[-1] == " ":
+            self.rest.pop()
+        return self.rest[-1]

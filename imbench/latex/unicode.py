@@ -7,24 +7,16 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from imbench.latex.characters import accented, as_maths, is_mark, latex_of, script_of
-from imbench.latex.tokens import commands
+from imbench.latex.commands import TEXT_COMMANDS, TEXT_GROUPS
+from imbench.latex.tokens import Cursor, lexer
 
-TEXT_COMMANDS = commands(
-    "text mbox hbox fbox makebox emph tag textrm textbf textit textsf texttt textup textsl textsc "
-    "textmd textnormal textcircled textsuperscript textsubscript intertext llap rlap raisebox "
-    "colorbox fcolorbox framebox parbox vbox vtop clap shortstack scalebox rotatebox reflectbox "
-    "resizebox shortintertext"
-)
-"""The groups that follow one of these are text."""
-
-TEXT_GROUPS = {
-    **dict.fromkeys(commands("raisebox colorbox parbox scalebox rotatebox"), 2),
-    **dict.fromkeys(commands("fcolorbox resizebox"), 3),
-}
-"""These text commands take more than one group."""
-_TOKEN = re.compile(
-    r"\\(?:begin|end)\{tabular\}|\\label\s*\{[^{}]*\}|%[^\r\n]*|\\[a-zA-Z]+|\\[\0-\x7f]|\s+|.",
-    re.DOTALL | re.ASCII,
+# Spaces and comments are tokens here, since all that is ASCII is written out again unchanged.
+_TOKEN = lexer(
+    r"\\(?:begin|end)\{tabular\}",
+    r"\\label\s*\{[^{}]*\}",
+    r"%[^\r\n]*",
+    r"\s+",
+    escaped=r"[\0-\x7f]",
 )
 _COMMAND = r"\\[a-zA-Z]+"
 _ENDS_IN_COMMAND = re.compile(rf"{_COMMAND}\Z")
@@ -92,9 +84,10 @@ class _Speller:
         text_commands: Collection[str],
         unnamed: Callable[[str], str],
     ) -> None:
-        self._tokens, self._next = tokens, 0
+        cursor = Cursor(tokens)
+        self._peek, self._take, self._rest = cursor.peek, cursor.take, cursor.rest
         self._declared, self._text_commands, self._unnamed = declared, text_commands, unnamed
-        self._closers = _closing_parentheses(tokens)
+        self._closers = _closing_parentheses(cursor.rest)
         self._groups = [_Group()]
         self._written: list[str] = []
         self._last = ""
@@ -119,14 +112,6 @@ class _Speller:
     def _in_text(self) -> bool:
         group = self._groups[-1]
         return (group.in_text and not group.in_dollars) or bool(group.texts_to_come)
-
-    def _peek(self) -> str:
-        return self._tokens[self._next] if self._next < len(self._tokens) else ""
-
-    def _take(self) -> str:
-        token = self._peek()
-        self._next += 1
-        return token
 
     def _skip_spaces(self) -> None:
         while self._peek().isspace():
@@ -158,24 +143,18 @@ class _Speller:
         root = _ROOTS[sign]
         if not self._in_text:
             self._skip_spaces()
-        start = self._next
-        while self._peek().isdecimal() or (self._peek() == "." and self._is_digit_ahead()):
-            self._take()
-        if self._next > start:
-            number = "".join(map(self._number_part, self._tokens[start : self._next]))
+        rest, number = self._rest, ""
+        while rest[-1].isdecimal() or (rest[-1] == "." and rest[-2].isdecimal()):
+            digit = self._take()
+            number += latex_of(digit, in_text=False) or self._unnamed(digit)
+        if number:
             return as_maths(f"{root}{{{number}}}", in_text=self._in_text)
-        if not self._in_text and start in self._closers:
-            self._tokens[start], self._tokens[self._closers[start]] = "{", "}"
+        if not self._in_text and (closer := self._closers.get(len(rest) - 1)):
+            rest[-1], rest[closer] = "{", "}"
         ahead = self._peek()
         if not self._in_text and _UNDER_A_ROOT.fullmatch(ahead) and not _script_of(ahead):
             return root
         return as_maths(r"\surd" if sign == "√" else root + "{}", in_text=self._in_text)
-
-    def _is_digit_ahead(self) -> bool:
-        return "".join(self._tokens[self._next + 1 : self._next + 2]).isdecimal()
-
-    def _number_part(self, token: str) -> str:
-        return latex_of(token, in_text=False) or self._unnamed(token)
 
     def _write_script(self, side: str, latex: str) -> None:
         parts = [latex]
@@ -230,11 +209,11 @@ def _script_of(token: str) -> tuple[str, str] | None:
     return None if token.isascii() or len(token) > 1 else script_of(token)
 
 
-def _closing_parentheses(tokens: list[str]) -> dict[int, int]:
-    """Map the place of each opening parenthesis to that of its partner in the same group."""
+def _closing_parentheses(rest: list[str]) -> dict[int, int]:
+    """Map the place of each opening parenthesis in `Cursor.rest` to that of its partner."""
     closers = {}
     opened: list[list[int]] = [[]]
-    for i, token in enumerate(tokens):
+    for i, token in reversed(list(enumerate(rest))):
         if token == "{":
             opened.append([])
         elif token == "}" and len(opened) > 1:

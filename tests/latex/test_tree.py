@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from imbench.latex.tree import read_tree
-from imbench.latex.tree.parser import _HANDLERS
+from imbench.latex.tree import _HANDLERS, read_tree
 
 LEAVES = [
     ["x", r"\mathit{x}", r"\text{$x$}"],

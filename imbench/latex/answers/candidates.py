@@ -1,17 +1,63 @@
-"""Among several formulas in a text, one may be the answer and the others only mentioned."""
+"""What an answer is, and how it is chosen where a text holds several formulas."""
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from rapidfuzz.distance import Indel
 
-from imbench.latex.answers.answer import NoAnswerError
 from imbench.latex.answers.prose import bare_readings, has_doubt, is_only_doubt
 from imbench.latex.lossless import lex
-from imbench.latex.pieces import Kind, cut
 from imbench.latex.tree import read_tree
-from imbench.latex.unwrap import content_of, join_lines, unbox
+from imbench.latex.unwrap import Kind, content_of, cut, join_lines, unbox
+
+Way = Literal[
+    "as_written",
+    "delimiters",
+    "pieces",
+    "fence",
+    "prose",
+    "json",
+    "tags",
+    "reasoning",
+    "custom",
+    "several",
+    "unfinished",
+    "empty",
+]
+WAYS: dict[Way, str] = {
+    "as_written": "as written",
+    "delimiters": "in delimiters",
+    "pieces": "joined from pieces",
+    "fence": "in a code fence",
+    "prose": "in prose",
+    "json": "in JSON",
+    "tags": "among tags or control tokens",
+    "reasoning": "after reasoning",
+    "custom": "by --extract",
+    "several": "with rival candidates",
+    "unfinished": "with reasoning that never ends",
+    "empty": "with no answer",
+}
+"""These words follow a count of rows."""
+
+
+class Answer(NamedTuple):
+    formula: str
+    """It is empty where the model gave no single answer."""
+    way: Way
+    """This names the outermost wrapper, or the reason that there is no formula."""
+    text_left: bool = False
+    """Words or marks that are no mathematics seem to remain in the formula."""
+    box_removed: bool = False
+
+
+class NoAnswerError(Exception):
+    """The text holds no single answer."""
+
+    def __init__(self, way: Way) -> None:
+        self.way = way
+
 
 _RANK = {"fence": 2, "display": 1, "inline": 0}
 _ALIKE = 0.6

@@ -5,8 +5,7 @@ import unicodedata
 
 from imbench.latex.groups import without_command
 from imbench.latex.limits import MAX_CHARACTERS
-from imbench.latex.omnidocbench.tidying import merged_parts, until_stable
-from imbench.latex.omnidocbench.unwrapping import peel, without_tags
+from imbench.latex.omnidocbench.tidying import merged_parts, peel, until_stable, without_tags
 
 MERGED = "merged"
 """This hint says that the tool joined a row's prediction from several, in one array."""

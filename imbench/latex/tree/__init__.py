@@ -1,7 +1,58 @@
-"""What a formula shows, whatever its spelling: its symbols, their alphabets, their arrangement."""
+"""The parser finds what a formula shows: its symbols, their alphabets and their arrangement."""
 
-from imbench.latex.tree.atoms import Piece, Tree
-from imbench.latex.tree.marks import Formula
-from imbench.latex.tree.parser import read_formula, read_tree
+from collections.abc import Callable, Sequence
 
-__all__ = ["Formula", "Piece", "Tree", "read_formula", "read_tree"]
+from imbench.latex.limits import MAX_CHARACTERS
+from imbench.latex.macros import NO_MACROS, Macros, RunawayError
+from imbench.latex.tokens import tokens_of
+from imbench.latex.tree.atoms import Atom, Piece, Tree, flatten, join_symbols, settle_loose_scripts
+from imbench.latex.tree.constructs import CONSTRUCT_HANDLERS
+from imbench.latex.tree.environments import TABLE_HANDLERS
+from imbench.latex.tree.marks import Parse, take_marks_apart
+from imbench.latex.tree.reader import Reader, TooDeepError, plain_symbols
+from imbench.latex.tree.styling import EXPANSION_HANDLERS, STYLING_HANDLERS
+from imbench.latex.unicode import spell_out
+from imbench.latex.web import respell
+
+__all__ = ["Parse", "Piece", "Tree", "parse", "plain_latex", "read_formula", "read_tree"]
+
+_HANDLERS = CONSTRUCT_HANDLERS | TABLE_HANDLERS | STYLING_HANDLERS | EXPANSION_HANDLERS
+_PLAIN_SYMBOLS = plain_symbols(_HANDLERS)
+
+
+def plain_latex(formula: str, macros: Macros, respell: Callable[[str], str] = respell) -> str:
+    """Write macros, web commands and Unicode as LaTeX. It is empty for a formula past a limit."""
+    if len(formula) > MAX_CHARACTERS:
+        return ""
+    try:
+        return spell_out(respell(macros.expand(formula)), unnamed=str)
+    except RunawayError:
+        return ""
+
+
+def parse(tokens: Sequence[str], *, lenient: bool = False) -> Parse:
+    """Parse the tokens of plain LaTeX. The tree is empty if they show nothing, or nest too deep.
+
+    `lenient` drops stray closers, and takes an unknown command for one symbol.
+    """
+    reader = Reader(tokens, _HANDLERS, _PLAIN_SYMBOLS, lenient=lenient)
+    try:
+        atoms = reader.lines("")
+        while stray := reader.tokens.take():
+            reader.faults += 1
+            atoms += [] if lenient else [Atom((Piece(stray, symbol=False),))]
+            atoms += reader.lines("")
+    except TooDeepError:
+        return Parse()
+    tree = settle_loose_scripts(join_symbols(flatten(atoms + reader.tag)))
+    return take_marks_apart(tree, reader.faults)
+
+
+def read_formula(formula: str, macros: Macros = NO_MACROS, *, lenient: bool = False) -> Parse:
+    """Parse a text. Scoring uses `Formula.parse` instead, which keeps the result."""
+    return parse(tokens_of(plain_latex(formula, macros)), lenient=lenient)
+
+
+def read_tree(formula: str, macros: Macros = NO_MACROS, *, lenient: bool = False) -> Tree:
+    """Return a formula's tree, with any equation number and without a final stop."""
+    return read_formula(formula, macros, lenient=lenient).whole

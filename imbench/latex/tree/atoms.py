@@ -1,15 +1,18 @@
-"""Symbols with their scripts, and the rules by which two spellings come to the same row of them."""
+"""Symbols with their alphabets and scripts, and the rules that give two spellings one tree."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
+
+from imbench.latex.commands import CAPITAL_GREEK
 
 
 class Piece(NamedTuple):
     text: str
     alphabet: str = ""
     symbol: bool = True
-    """False for the brackets that write down the arrangement."""
+    """This is false for the brackets that mark the arrangement, such as a script's."""
 
     @property
     def opens(self) -> bool:
@@ -38,19 +41,21 @@ _RUN_STARTS = {run[0] for run in _RUNS}
 
 @dataclass(slots=True)
 class Atom:
+    """This is a symbol or a construct with its scripts. Atoms are shared, so never change one."""
+
     body: Tree
-    """Empty where scripts have no symbol to hold on to."""
+    """This is empty for scripts that have no base."""
     sub: Tree = ()
     sup: Tree = ()
     operator: bool = False
-    """What is set over or under an operator is its scripts, only placed elsewhere."""
+    """What is set over or under an operator counts as its scripts."""
     accented: bool = False
     """TeX takes the braces off a lone accented symbol, with its scripts."""
     after_gap: bool = False
     stack: tuple[Tree, Tree, Tree] | None = None
-    """For a base with things set under and over it, the three apart."""
+    """If something is set under or over a base, these are the base, under and over."""
     as_lines: "list[Atom] | None" = None
-    """A table with cells is this where `&` only aligns: behind a lone left brace."""
+    """A table is read as these lines after a lone left brace, where `&` only aligns."""
     is_lines: bool = False
     """It is a table of one column without rules, whose lines join those around it."""
 
@@ -60,10 +65,10 @@ class Atom:
 
 
 def construct(name: str, *parts: Tree) -> Tree:
-    pieces = [Piece(name + "{", symbol=False)]
-    for part in parts:
-        pieces += [*part, BETWEEN]
-    return (*pieces[:-1], CLOSE)
+    tree: Tree = (Piece(name + "{", "", False), *parts[0])
+    for part in parts[1:]:
+        tree += (BETWEEN, *part)
+    return (*tree, CLOSE)
 
 
 def with_scripts(base: list[Atom], sub: Tree, sup: Tree, *, after_gap: bool = False) -> list[Atom]:
@@ -74,7 +79,7 @@ def with_scripts(base: list[Atom], sub: Tree, sup: Tree, *, after_gap: bool = Fa
         return [Atom((), sub, sup, after_gap=after_gap)]
     last = base[-1]
     if not (last.sub or last.sup):
-        last.sub, last.sup = sub, sup
+        base[-1] = _changed(last, sub, sup, last.operator)
     elif last.sup and not sub and (_only_marks(last.sup) or _only_marks(sup)):
         # {x'}^2 and {a^i}^\dagger read as x'^2 and a^{i\dagger}.
         base.append(Atom((), sub, sup))
@@ -82,22 +87,33 @@ def with_scripts(base: list[Atom], sub: Tree, sup: Tree, *, after_gap: bool = Fa
         # In {x^2}^3 the 3 is higher than the 2.
         base.append(Atom((_GROUP_BASE,), sub, sup))
     elif last.operator or (last.accented and len(base) == 1):
-        last.sub, last.sup = last.sub + sub, last.sup + sup
+        base[-1] = _changed(last, last.sub + sub, last.sup + sup, last.operator)
     else:
         # In {T^a}_b the b comes after the a.
         base.append(Atom((), sub, sup))
     return base
 
 
+def as_operator(atom: Atom) -> Atom:
+    return _changed(atom, atom.sub, atom.sup, True)
+
+
+def _changed(atom: Atom, sub: Tree, sup: Tree, operator: bool) -> Atom:
+    # This is several times quicker than `dataclasses.replace`.
+    others = atom.accented, atom.after_gap, atom.stack, atom.as_lines, atom.is_lines
+    return Atom(atom.body, sub, sup, operator, *others)
+
+
 def _only_marks(script: Tree) -> bool:
     return all(piece.text in (PRIME, "*", r"\dagger") for piece in script)
 
 
-def flatten(atoms: Sequence[Atom]) -> Tree:
-    if len(atoms) == 1 and atoms[0].body and not (atoms[0].sub or atoms[0].sup):
-        return atoms[0].body
+def flatten(atoms: Sequence[Atom], *, attached: bool = False) -> Tree:
+    """Write atoms out as a tree. `attached` says that scripts without a base are dealt with."""
     pieces: list[Piece] = []
-    for atom in _attach_loose_scripts(atoms):
+    for atom in atoms:
+        if (not atom.body or atom.as_lines) and not attached:
+            return flatten(_attach_loose_scripts(atoms), attached=True)
         pieces += atom.body or [NO_BASE]
         if atom.sub:
             pieces += (SUB, *atom.sub, CLOSE)
@@ -137,8 +153,11 @@ def _is_behind_lone_brace(atoms: Sequence[Atom], i: int) -> bool:
     return True
 
 
-def join_symbols(pieces: Iterable[Piece]) -> Tree:
+def join_symbols(pieces: Tree) -> Tree:
     r"""Make one symbol of what reads as one: `||`, three dots, and `\not` with what it strikes."""
+    texts = " ".join([piece.text for piece in pieces])
+    if r"\not" not in texts and not any(" ".join(run) in texts for run in _RUNS):
+        return pieces
     joined: list[Piece] = []
     for piece in pieces:
         joined.append(piece)
@@ -153,3 +172,122 @@ def join_symbols(pieces: Iterable[Piece]) -> Tree:
         else:
             struck.append(piece)
     return tuple(struck)
+
+
+_SIGNS = ("+", "-")
+
+
+def settle_loose_scripts(tree: Tree) -> Tree:
+    r"""Read `f^{{}^{\prime}}` as `f'`, and `\mathrm{SO}_4{}^{2-}` as `\mathrm{SO}_4^{2-}`."""
+    if NO_BASE not in tree:
+        return tree
+    settled: list[Piece] = []
+    at = 0
+    while at < len(tree):
+        script = _plain_superscript(tree, at + 1) if tree[at] == NO_BASE else ()
+        if script and settled[-1:] == [SUP] and all(piece.text == PRIME for piece in script):
+            settled += script
+            at += len(script) + 3
+            continue
+        if not (_is_charge(script) and _ends_with_atom_count(settled)):
+            settled.append(tree[at])
+        at += 1
+    return tuple(settled)
+
+
+def _plain_superscript(tree: Tree, start: int) -> Tree:
+    """Return the superscript that opens at `start`, if there is one that holds only symbols."""
+    if tree[start : start + 1] != (SUP,):
+        return ()
+    end = start + 1
+    while tree[end].symbol:
+        end += 1
+    return tree[start + 1 : end] if tree[end] == CLOSE else ()
+
+
+def _is_charge(script: Tree) -> bool:
+    return bool(script) and script[-1].text in _SIGNS and all(p.text.isdigit() for p in script[:-1])
+
+
+def _ends_with_atom_count(pieces: list[Piece]) -> bool:
+    """Tell whether they end with a number as the subscript of an upright letter or a bracket."""
+    if pieces[-1:] != [CLOSE]:
+        return False
+    at = len(pieces) - 2
+    while at > 0 and pieces[at].text.isdigit():
+        at -= 1
+    if at < 1 or pieces[at] != SUB:
+        return False
+    return pieces[at - 1].alphabet == "upright" or pieces[at - 1].text in (")", "]")
+
+
+WHITE = "white"
+"""A symbol in white ink has this for its alphabet."""
+_TEXT_GLYPHS = {"-": "hyphen", "'": "apostrophe", "<": "¡", ">": "¿", "|": "em dash"}
+
+
+class Font(NamedTuple):
+    """This is the font state that TeX saves and restores with each group."""
+
+    math: bool = True
+    alphabet: str = ""
+    """The math alphabet that a command has chosen."""
+    heavy: bool = False
+    """The current formula is in the bold math version."""
+    heavy_next: bool = False
+    r"""Formulas that start inside it are bold. `\boldmath` does not change its own formula."""
+    family: str = "roman"
+    series: str = "medium"
+    shape: str = "upright"
+    white: bool = False
+
+    def new_formula(self) -> "Font":
+        return self._replace(math=True, alphabet="", heavy=self.heavy_next)
+
+    def text_changed(self, changes: str) -> "Font":
+        font = self
+        for change in changes.split():
+            if change == "reset":
+                font = font._replace(family="roman", series="medium", shape="upright")
+            elif change in ("roman", "sans", "typewriter"):
+                font = font._replace(family=change)
+            elif change in ("bold", "medium"):
+                font = font._replace(series=change)
+            elif change == "emphasis":
+                font = font._replace(shape="italic" if font.shape == "upright" else "upright")
+            else:
+                font = font._replace(shape=change)
+        return font
+
+
+@cache
+def symbol(name: str, font: Font) -> Piece:
+    if font.white:
+        return Piece(name, WHITE)
+    if not name.isascii():
+        # LaTeX has no name for it, and no italic that would tell maths from text.
+        bold = font.heavy or font.alphabet == "bold upright" if font.math else font.series == "bold"
+        return Piece(name, _weighted("", bold))
+    letter = len(name) == 1 and name.isalpha()
+    changes = letter or name.isdigit() or name in CAPITAL_GREEK
+    if not font.math:
+        look = " ".join(
+            word for word in (font.family, font.shape) if word not in ("roman", "upright")
+        )
+        alphabet = (look or "upright") if changes else ""
+        return Piece(_TEXT_GLYPHS.get(name, name), _weighted(alphabet, font.series == "bold"))
+    alphabet = font.alphabet
+    if name.startswith(r"\var") and f"\\{name[4:]}" in CAPITAL_GREEK:
+        name, alphabet = f"\\{name[4:]}", "italic"
+    elif not changes:
+        alphabet = ""
+    elif alphabet == "normal":
+        alphabet = "old-style" if name.isdigit() else "italic"
+    elif not alphabet:
+        alphabet = "italic" if letter else "upright"
+    has_bold = alphabet not in ("blackboard", "script", "typewriter") and "bold" not in alphabet
+    return Piece(name, _weighted(alphabet, font.heavy and has_bold))
+
+
+def _weighted(alphabet: str, bold: bool) -> str:
+    return f"bold {alphabet}".strip() if bold else alphabet

@@ -1,26 +1,31 @@
 """Reading the commands that arrange symbols: fractions, roots, accents, limits, delimiters."""
 
+from dataclasses import replace
+
+from imbench.latex import commands as known
 from imbench.latex.tokens import commands
-from imbench.latex.tree import vocabulary as words
+from imbench.latex.tree.arguments import take_length
 from imbench.latex.tree.atoms import (
     EITHER_DOTS,
     Atom,
     Piece,
     Tree,
+    as_operator,
     construct,
     flatten,
+    symbol,
     with_scripts,
 )
-from imbench.latex.tree.fonts import symbol
 from imbench.latex.tree.marks import NUMBER_STARTS
 from imbench.latex.tree.reader import Handler, Reader, stacked
 
+_MINUS = Piece("-")
 _OPERATOR_WORDS = ("lim", "max", "min", "sup", "inf", "det", "res", "tr", "gcd")
 
 
 def _fraction(reader: Reader, command: str) -> list[Atom]:
     if command == r"\cfrac":
-        reader.tokens.raw_option()
+        reader.tokens.option()
     return stacked(reader.argument(), reader.argument(), ruled=True)
 
 
@@ -31,8 +36,8 @@ def _binomial(reader: Reader, _: str) -> list[Atom]:
 
 def _general_fraction(reader: Reader, _: str) -> list[Atom]:
     left, right = reader.delimiter(), reader.delimiter()
-    thickness = reader.tokens.raw_argument()
-    reader.tokens.raw_argument()
+    thickness = reader.tokens.argument()
+    reader.tokens.argument()
     ruled = not _is_zero(thickness)
     return [*left, *stacked(reader.argument(), reader.argument(), ruled=ruled), *right]
 
@@ -53,15 +58,15 @@ def _plain_root(reader: Reader, _: str) -> list[Atom]:
 
 def _accent(reader: Reader, command: str) -> list[Atom]:
     font = reader.font
-    if command in words.BOXED_ACCENTS:
+    if command in known.BOXED_ACCENTS:
         font = font.new_formula()
-    elif command in words.TEXT_ACCENTS:
+    elif command in known.TEXT_ACCENTS:
         font = font._replace(math=False)
     if command == r"\framebox":
-        reader.tokens.raw_option(), reader.tokens.raw_option()
+        reader.tokens.option(), reader.tokens.option()
     mark = Piece(r"\boxed" if command in (r"\fbox", r"\framebox") else command)
     body = construct("accent", (mark,), flatten(reader.argument(font)))
-    accented = command in words.ACCENTS and not command.endswith("line")
+    accented = command in known.ACCENTS and not command.endswith("line")
     return [Atom(body, operator=command.endswith(("brace", "bracket")), accented=accented)]
 
 
@@ -76,11 +81,10 @@ def _operator_name(reader: Reader, command: str) -> list[Atom]:
         atoms = reader.argument(font)
     else:
         atoms = [Atom((symbol(letter, font),)) for letter in command[1:]]
-    for atom in atoms:
-        atom.operator = True
-        if atom.body == (Piece("-"),):
-            atom.body = (Piece("hyphen"),)
-    return atoms
+    return [
+        as_operator(replace(atom, body=(Piece("hyphen"),)) if atom.body == (_MINUS,) else atom)
+        for atom in atoms
+    ]
 
 
 def _modulus(reader: Reader, command: str) -> list[Atom]:
@@ -93,7 +97,7 @@ def _modulus(reader: Reader, command: str) -> list[Atom]:
 def _math_operator(reader: Reader, _: str) -> list[Atom]:
     base, placement = reader.argument(), reader.tokens.peek()
     if base and base[-1].is_letter and placement != r"\limits":
-        base[-1].operator = True
+        base[-1] = as_operator(base[-1])
     if placement == r"\nolimits" or (base and base[-1].operator):
         return base
     return _limits(base, *reader.read_scripts())
@@ -112,7 +116,7 @@ def _set_over_or_under(reader: Reader, command: str) -> list[Atom]:
 def _arrow(reader: Reader, command: str) -> list[Atom]:
     font = reader.font.new_formula()
     under, over = flatten(reader.option(font)), flatten(reader.argument(font))
-    return _limits(reader.symbols(words.ARROWS[command]), under, over)
+    return _limits(reader.symbols(known.ARROWS[command]), under, over)
 
 
 def _limits(base: list[Atom], under: Tree, over: Tree) -> list[Atom]:
@@ -120,7 +124,7 @@ def _limits(base: list[Atom], under: Tree, over: Tree) -> list[Atom]:
     if not (under or over):
         return base
     if _is_operator(base):
-        base[-1].operator = True
+        base[-1] = as_operator(base[-1])
         return with_scripts(base, under, over)
     if len(base) == 1 and base[0].stack and not (base[0].sub or base[0].sup):
         inner, inner_under, inner_over = base[0].stack
@@ -144,17 +148,17 @@ def _is_operator(base: list[Atom]) -> bool:
 
 def _shifted(reader: Reader, command: str) -> list[Atom]:
     if command == r"\raisebox":
-        lift = "".join(reader.tokens.raw_argument())
-        reader.tokens.raw_option(), reader.tokens.raw_option()
+        lift = "".join(reader.tokens.argument())
+        reader.tokens.option(), reader.tokens.option()
     else:
-        lift = reader.tokens.length()
+        lift = take_length(reader.tokens)
     atoms = reader.argument(reader.font._replace(math=False))
     return [Atom(construct(f"{command} {lift}", flatten(atoms)))] if atoms else []
 
 
 def _rule(reader: Reader, _: str) -> list[Atom]:
     tokens = reader.tokens
-    lift, width, height = tokens.raw_option(), tokens.raw_argument(), tokens.raw_argument()
+    lift, width, height = tokens.option() or [], tokens.argument(), tokens.argument()
     if _is_zero(width) or _is_zero(height):
         return []
     return [Atom((Piece(" ".join([r"\rule", *map("".join, (lift, width, height))])),))]
@@ -175,20 +179,20 @@ def _tag(reader: Reader, _: str) -> list[Atom]:
 
 def _reference(reader: Reader, _: str) -> list[Atom]:
     """A lone formula has nothing to refer to."""
-    reader.tokens.raw_argument()
+    reader.tokens.argument()
     return [Atom((Piece("??"),))]
 
 
 CONSTRUCT_HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(commands("frac dfrac tfrac cfrac"), _fraction),
     **dict.fromkeys(commands("binom dbinom tbinom"), _binomial),
-    **dict.fromkeys(words.ACCENTS | words.BOXED_ACCENTS | words.TEXT_ACCENTS, _accent),
-    **dict.fromkeys(words.DELIMITER_SIZES, lambda reader, _: reader.delimiter()),
-    **dict.fromkeys(words.OPERATOR_NAMES, _operator_name),
+    **dict.fromkeys(known.ACCENTS | known.BOXED_ACCENTS | known.TEXT_ACCENTS, _accent),
+    **dict.fromkeys(known.DELIMITER_SIZES, lambda reader, _: reader.delimiter()),
+    **dict.fromkeys(known.OPERATOR_NAMES, _operator_name),
     **dict.fromkeys(commands("operatorname operatornamewithlimits"), _operator_name),
     **dict.fromkeys(commands("bmod pmod mod pod"), _modulus),
     **dict.fromkeys(commands("overset underset stackrel buildrel"), _set_over_or_under),
-    **dict.fromkeys(words.ARROWS, _arrow),
+    **dict.fromkeys(known.ARROWS, _arrow),
     **dict.fromkeys(commands("raise lower raisebox"), _shifted),
     r"\genfrac": _general_fraction,
     r"\sqrt": _root,

@@ -3,11 +3,11 @@
 import re
 
 from imbench.latex.tokens import commands
-from imbench.latex.tree.atoms import Atom, Piece, construct, flatten
-from imbench.latex.tree.fonts import Font
+from imbench.latex.tree.arguments import skip_length_option, skip_position_option
+from imbench.latex.tree.atoms import Atom, Font, Piece, construct, flatten
 from imbench.latex.tree.marks import NUMBER_STARTS, number_is_next
 from imbench.latex.tree.reader import Handler, Reader
-from imbench.latex.tree.tables import Table, ends_a_statement, lines_atoms, table_atoms
+from imbench.latex.tree.tables import Grid, ends_a_statement, lines_atoms, table_atoms
 
 _FENCES = {
     "matrix": (".", "."),
@@ -31,19 +31,19 @@ _ROW_ENDS = ("\\\\", r"\cr", r"\crcr")
 
 def _environment(reader: Reader, _: str) -> list[Atom]:
     tokens = reader.tokens
-    name = "".join(tokens.raw_argument())
-    table, font = Table(), reader.font.new_formula()
+    name = "".join(tokens.argument())
+    table, font = Grid(), reader.font.new_formula()
     if name in _WITH_COLUMNS:
-        tokens.raw_option()
-        table.columns = "".join(tokens.raw_argument())
+        tokens.option()
+        table.columns = "".join(tokens.argument())
     elif name in _ALIGNMENTS:
-        tokens.position_option()
+        skip_position_option(tokens)
         if name == "alignedat":
-            tokens.raw_argument()
+            tokens.argument()
     elif name.endswith("matrix*") and tokens.ahead(3) in ("[l]", "[c]", "[r]"):
-        tokens.raw_option()
+        tokens.option()
     _read_cells(reader, table, font._replace(math=name != "tabular"), aligned=name in _ALIGNMENTS)
-    if not tokens.skip(r"\end") or "".join(tokens.raw_argument()) != name:
+    if not tokens.skip(r"\end") or "".join(tokens.argument()) != name:
         reader.faults += 1
     atoms = lines_atoms(table.rows, table.rules) if name in _ALIGNMENTS else table_atoms(table)
     if name not in (*_FENCES, *_WITH_COLUMNS, *_ALIGNMENTS):
@@ -52,7 +52,7 @@ def _environment(reader: Reader, _: str) -> list[Atom]:
 
 
 def _braced_table(reader: Reader, command: str) -> list[Atom]:
-    table, font = Table(), reader.font.new_formula()
+    table, font = Grid(), reader.font.new_formula()
     if reader.tokens.skip("{"):
         _read_cells(reader, table, font)
         reader.tokens.skip("}")
@@ -67,12 +67,12 @@ def _in_fences(reader: Reader, name: str, atoms: list[Atom]) -> list[Atom]:
     return [*reader.shown_as_delimiter(left), *atoms, *reader.shown_as_delimiter(right)]
 
 
-def _read_cells(reader: Reader, table: Table, font: Font, *, aligned: bool = False) -> None:
+def _read_cells(reader: Reader, table: Grid, font: Font, *, aligned: bool = False) -> None:
     tokens = reader.tokens
     while True:
         while (token := tokens.peek()) in (r"\hline", r"\cline", r"\noalign"):
             tokens.take()
-            detail = "" if token == r"\hline" else "".join(tokens.raw_argument())
+            detail = "" if token == r"\hline" else "".join(tokens.argument())
             if not (token == r"\noalign" and _is_vertical_space(detail)):
                 rule = Piece(f"{token} {detail}".strip(), symbol=False)
                 table.rules.setdefault(len(table.rows), []).append(rule)
@@ -87,14 +87,14 @@ def _read_cells(reader: Reader, table: Table, font: Font, *, aligned: bool = Fal
             return
         if tokens.take() == "\\\\":
             tokens.skip("*")
-            tokens.length_option()
+            skip_length_option(tokens)
 
 
 def _read_cell(reader: Reader, font: Font) -> list[list[Atom]]:
     """One cell, followed by an empty one for each further column that it spans."""
     if not reader.tokens.skip(r"\multicolumn"):
         return [reader.row(font)]
-    count, columns = ("".join(reader.tokens.raw_argument()) for _ in range(2))
+    count, columns = ("".join(reader.tokens.argument()) for _ in range(2))
     atoms = reader.row(font)
     if count == "1" and "|" not in columns:
         return [atoms]

@@ -3,9 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from imbench.latex.tokens import commands
+from imbench.latex.tokens import Cursor, commands
 from imbench.latex.tree.atoms import CELL, CLOSE, PRIME, ROW, TABLE, Piece, Tree
-from imbench.latex.tree.scanner import Scanner
 
 NUMBER_STARTS = Piece("number", symbol=False)
 """The reader puts this before what may be an equation number. It is in no finished tree."""
@@ -30,8 +29,8 @@ _STOPS = (".", ",", "\N{IDEOGRAPHIC FULL STOP}")
 
 
 @dataclass(frozen=True, slots=True)
-class Formula:
-    """This is a parsed formula, with and without the marks of the page."""
+class Parse:
+    """This is a parsed formula. `whole` has its equation numbers, and `body` does not."""
 
     whole: Tree = ()
     body: Tree = ()
@@ -40,7 +39,7 @@ class Formula:
     """This counts errors of syntax that need no TeX to see, such as an unclosed brace."""
 
 
-def number_is_next(tokens: Scanner) -> bool:
+def number_is_next(tokens: Cursor) -> bool:
     """Tell whether the next tokens are a number in brackets that ends its line."""
     ahead = tokens.ahead(_LOOK_AHEAD)
     if ")" not in ahead:
@@ -51,11 +50,11 @@ def number_is_next(tokens: Scanner) -> bool:
     return bool(_NUMBER_AHEAD.match(seen) or _ROMAN_NUMBER_AHEAD.match(ahead))
 
 
-def take_marks_apart(tree: Tree, faults: int) -> Formula:
-    """Return the formula whose tree this is."""
+def take_marks_apart(tree: Tree, faults: int) -> Parse:
+    """Separate the equation numbers and a final stop from the rest of the tree."""
     if NUMBER_STARTS not in tree:
         body = _without_stop(tree)
-        return Formula(body, body, (), faults)
+        return Parse(body, body, (), faults)
     kept: list[Piece] = []
     numbers: list[str] = []
     around: list[Piece] = []
@@ -76,7 +75,7 @@ def take_marks_apart(tree: Tree, faults: int) -> Formula:
                 numbers.append(label.strip("().,"))
                 at += len(shown)
     whole = _without_stop(tuple(piece for piece in tree if piece != NUMBER_STARTS))
-    return Formula(whole, _without_stop(tuple(kept)), tuple(numbers), faults)
+    return Parse(whole, _without_stop(tuple(kept)), tuple(numbers), faults)
 
 
 def _is_arranged(label: Tree) -> bool:

@@ -1,30 +1,33 @@
-"""The grammar that every formula shares: rows, groups, arguments and scripts."""
+"""The parser's core reads rows, groups, arguments and scripts. Handlers read the commands."""
 
-from collections.abc import Callable, Mapping
+import string
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
+from imbench.latex import commands as known
 from imbench.latex.limits import MAX_DEPTH
-from imbench.latex.tokens import commands
-from imbench.latex.tree import vocabulary as words
+from imbench.latex.tokens import Cursor, commands
+from imbench.latex.tree.arguments import ENDS, rest_of_row, skip_length_option
 from imbench.latex.tree.atoms import (
     PRIME,
     UNKNOWN,
     UNREAD,
     Atom,
+    Font,
     Piece,
     Tree,
     construct,
     flatten,
+    symbol,
     with_scripts,
 )
-from imbench.latex.tree.fonts import Font, symbol
 from imbench.latex.tree.marks import (
     NUMBER_STARTS,
     SMALL_GAPS_IN_A_WIDE_ONE,
     WIDE_GAPS,
     number_is_next,
 )
-from imbench.latex.tree.scanner import ENDS, Scanner
-from imbench.latex.tree.tables import Table, lines_atoms, table_atoms
+from imbench.latex.tree.tables import Grid, lines_atoms, table_atoms
 
 Handler = Callable[["Reader", str], list[Atom]]
 """Reads a command's arguments, and gives what the command shows."""
@@ -37,29 +40,70 @@ _AS_DELIMITER = {".": (), "<": (r"\langle",), ">": (r"\rangle",)}
 
 
 class TooDeepError(Exception):
-    pass
+    """Groups nest deeper than `MAX_DEPTH`."""
+
+
+def plain_symbols(handlers: Mapping[str, Handler]) -> frozenset[str]:
+    """Return the tokens that only show one symbol. Most tokens do, so they have a quicker path."""
+    named = {
+        token
+        for token, shown in known.SYMBOLS.items()
+        if len(shown) == 1 and shown[0] not in known.LARGE_OPERATORS
+    }
+    characters = set(string.ascii_letters + string.digits + string.punctuation) - set("{~\\")
+    return frozenset((named | characters) - {*handlers, *ENDS, *_INFIX, *_AFTER_BASE})
+
+
+class _PlainAtoms(dict[str, Atom]):
+    """This remembers the atom that each plain symbol gives in one font."""
+
+    def __init__(self, font: Font) -> None:
+        self.font = font
+
+    def __missing__(self, token: str) -> Atom:
+        self[token] = atom = Atom((symbol(known.SYMBOLS.get(token, (token,))[0], self.font),))
+        return atom
+
+
+_atoms_in = cache(_PlainAtoms)
 
 
 class Reader:
-    """It never reports an error: whether a formula compiles is for TeX to say."""
+    """This turns tokens into atoms. It only counts errors, as TeX decides what compiles."""
 
-    def __init__(self, formula: str, handlers: Mapping[str, Handler], *, lenient: bool) -> None:
-        self.tokens = Scanner(formula)
+    def __init__(
+        self,
+        tokens: Sequence[str],
+        handlers: Mapping[str, Handler],
+        plain: frozenset[str],
+        *,
+        lenient: bool,
+    ) -> None:
+        self.tokens = Cursor(tokens)
         self.font = Font()
         self.tag: list[Atom] = []
         self.faults = 0
         self._handlers = handlers
+        self._plain = plain
         self._lenient = lenient
         self._depth = 0
 
     def row(self, font: Font | None = None, until: str = "") -> list[Atom]:
-        """A group of its own, up to a token that ends it and that is left for the caller."""
-        outer, self.font = self.font, font or self.font
+        """Read a group up to the token that ends it. That token is left for the caller."""
+        outer = self.font
+        self.font = font = font or outer
         atoms: list[Atom] = []
         above: list[Atom] | None = None
-        infix, fences, gap = "", (atoms[:], atoms[:]), 0
-        peek = self.tokens.peek
-        while (token := peek()) not in ENDS and token != until:
+        infix, gap, rest, atom_of = "", 0, self.tokens.rest, _atoms_in(font)
+        plain = self._plain if self._depth < MAX_DEPTH else frozenset()
+        while (token := rest[-1]) not in ENDS and token != until:
+            if token in plain:
+                atom, gap = atom_of[rest.pop()], 0
+                if rest[-1] in _AFTER_BASE and font.math:
+                    scripts = self._plain_scripts(atom_of) or self.read_scripts()
+                    atom = Atom(atom.body, *scripts)
+                atoms.append(atom)
+                continue
             if token in _INFIX and above is None:
                 infix, above, atoms = self.tokens.take(), atoms, []
                 fences = self._fences(infix)
@@ -68,13 +112,16 @@ class Reader:
                 break
             loose = token in _AFTER_BASE and self.font.math
             base = [] if loose else self.item()
-            if peek() in _AFTER_BASE and self.font.math:
-                base = self.scripts(base, after_gap=gap > 0 or token in words.GAPS)
+            if self.font is not font:
+                font = self.font
+                atom_of = _atoms_in(font)
+            if rest[-1] in _AFTER_BASE and self.font.math:
+                base = self.scripts(base, after_gap=gap > 0 or token in known.GAPS)
             if base:
                 atoms += base
                 gap = 0
             else:
-                gap += token in words.GAPS
+                gap += token in known.GAPS
                 wide = token in WIDE_GAPS or gap >= SMALL_GAPS_IN_A_WIDE_ONE
                 if wide and number_is_next(self.tokens):
                     atoms.append(Atom((NUMBER_STARTS,)))
@@ -84,18 +131,20 @@ class Reader:
         return [*fences[0], *stacked(above, atoms, ruled=infix.startswith(r"\over")), *fences[1]]
 
     def item(self) -> list[Atom]:
-        """One token with its arguments, or one group."""
-        token = self.tokens.take()
+        """Read one token with its arguments, or one group."""
+        token = self.tokens.rest.pop()
         if len(token) == 1 and token not in "{$~\\":
             return [Atom((symbol(token, self.font),))]
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise TooDeepError
-        if handler := self._handlers.get(token):
+        if token == "{":
+            atoms = self.lines("}")
+        elif handler := self._handlers.get(token):
             atoms = handler(self, token)
-        elif token in words.SYMBOLS:
-            atoms = self.symbols(*words.SYMBOLS[token])
-        elif token in words.INVISIBLE:
+        elif token in known.SYMBOLS:
+            atoms = self.symbols(*known.SYMBOLS[token])
+        elif token in known.INVISIBLE:
             atoms = []
         elif self._lenient:
             atoms = self._unknown_as_symbol(token)
@@ -134,7 +183,7 @@ class Reader:
                 atoms += self.delimiter()
             elif token != "&":
                 self.tokens.skip("*")
-                self.tokens.length_option()
+                skip_length_option(self.tokens)
                 earlier.append(atoms)
                 atoms = []
             atoms += self.row(outer)
@@ -143,19 +192,17 @@ class Reader:
         return lines_atoms([[line] for line in (*earlier, atoms)]) if earlier else atoms
 
     def symbols(self, *names: str) -> list[Atom]:
-        return [Atom((symbol(n, self.font),), operator=n in words.LARGE_OPERATORS) for n in names]
+        return [Atom((symbol(n, self.font),), operator=n in known.LARGE_OPERATORS) for n in names]
 
     def delimiter(self) -> list[Atom]:
-        return [
-            atom for token in self.tokens.raw_argument() for atom in self.shown_as_delimiter(token)
-        ]
+        return [atom for token in self.tokens.argument() for atom in self.shown_as_delimiter(token)]
 
     def shown_as_delimiter(self, token: str) -> list[Atom]:
-        return self.symbols(*_AS_DELIMITER.get(token, words.SYMBOLS.get(token, token.split())))
+        return self.symbols(*_AS_DELIMITER.get(token, known.SYMBOLS.get(token, token.split())))
 
     def unknown(self, token: str) -> list[Atom]:
-        """It may take arguments or change what follows, so only the same spelling is the same."""
-        rest = self.tokens.rest_of_row(in_text=not self.font.math)
+        """Keep the rest of the row as written, since an unknown command may change its meaning."""
+        rest = rest_of_row(self.tokens, in_text=not self.font.math)
         alphabet = symbol("a", self.font).alphabet
         return [
             Atom(
@@ -164,10 +211,11 @@ class Reader:
         ]
 
     def scripts(self, base: list[Atom], *, after_gap: bool = False) -> list[Atom]:
-        sub, sup = self.read_scripts()
+        sub, sup = self._plain_scripts(_atoms_in(self.font)) or self.read_scripts()
         return with_scripts(base, sub, sup, after_gap=after_gap)
 
     def read_scripts(self) -> tuple[Tree, Tree]:
+        """Read the subscript and the superscript. Either may be empty."""
         sub: list[Atom] = []
         sup: list[Atom] = []
         given: set[str] = set()
@@ -184,6 +232,28 @@ class Reader:
             elif token in _SUB:
                 sub += self.argument()
         return flatten(sub) if sub else (), flatten(sup) if sup else ()
+
+    def _plain_scripts(self, atom_of: _PlainAtoms) -> tuple[Tree, Tree] | None:
+        """Read the scripts quickly if all are plain symbols in braces, or else take nothing."""
+        if self._depth + 1 >= MAX_DEPTH:
+            return None
+        rest, plain = self.tokens.rest, self._plain
+        at = len(rest) - 1
+        found: dict[str, Tree] = {}
+        while (side := rest[at]) in _AFTER_BASE:
+            if side not in ("_", "^") or side in found or rest[at - 1] != "{":
+                return None
+            at -= 2
+            script: list[Piece] = []
+            while (token := rest[at]) in plain:
+                script += atom_of[token].body
+                at -= 1
+            if token != "}":
+                return None
+            found[side] = tuple(script)
+            at -= 1
+        del rest[at + 1 :]
+        return found.get("_", ()), found.get("^", ())
 
     def _unknown_as_symbol(self, token: str) -> list[Atom]:
         """The groups after it may be its arguments, so it counts where they end."""
@@ -207,5 +277,5 @@ def stacked(above: list[Atom], below: list[Atom], *, ruled: bool) -> list[Atom]:
     if ruled:
         return [Atom(construct(r"\frac", flatten(above), flatten(below)))]
     if above and below:
-        return table_atoms(Table(rows=[[above], [below]]))
+        return table_atoms(Grid(rows=[[above], [below]]))
     return [Atom(construct(r"\atop", flatten(above), flatten(below)))]

@@ -1,8 +1,8 @@
-"""Cells, rows and the rules between them, whichever environment made them."""
+"""Turning the cells, rows and rules of any environment into atoms."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from imbench.latex.tokens import commands
 from imbench.latex.tree.atoms import CELL, ROW, Atom, Piece, construct, flatten
@@ -26,7 +26,7 @@ _SPACE_BETWEEN = re.compile(r"@\{(?:\\[,;:! ]|~|\\q?quad|\\hspace\{[^{}]*\})*\}"
 
 
 @dataclass
-class Table:
+class Grid:
     columns: str = ""
     """The column specification."""
     rows: list[Cells] = field(default_factory=list)
@@ -36,20 +36,18 @@ class Table:
 
 def lines_atoms(rows: Sequence[Cells], rules: dict[int, list[Piece]] | None = None) -> list[Atom]:
     """Return lines in which every `&` is an alignment point, which is only space."""
-    return _grid(
-        Table("", [[[atom for cell in row for atom in cell]] for row in rows], rules or {})
-    )
+    return _grid(Grid("", [[[atom for cell in row for atom in cell]] for row in rows], rules or {}))
 
 
-def table_atoms(table: Table) -> list[Atom]:
+def table_atoms(table: Grid) -> list[Atom]:
     """Return an array, in which `&` parts two cells unless it stands beside a relation."""
     if "|" in table.columns or _column_rules(table.columns, 0)[1]:
         return _grid(table)
     at_relations = {i for row in table.rows for i in range(1, len(row)) if _aligns(row, i)}
     rows = [_joined(row, at_relations) for row in table.rows] if at_relations else table.rows
-    atoms = _grid(Table(table.columns, rows, table.rules))
+    atoms = _grid(Grid(table.columns, rows, table.rules))
     if len(atoms) == 1 and CELL in atoms[0].body:
-        atoms[0].as_lines = lines_atoms(table.rows, table.rules)
+        return [replace(atoms[0], as_lines=lines_atoms(table.rows, table.rules))]
     return atoms
 
 
@@ -80,7 +78,7 @@ def _joined(row: Cells, at_relations: set[int]) -> Cells:
     return cells
 
 
-def _grid(table: Table) -> list[Atom]:
+def _grid(table: Grid) -> list[Atom]:
     """Rows and columns with nothing in them are only space, and one bare cell is its content."""
     filled = {i for row in table.rows for i, cell in enumerate(row) if cell}
     width = max(map(len, table.rows), default=0)

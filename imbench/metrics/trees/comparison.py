@@ -1,4 +1,4 @@
-"""Two formulas are compared here by their trees. TeX is asked only whether each compiles."""
+"""Comparing two formulas by their trees. TeX is only asked whether each compiles."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,14 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz.distance import LCSseq
 
-from imbench.latex.macros import NO_MACROS, Macros
-from imbench.latex.tree import Formula, Tree, read_formula
+from imbench.latex.formula import Formula, Notation
+from imbench.latex.tree import Parse, Tree
 from imbench.latex.tree.atoms import UNKNOWN, UNREAD
-from imbench.latex.tree.scanner import tokens_of
 from imbench.metrics.trees.costs import COSTS, STYLE, Costs
-from imbench.metrics.trees.differences import Difference, are_equal, find_differences
-from imbench.metrics.trees.listing import Listed, listed
+from imbench.metrics.trees.differences import (
+    Difference,
+    Listed,
+    are_equal,
+    find_differences,
+    listed,
+)
 
+_NOTATION = Notation()
 _LOOP_PERIOD, _LOOP_REPEATS, _LOOP_TOKENS = 80, 4, 24
 
 
@@ -39,24 +44,29 @@ class Verdict(NamedTuple):
     """It is empty for a match, unless that loops in what does not show, such as spaces."""
 
 
-def compare_trees(
-    reference: str, prediction: str, macros: Macros = NO_MACROS, costs: Costs = COSTS
+def compare_trees(reference: str, prediction: str, costs: Costs = COSTS) -> TreeComparison:
+    """Compare two texts without TeX, and without a preamble's macros."""
+    return compare_formulas(Formula(reference, _NOTATION), Formula(prediction, _NOTATION), costs)
+
+
+def compare_formulas(
+    reference: Formula, prediction: Formula, costs: Costs = COSTS
 ) -> TreeComparison:
     """Compare two formulas without TeX."""
-    if not reference.strip():
+    if not reference.parser_text.strip():
         return TreeComparison(0.0, False, same_shape=False, kind="bad reference")
-    if reference == prediction:
+    if reference.parser_text == prediction.parser_text:
         return TreeComparison(1.0, True)
-    expected, got = read_formula(reference, macros), read_formula(prediction, macros)
+    expected, got = reference.parse, prediction.parse
     if _are_same(expected, got) or (not expected.whole and _same_tokens(reference, prediction)):
         loops = _is_padded(reference, prediction) and _loops(reference, prediction)
         return TreeComparison(1.0, True, kind="loops" if loops else "")
     if not expected.whole:
         return TreeComparison(0.0, False, same_shape=False, kind="bad reference")
     if got.faults or UNREAD in got.whole:
-        got = read_formula(prediction, macros, lenient=True)
+        got = prediction.lenient_parse
     if expected.faults or UNREAD in expected.whole:
-        expected = read_formula(reference, macros, lenient=True)
+        expected = reference.lenient_parse
         if _are_same(expected, got) or _are_same(_without_unknown(expected), got):
             dropped = find_differences(expected.body, got.body, dict.fromkeys(costs, 0.0))
             return TreeComparison(1.0, False, True, kind="missing", differences=listed(dropped))
@@ -72,11 +82,12 @@ def compare_trees(
         )
     score = 1 / (1 + sum(difference.cost for difference in differences)) if b else 0.0
     longer = len(differences) > _LOOP_REPEATS or got.faults or _is_padded(reference, prediction)
+    same_shape = len(a) == len(b) and _shape(a) == _shape(b)
     if longer and _loops(reference, prediction):
         kind = "loops"
     else:
-        kind = _kind(a, b, LCSseq.similarity(list(map(hash, a)), list(map(hash, b))))
-    same_shape = faults <= 0 and _shape(a) == _shape(b)
+        kind = _kind(a, b, same_shape=same_shape)
+    same_shape &= faults <= 0
     only_style = all(difference.kind in STYLE for difference in differences)
     return TreeComparison(score, False, False, same_shape, kind, listed(differences), only_style)
 
@@ -96,7 +107,7 @@ def judge(
     return Verdict(False, excused, trees.kind if own_class else "does not compile")
 
 
-def _are_same(expected: Formula, got: Formula) -> bool:
+def _are_same(expected: Parse, got: Parse) -> bool:
     if not expected.whole or got.faults > expected.faults:
         return False
     if are_equal(expected.whole, got.whole):
@@ -104,17 +115,17 @@ def _are_same(expected: Formula, got: Formula) -> bool:
     return _numbers_agree(expected, got) and are_equal(expected.body, got.body)
 
 
-def _numbers_agree(expected: Formula, got: Formula) -> bool:
+def _numbers_agree(expected: Parse, got: Parse) -> bool:
     """An equation number that only one side has does not count."""
     common = LCSseq.similarity(expected.numbers, got.numbers)
     return common == min(len(expected.numbers), len(got.numbers))
 
 
-def _same_tokens(reference: str, prediction: str) -> bool:
-    return bool(prediction.strip()) and tokens_of(reference) == tokens_of(prediction)
+def _same_tokens(reference: Formula, prediction: Formula) -> bool:
+    return bool(prediction.parser_text.strip()) and reference.tokens == prediction.tokens
 
 
-def _without_unknown(formula: Formula) -> Formula:
+def _without_unknown(formula: Parse) -> Parse:
     whole, body = (
         tuple(piece for piece in tree if piece.alphabet != UNKNOWN)
         for tree in (formula.whole, formula.body)
@@ -122,13 +133,18 @@ def _without_unknown(formula: Formula) -> Formula:
     return replace(formula, whole=whole, body=body)
 
 
-def _kind(expected: Tree, got: Tree, common: int) -> str:
-    if expected != got and [piece.text for piece in expected] == [piece.text for piece in got]:
+def _kind(expected: Tree, got: Tree, *, same_shape: bool) -> str:
+    if (
+        len(expected) == len(got)
+        and expected != got
+        and [piece.text for piece in expected] == [piece.text for piece in got]
+    ):
         return "alphabet"
-    if _shape(expected) == _shape(got):
+    if same_shape:
         return "symbol"
-    counts = [sum(piece.symbol for piece in tree) for tree in (expected, got)]
     brackets = [[piece for piece in tree if not piece.symbol] for tree in (expected, got)]
+    counts = len(expected) - len(brackets[0]), len(got) - len(brackets[1])
+    common = LCSseq.similarity(list(map(hash, expected)), list(map(hash, got)))
     if counts[0] != counts[1] and (
         common == min(len(expected), len(got)) or brackets[0] == brackets[1]
     ):
@@ -140,20 +156,32 @@ def _shape(tree: Tree) -> list[str]:
     return ["" if piece.symbol else piece.text for piece in tree]
 
 
-def _is_padded(reference: str, prediction: str) -> bool:
+def _is_padded(reference: Formula, prediction: Formula) -> bool:
     """Tell quickly whether the prediction is long enough to be the reference and a loop."""
-    a, b = (len(text) - text.count(" ") for text in (reference, prediction))
+    a, b = (len(text) - text.count(" ") for text in (reference.parser_text, prediction.parser_text))
     return b >= a + _LOOP_TOKENS
 
 
-def _loops(reference: str, prediction: str) -> bool:
-    return _longest_loop(prediction) >= 2 * _longest_loop(reference) + _LOOP_TOKENS
+def _loops(reference: Formula, prediction: Formula) -> bool:
+    return (
+        _may_loop(prediction)
+        and _longest_loop(prediction) >= 2 * _longest_loop(reference) + _LOOP_TOKENS
+    )
 
 
-def _longest_loop(formula: str) -> int:
+def _may_loop(formula: Formula) -> bool:
+    """Rule out most formulas quickly. A loop covers a whole block, which then occurs again."""
+    codes, size = bytes([hash(token) % 256 for token in formula.tokens]), _LOOP_TOKENS // 2
+    return any(
+        codes.find(codes[at : at + size], at + 1, at + size + _LOOP_PERIOD) >= 0
+        for at in range(0, len(codes) - size, size)
+    )
+
+
+def _longest_loop(formula: Formula) -> int:
     """Count the most tokens that a phrase repeated back to back covers, after its first time."""
     numbers: dict[str, int] = {}
-    tokens = np.array([numbers.setdefault(token, len(numbers)) for token in tokens_of(formula)])
+    tokens = np.array([numbers.setdefault(token, len(numbers)) for token in formula.tokens])
     longest = 0
     for period in range(1, min(_LOOP_PERIOD, len(tokens) // _LOOP_REPEATS) + 1):
         repeats = (tokens[period:] == tokens[:-period]).tobytes()

@@ -1,4 +1,4 @@
-"""The cheapest way to turn one tree into another gives their differences, each with its cost."""
+"""Finding the cheapest edits that turn one tree into another, and listing them for a reader."""
 
 import re
 from collections import Counter
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
+from imbench.latex.commands import ACCENTS, BOXED_ACCENTS, TEXT_ACCENTS
 from imbench.latex.tokens import commands
 from imbench.latex.tree import Piece, Tree
 from imbench.latex.tree.atoms import (
@@ -21,7 +22,6 @@ from imbench.latex.tree.atoms import (
     UNKNOWN,
     UNREAD,
 )
-from imbench.latex.tree.vocabulary import ACCENTS, BOXED_ACCENTS, TEXT_ACCENTS
 from imbench.metrics.trees.costs import COSTS, LOOK_ALIKES, SHORT, VARIANTS, Costs, Kind
 
 _ANCHOR = 4
@@ -72,7 +72,7 @@ def are_equal(expected: Tree, got: Tree) -> bool:
 
 def find_differences(expected: Tree, got: Tree, costs: Costs = COSTS) -> list[Difference]:
     """List the differences in reading order."""
-    scale = 1 + SHORT / max(1, sum(piece.symbol for piece in expected))
+    scale = 1 + SHORT / max(1, sum([piece.symbol for piece in expected]))
     found: list[Difference] = []
     seen: Counter[object] = Counter()
     # The end of a group that is missing or extra as a whole is listed with its start.
@@ -116,19 +116,26 @@ def _units(tree: Tree) -> list[_Unit]:
             units.append(_symbol_unit(piece, "_{" in around))
             continue
         inside = around[-1]
-        if piece == CLOSE:
-            del around[max(1, len(around) - 1) :]
-        elif piece.opens:
+        unit, opens = _bracket_unit(piece, inside)
+        if opens:
             around.append(piece.text)
-        # An accent is its mark and its end. The last row of a table needs no break.
-        if piece.text == "accent{" or (inside == "accent{" and piece == BETWEEN):
-            continue
-        ends_table = inside == TABLE.text and piece == CLOSE
-        if ends_table and units[-1].piece == ROW:
-            units.pop()
-        kind: Kind = "line break" if ends_table or piece in _LINES else "arrangement"
-        units.append(_Unit(piece, kind, inside))
+        elif piece == CLOSE:
+            del around[max(1, len(around) - 1) :]
+            # The last row of a table needs no break.
+            if inside == TABLE.text and units[-1].piece == ROW:
+                units.pop()
+        if unit:
+            units.append(unit)
     return units
+
+
+@lru_cache(maxsize=4096)
+def _bracket_unit(piece: Piece, inside: str) -> tuple[_Unit | None, bool]:
+    """Return the unit, and whether it opens a group. An accent has only its mark and its end."""
+    if piece.text == "accent{" or (inside == "accent{" and piece == BETWEEN):
+        return None, piece.opens
+    is_break = piece in _LINES or (inside == TABLE.text and piece == CLOSE)
+    return _Unit(piece, "line break" if is_break else "arrangement", inside), piece.opens
 
 
 @lru_cache(maxsize=4096)
@@ -163,9 +170,9 @@ def _steps(a: Sequence[_Unit], b: Sequence[_Unit], costs: Costs) -> Iterator[_St
         for equal in kept:
             yield from _cheapest(a[i : equal.a], b[j : equal.b], costs)
             i, j = equal.a + equal.size, equal.b + equal.size
-            for old, new in zip(a[equal.a : i], b[equal.b : j], strict=True):
-                if old.piece != new.piece:
-                    yield old, new, "font"
+            if (olds := a[equal.a : i]) != (news := b[equal.b : j]):
+                pairs = zip(olds, news, strict=True)
+                yield from ((old, new, "font") for old, new in pairs if old.piece != new.piece)
             if equal.size:
                 yield None
         start = end + 1
@@ -224,6 +231,7 @@ def _same_dots(a: Piece, b: Piece) -> bool:
     return a.text in _DOTS and b.text in _DOTS and EITHER_DOTS in (a.text, b.text)
 
 
+@lru_cache(maxsize=4096)
 def _names(old: _Unit | None, new: _Unit | None) -> tuple[str, str]:
     """Name both sides, with their alphabets where nothing else would tell them apart."""
     if old and new and _name(old) == _name(new):
@@ -255,3 +263,45 @@ def _written(unit: _Unit | None) -> str:
     if unit.piece == UNREAD:
         return "{"
     return unit.piece.text + "{" if unit.kind == "accent" else unit.piece.text
+
+
+LISTED_DIFFERENCES = 20
+_SHORTEST_STRETCH = 3
+_STRETCH_CHARACTERS = 300
+
+
+class Listed(NamedTuple):
+    expected: str
+    got: str
+    kind: str
+    """This is a kind of difference, or `stretch` or `more` for several of them."""
+    cost: float
+
+
+def listed(differences: Sequence[Difference]) -> list[Listed]:
+    """Keep the costliest, in reading order. A last entry stands for any others."""
+    entries = list(_joined(differences))
+    if len(entries) <= LISTED_DIFFERENCES:
+        return entries
+    places = sorted(range(len(entries)), key=lambda i: -entries[i].cost)
+    kept, rest = places[: LISTED_DIFFERENCES - 1], places[LISTED_DIFFERENCES - 1 :]
+    more = Listed("", f"and {len(rest):,} more", "more", sum(entries[i].cost for i in rest))
+    return [*(entries[i] for i in sorted(kept)), more]
+
+
+def _joined(differences: Sequence[Difference]) -> Iterator[Listed]:
+    """Make one entry of each stretch that is missing or extra as a whole."""
+    stretches: list[list[Difference]] = []
+    for difference in differences:
+        if not difference.joins:
+            stretches.append([])
+        stretches[-1].append(difference)
+    for stretch in stretches:
+        if len(stretch) < _SHORTEST_STRETCH:
+            yield from (Listed(d.expected, d.got, d.kind, d.cost) for d in stretch)
+            continue
+        text = " ".join(d.written for d in stretch)
+        if len(text) > _STRETCH_CHARACTERS:
+            text = f"{text[:_STRETCH_CHARACTERS].rpartition(' ')[0]} \u2026"
+        sides = (text, "") if stretch[0].expected else ("", text)
+        yield Listed(*sides, "stretch", sum(d.cost for d in stretch))

@@ -1,4 +1,4 @@
-"""The parser's trees are one kind of evidence, and the verdicts that TeX completes are another."""
+"""The metrics `tree_match`, `tree_score` and `structure_match`, and the evidence they need."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,7 +8,7 @@ from imbench.metrics.metric import Metric, verdict
 from imbench.metrics.pair import Pair
 from imbench.metrics.renders import ERRORS
 from imbench.metrics.tools import Workspace
-from imbench.metrics.trees.comparison import TreeComparison, Verdict, compare_trees, judge
+from imbench.metrics.trees.comparison import TreeComparison, Verdict, compare_formulas, judge
 
 
 def _is_copy(pair: Pair) -> bool:
@@ -27,8 +27,9 @@ def _gather_trees(_: Sequence[Pair], work: Workspace) -> Callable[[Pair], TreeCo
     def trees_of(pair: Pair) -> TreeComparison:
         if _is_copy(pair):
             return TreeComparison(1.0, equal=True)
-        expected, got = work.formula(pair.printed_formula), work.formula(pair.prediction_formula)
-        return compare_trees(expected.parser_text, got.parser_text, expected.notation.macros)
+        return compare_formulas(
+            work.formula(pair.printed_formula), work.formula(pair.prediction_formula)
+        )
 
     return trees_of
 

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
+from imbench.latex import commands as known
 from imbench.latex.tree import read_tree
-from imbench.latex.tree import vocabulary as words
 from imbench.latex.unwrap import unwrap
 from imbench.latex.web.definitions import DRAWN, RENAMED, SYNONYMS, argument_count
 from imbench.protocols.protocol import load_protocol
@@ -82,7 +82,7 @@ def test_every_added_command_compiles_and_is_read(render):
 
 def test_no_argument_is_used_twice():
     # Nested, such a command would take exponential time to read.
-    for body in words.EXPANSIONS.values():
+    for body in known.EXPANSIONS.values():
         used = re.findall(r"#\d", body)
         assert len(used) == len(set(used)), body
 

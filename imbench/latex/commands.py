@@ -1,7 +1,11 @@
-"""What the commands of LaTeX and the AMS packages show. The symbols are in `symbols.toml`."""
+"""The table of LaTeX's commands: what each shows, and which arguments it takes.
+
+The symbols are in `symbols.toml`. The commands of KaTeX and MathJax are in `web/commands.toml`.
+"""
 
 import tomllib
 from pathlib import Path
+from typing import NamedTuple
 
 from imbench.latex.tokens import commands
 from imbench.latex.web.definitions import DRAWN, SYNONYMS, argument_count
@@ -119,7 +123,7 @@ MATH_SWITCHES = _by_command(
     }
 )
 # Each names what it changes in the text font. "reset" goes back to the normal one first.
-TEXT_COMMANDS = _by_command(
+TEXT_FONTS = _by_command(
     {
         "text mbox makebox hbox": "",
         "textnormal": "reset",
@@ -156,3 +160,80 @@ TEXT_SWITCHES = _by_command(
         "scshape": "capitals",
     }
 )
+
+
+class Syntax(NamedTuple):
+    """This says what follows a command."""
+
+    arguments: int = 0
+    """This many must follow. It is 0 where the count is not known."""
+    has_option: bool = False
+    """A star or an argument in square brackets may come first."""
+    text_groups: int = 0
+    """This many of the groups that follow are set as text."""
+    has_rows: bool = False
+    r"""The argument may hold `&` and `\\`."""
+    add_braces: bool = False
+    r"""Braces round an argument are known to change nothing: `\hat x` is `\hat{x}`."""
+
+
+SIMPLE_TEXT = commands(
+    "text mbox hbox fbox emph textrm textbf textit textsf texttt textup textnormal textsl textsc "
+    "textmd"
+)
+"""These take one argument, which is text, and no option."""
+CHEMISTRY = commands("ce pu")
+_BRACED = {
+    1: SIMPLE_TEXT
+    | CHEMISTRY
+    | commands(
+        "sqrt hat widehat tilde widetilde bar vec dot ddot check breve acute grave mathring "
+        "overline underline overbrace underbrace overrightarrow overleftarrow mathrm mathbf mathit "
+        "mathsf mathtt mathcal mathbb mathfrak mathscr boldsymbol bm operatorname operatorname*"
+    ),
+    2: commands("frac dfrac tfrac binom dbinom tbinom overset underset stackrel"),
+}
+_ARGUMENTS = {
+    1: {"^", "_", *MATH_ALPHABETS, *TEXT_FONTS, *ARROWS, *_BRACED[1]}
+    | (ACCENTS | BOXED_ACCENTS | TEXT_ACCENTS | HIDDEN_ARGUMENT | DELIMITER_SIZES | CLASS_ONLY)
+    | commands("sp sb mathop pmod pod pmb smash tag ref cite color noalign"),
+    2: _BRACED[2] | commands("cfrac raisebox rule textcolor colorbox sideset"),
+    3: commands("multicolumn"),
+    6: commands("genfrac"),
+}
+_TEXT_GROUPS = {
+    1: SIMPLE_TEXT
+    | commands(
+        "makebox tag textcircled textsuperscript textsubscript intertext shortintertext llap rlap "
+        "clap framebox vbox vtop shortstack reflectbox"
+    ),
+    2: commands("raisebox colorbox parbox scalebox rotatebox"),
+    3: commands("fcolorbox resizebox"),
+}
+_WITH_OPTION = {*ARROWS} | commands(
+    "sqrt cfrac smash rule makebox framebox operatorname hspace vspace tag color textcolor"
+)
+_WITH_ROWS = commands("substack shortstack matrix pmatrix bordermatrix cases eqalign vbox vcenter")
+
+
+def _syntax() -> dict[str, Syntax]:
+    arguments, texts, braced = (
+        {name: count for count, names in table.items() for name in names}
+        for table in (_ARGUMENTS, _TEXT_GROUPS, _BRACED)
+    )
+    return {
+        name: Syntax(
+            arguments.get(name, 0),
+            name in _WITH_OPTION,
+            texts.get(name, 0),
+            name in _WITH_ROWS,
+            name in braced,
+        )
+        for name in {*arguments, *texts, *_WITH_ROWS}
+    }
+
+
+SYNTAX = _syntax()
+BRACED_ARGUMENTS = {name: syntax.arguments for name, syntax in SYNTAX.items() if syntax.add_braces}
+TEXT_GROUPS = {name: syntax.text_groups for name, syntax in SYNTAX.items() if syntax.text_groups}
+TEXT_COMMANDS = frozenset(TEXT_GROUPS)
