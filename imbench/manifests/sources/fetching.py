@@ -10,12 +10,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from email.utils import mktime_tz, parsedate_tz
 from http import HTTPStatus
-from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import unquote
-from urllib.request import Request, urlopen
 
 from filelock import FileLock
 
@@ -124,6 +122,10 @@ def _continue(url: str, part: Path, progress: Progress | None) -> bool:
 
 def _chunks(url: str, start: int) -> Iterator[tuple[int, bytes, int]]:
     """Yield (offset, bytes, total) from `start`, or from 0 if the server ignores ranges."""
+    # Most runs download nothing, so they should not wait for these imports.
+    from http.client import HTTPException
+    from urllib.request import Request, urlopen
+
     headers = {"User-Agent": f"imbench/{__version__}"}
     if start:
         headers["Range"] = f"bytes={start}-"
