@@ -6,8 +6,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 from imbench.protocols.protocol import load_protocol
 
@@ -31,24 +34,43 @@ class Cost:
     megabytes: float
     """The peak of the largest process."""
     status: int
+    own_cpu: float
+    """Seconds of the main process alone."""
+    all_megabytes: float
+    """The peak of all processes together, if it was asked for."""
 
 
-def measure(command: Sequence[object], folder: Path) -> Cost:
-    """The command's cache is in `folder`."""
+def measure(command: Sequence[object], folder: Path, *, watch_memory: bool = False) -> Cost:
+    """The command's cache is in `folder`. Watching its memory takes some of a core."""
     environment = {**os.environ, "IMBENCH_CACHE": str(folder / "cache")}
     start = time.perf_counter()
     with (folder / "output.txt").open("w") as output:
         words = list(map(str, command))
         process = subprocess.Popen(words, cwd=folder, env=environment, stdout=output, stderr=output)
+        watched, together = psutil.Process(process.pid), 0.0
+        # The process is left unreaped, so that its own CPU time can still be read.
+        ending = os.WEXITED | os.WNOWAIT | (os.WNOHANG if watch_memory else 0)
+        while not os.waitid(os.P_PID, process.pid, ending):
+            together = max(together, _resident_megabytes(watched))
+            time.sleep(0.1)
+        own = sum(watched.cpu_times()[:2])
         _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     cpu = usage.ru_utime + usage.ru_stime
-    return Cost(cpu, time.perf_counter() - start, peak, process.returncode)
+    return Cost(cpu, time.perf_counter() - start, peak, process.returncode, own, together)
 
 
-def imbench(folder: Path, *arguments: object) -> Cost:
-    cost = measure([sys.executable, "-m", "imbench", *arguments], folder)
+def _resident_megabytes(main: psutil.Process) -> float:
+    total = 0
+    for process in main, *main.children(recursive=True):
+        with suppress(psutil.Error):
+            total += process.memory_info().rss
+    return total / 1e6
+
+
+def imbench(folder: Path, *arguments: object, watch_memory: bool = False) -> Cost:
+    cost = measure([sys.executable, "-m", "imbench", *arguments], folder, watch_memory=watch_memory)
     if cost.status not in (0, 1):
         sys.exit((folder / "output.txt").read_text())
     return cost

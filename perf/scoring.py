@@ -1,4 +1,4 @@
-"""Score 10,355 real predictions: cold under two protocols, again, and a tenth of the rows.
+"""Score 10,355 real predictions: cold under two protocols, a second model, again, and a tenth.
 
 python perf/scoring.py
 """
@@ -14,10 +14,17 @@ ELEVEN = f"tree_match,tree_score,structure_match,render_exact,compile_rate,{SIX}
 
 
 def score(
-    folder: Path, results: Path, references: Path, protocol: str = "icml2017", metrics: str = SIX
+    folder: Path,
+    results: Path,
+    references: Path,
+    protocol: str = "icml2017",
+    metrics: str = SIX,
+    *,
+    watch_memory: bool = False,
 ) -> Cost:
     files = ["--predictions", results, "--data", references]
-    return imbench(folder, "score", "--protocol", protocol, "--metrics", metrics, *files)
+    options = ["--protocol", protocol, "--metrics", metrics, *files]
+    return imbench(folder, "score", *options, watch_memory=watch_memory)
 
 
 def every_tenth(path: Path, folder: Path) -> Path:
@@ -38,9 +45,13 @@ def main() -> bool:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         tenth = score(folder, every_tenth(HELD_OUT[0], folder), every_tenth(REFERENCES, folder))
+    with tempfile.TemporaryDirectory() as name:
+        one, second = (score(Path(name), file, REFERENCES, metrics=ELEVEN) for file in HELD_OUT)
+    with tempfile.TemporaryDirectory() as name:
+        watched = score(Path(name), HELD_OUT[0], REFERENCES, metrics=ELEVEN, watch_memory=True)
     costs = {
         ("icml2017, six metrics", 200): first,
-        ("icml2017, eleven", 170): cold(HELD_OUT[1], "icml2017", ELEVEN),
+        ("icml2017, eleven", 280): one,
         ("standard, six", 200): cold(HELD_OUT[1], "standard", SIX),
         ("standard, eleven", 170): cold(HELD_OUT[0], "standard", ELEVEN),
     }
@@ -55,9 +66,12 @@ def main() -> bool:
         )
     peak = max(cost.megabytes for cost in (again, *costs.values()))
     results += [
-        check("Cores busy", first.cpu / first.wall, least=1.5),
+        check("Cores busy", one.cpu / one.wall, least=1.65),
+        check("Share of the CPU in the main process", one.own_cpu / one.cpu, most=0.2),
+        check("CPU of a second model over the first", second.cpu / one.cpu, most=0.5),
+        check("Peak memory of all processes, MB", watched.all_megabytes, most=800),
         check("CPU again over cold CPU", again.cpu / first.cpu, most=0.25),
-        check("Peak memory, MB", peak, most=500),
+        check("Peak memory of one process, MB", peak, most=500),
         check("CPU for ten times the rows", first.cpu / tenth.cpu, most=10.5),
     ]
     return all(results)
