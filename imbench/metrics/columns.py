@@ -14,7 +14,8 @@ CLUSTER_PIXELS = 4
 """Columns that differ in at most this many pixels count as the same."""
 FAILING_RUN = 5
 """So many reference columns replaced or deleted in a row fail the pair."""
-_BITS = np.uint64(1) << np.arange(64, dtype=np.uint64)
+_FIRST = np.arange(64)
+_BITS = np.uint8(1) << np.arange(8, dtype=np.uint8)
 
 
 class ColumnComparison(NamedTuple):
@@ -38,10 +39,10 @@ def compare_columns(reference: Picture | None, prediction: Picture | None) -> Co
 def compare_ink(reference: NDArray[np.bool_], prediction: NDArray[np.bool_]) -> ColumnComparison:
     split = reference.shape[1]
     size = -(-max(len(reference), len(prediction)) // 64) * 8
-    packed = np.zeros((split + prediction.shape[1], size), np.uint8)
-    for ink, part in (reference, packed[:split]), (prediction, packed[split:]):
-        bits = np.packbits(np.ascontiguousarray(ink.T), axis=1)
-        part[:, : bits.shape[1]] = bits
+    both = np.zeros((size * 8, split + prediction.shape[1]), np.uint8)
+    both[: len(reference), :split], both[: len(prediction), split:] = reference, prediction
+    # Eight rows become one row of bytes. np.packbits is several times slower down a column.
+    packed = np.ascontiguousarray(np.einsum("ijk,j->ik", both.reshape(size, 8, -1), _BITS).T)
 
     # Number the distinct columns in order of first appearance, which is the order of clustering.
     keys = packed.view(f"V{size}").ravel().tolist()
@@ -70,15 +71,18 @@ def _clusters(columns: NDArray[np.uint64], waiting: NDArray[np.intp]) -> NDArray
     clusters = np.zeros(columns.shape[1], np.intp)
     while len(waiting):
         # The first 64 are settled among themselves, and then claim what they can of the rest.
-        near = _near(columns.take(waiting[:64], axis=1), columns.take(waiting, axis=1))
-        representatives, claimed = [], 0
-        for i, neighbours in enumerate((near[:, :64] @ _BITS[: len(near)]).tolist()):
-            if not claimed >> i & 1:
-                representatives.append(i)
-                claimed |= neighbours
-        near = near[representatives]
-        clusters[waiting] = waiting[representatives][near.argmax(axis=0)]
-        waiting = waiting[~near.any(axis=0)]
+        first = waiting.take(_FIRST, mode="clip")
+        near = _near(columns.take(waiting, axis=1), columns.take(first, axis=1))
+        # Each column gets a number, with a bit for each of the 64 that is near it.
+        neighbours = np.packbits(near, bitorder="little").view("<u8")
+        representatives = 0
+        for i, bits in enumerate(neighbours[:64].tolist()):
+            if not bits & representatives:
+                representatives |= 1 << i
+        neighbours &= np.uint64(representatives)
+        earliest = np.bitwise_count(~neighbours & (neighbours - 1))
+        clusters[waiting] = first.take(earliest, mode="clip")
+        waiting = waiting[neighbours == 0]
     return clusters
 
 

@@ -3,13 +3,15 @@
 Past its size limit it drops what was used longest ago. Fetched datasets are no part of it.
 """
 
+import fcntl
 import hashlib
 import os
 import sqlite3
 import threading
+import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +21,7 @@ from imbench.storage import cache_dir, replacing
 _DEFAULT_MEGABYTES = 2000
 _RESULTS_SHARE, _FORMATS_SHARE = 0.75, 0.25
 _KEYS_A_QUERY = 500
+_LONGEST_WAIT_SECONDS = 10
 # A row's number says when it was last used: a row that is stored or renewed gets the highest.
 _RENEW = "UPDATE results SET rowid = (SELECT max(rowid) + 1 FROM results) WHERE key = ?"
 _SPAN = "SELECT (SELECT min(rowid) FROM results), (SELECT max(rowid) FROM results)"
@@ -61,6 +64,26 @@ class Cache:
     def _hash(self, key: str) -> bytes:
         content = f"{self.scope}\0{key}".encode("utf-8", "surrogatepass")
         return hashlib.blake2b(content, digest_size=20).digest()
+
+
+@contextmanager
+def one_process_at_a_time(work: str) -> Iterator[None]:
+    """Wait while another process does this kind of work, so that its result is in the cache.
+
+    This only saves time. So the block runs all the same after a long wait, or on a disk with no
+    locks. The system frees the lock of a process that dies, and a forked child does not hold it.
+    """
+    deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+    with ExitStack() as stack:
+        with suppress(OSError):
+            cache_dir().mkdir(parents=True, exist_ok=True)
+            file = stack.enter_context((cache_dir() / f"{work}.lock").open("ab"))
+            while time.monotonic() < deadline:
+                with suppress(BlockingIOError):
+                    fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                time.sleep(0.02)
+        yield
 
 
 def read_format(key: bytes) -> bytes | None:

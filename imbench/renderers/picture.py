@@ -8,41 +8,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-_WHITE = 0xFFFFFF
-
-
-@dataclass(frozen=True, slots=True)
-class Boxes:
-    packed: bytes
-
-    def table(self) -> NDArray[np.int32]:
-        """Return a row for each colour but white: 0xRRGGBB, left, top, right, bottom, inclusive."""
-        return np.frombuffer(self.packed, "<i4").reshape(-1, 5)
-
-
-def find_boxes(page: NDArray[np.uint8]) -> Boxes:
-    """Box each colour of an RGBA page. Alpha is dropped, so a faint pixel has its full colour."""
-    pixels = page.view("<u4").ravel() & _WHITE
-    inked = np.flatnonzero(pixels != _WHITE)
-    y, x = np.divmod(inked, page.shape[1])
-    return box_colours((pixels[inked].byteswap() >> 8).astype(np.int64), x, y)
-
-
-def box_colours(colours: NDArray[np.int64], x: NDArray[np.int64], y: NDArray[np.int64]) -> Boxes:
-    """Box the pixels of each colour, which is given as 0xRRGGBB."""
-    order = np.argsort(colours, kind="stable")
-    colours, x, y = colours[order], x[order], y[order]
-    starts = np.flatnonzero(np.diff(colours, prepend=-1))
-    edges = [extreme.reduceat(v, starts) for extreme in (np.minimum, np.maximum) for v in (x, y)]
-    table = np.array([colours[starts], *edges], "<i4").T
-    return Boxes(table[table[:, 0] != _WHITE].tobytes())
-
-
 Page = NDArray[np.uint8]
 """A page is rows by columns of grey, 255 for paper. One in colour has a third axis, RGBA."""
 
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PNG_DATA = slice(41, -16)
+_WHITE = 0xFFFFFF
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +32,17 @@ class Picture:
         lines = np.frombuffer(zlib.decompress(self.png[_PNG_DATA]), np.uint8)
         bits = lines.reshape(-1, 1 + -(-self.width // 8))[:, 1:]
         return np.unpackbits(~bits, axis=1, count=self.width).view(np.bool_)
+
+
+@dataclass(frozen=True, slots=True)
+class Boxes:
+    """A page in colour is kept as one box around each colour."""
+
+    packed: bytes
+
+    def table(self) -> NDArray[np.int32]:
+        """Return a row for each colour but white: 0xRRGGBB, left, top, right, bottom, inclusive."""
+        return np.frombuffer(self.packed, "<i4").reshape(-1, 5)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +74,24 @@ def page_to_render(page: Page) -> Render:
     return Render(crop(page)) if page.ndim == 2 else Render(None, boxes=find_boxes(page))
 
 
+def find_boxes(page: Page) -> Boxes:
+    """Box each colour of an RGBA page. Alpha is dropped, so a faint pixel has its full colour."""
+    pixels = page.view("<u4").ravel() & _WHITE
+    inked = np.flatnonzero(pixels != _WHITE)
+    y, x = np.divmod(inked, page.shape[1])
+    return box_colours((pixels[inked].byteswap() >> 8).astype(np.int64), x, y)
+
+
+def box_colours(colours: NDArray[np.int64], x: NDArray[np.int64], y: NDArray[np.int64]) -> Boxes:
+    """Box the pixels of each colour, which is given as 0xRRGGBB."""
+    order = np.argsort(colours, kind="stable")
+    colours, x, y = colours[order], x[order], y[order]
+    starts = np.flatnonzero(np.diff(colours, prepend=-1))
+    edges = [extreme.reduceat(v, starts) for extreme in (np.minimum, np.maximum) for v in (x, y)]
+    table = np.array([colours[starts], *edges], "<i4").T
+    return Boxes(table[table[:, 0] != _WHITE].tobytes())
+
+
 def crop(page: Page) -> Picture:
     """Crop a grey page to its ink, which is every pixel that a glyph touches.
 
@@ -109,7 +109,7 @@ def blank_picture(width: int) -> Picture:
     return replace(picture_of(np.ones((1, width), np.bool_)), blank=True)
 
 
-def picture_of(paper: NDArray[np.bool_]) -> Picture:
+def picture_of(paper: NDArray[np.bool_], marks: bytes = b"") -> Picture:
     """Make a picture of pixels that are cropped already, and are true where there is no ink."""
     # Pillow takes longer to write this PNG than the formula takes to draw.
     height, width = paper.shape
@@ -118,7 +118,8 @@ def picture_of(paper: NDArray[np.bool_]) -> Picture:
     header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 1, 0, 0, 0, 0)
     data = zlib.compress(content := lines.tobytes(), 1)
     png = b"".join([PNG_SIGNATURE, *map(_png_chunk, (header, b"IDAT" + data, b"IEND"))])
-    return Picture(png, width, False, hashlib.blake2b(header + content, digest_size=16).digest())
+    digest = hashlib.blake2b(header + content, digest_size=16).digest()
+    return Picture(png, width, False, digest, marks)
 
 
 def png_length(content: bytes) -> int:

@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 
 from imbench.capacity import usable_cores
 from imbench.processes import ThreadPool
-from imbench.renderers.cache import Cache
+from imbench.renderers.cache import Cache, one_process_at_a_time
 from imbench.renderers.drawing.drawer import Drawer
 from imbench.renderers.drawing.layouts import GlyphTable
 from imbench.renderers.picture import Boxes, Picture, Render, png_length
@@ -23,11 +23,21 @@ from imbench.renderers.tex.proof import prove_sharing, sharing_fails
 from imbench.renderers.tex.toolchain import KNOWN_GOOD, find_toolchain, with_format
 from imbench.renderers.tex.typesetting import Typeset, Typesetter
 
+T = TypeVar("T")
+
 _LONE_PDFS_AT_ONCE = 50
+_BATCH, _BATCH_HELD_IN_MEMORY = 4000, 8
+_BATCH_CHARACTERS = 1_200_000
+"""This keeps a shared document well inside the time limit of one formula."""
+_HEADER = struct.Struct("<I?16sI??B")
+_RenderFunction = Callable[[list[str]], dict[str, Render]]
+_Result = Render | Future[dict[str, Render]]
 
 
 @dataclass(frozen=True)
 class BatchRenderer:
+    """This typesets and draws one batch of formulas, without the cache."""
+
     typesetter: Typesetter
     drawer: Drawer
 
@@ -62,16 +72,6 @@ class BatchRenderer:
 def _without_a_page(typeset: Typeset) -> dict[str, Render]:
     on_a_page = {formula for document in typeset.documents for formula in document.formulas}
     return {f: Render(None, error) for f, error in typeset.errors.items() if f not in on_a_page}
-
-
-T = TypeVar("T")
-
-_BATCH, _BATCH_HELD_IN_MEMORY = 2400, 8
-_BATCH_CHARACTERS = 1_200_000
-"""This keeps a shared document well inside the time limit of one formula."""
-_HEADER = struct.Struct("<I?16sI??B")
-_RenderFunction = Callable[[list[str]], dict[str, Render]]
-_Result = Render | Future[dict[str, Render]]
 
 
 @dataclass(frozen=True)
@@ -183,7 +183,8 @@ class Renderer:
         tools = with_format(self._launcher, self.toolchain, self._template)
         typesetter = Typesetter(self._launcher, tools, self._template)
         try:
-            typesetter.shares = prove_sharing(typesetter)
+            with one_process_at_a_time("proof"):
+                typesetter.shares = prove_sharing(typesetter)
         except BaseException:
             typesetter.close()
             raise

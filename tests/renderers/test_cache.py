@@ -2,12 +2,16 @@
 
 import os
 import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
 import pytest
 
 from imbench.errors import SetupError
-from imbench.renderers.cache import Cache, read_format, write_format
+from imbench.renderers import cache
+from imbench.renderers.cache import Cache, one_process_at_a_time, read_format, write_format
 
 CACHE, VALUE = Cache("test"), bytes(20_000)
 
@@ -53,3 +57,35 @@ def test_a_limit_that_is_no_number_is_named(typed, monkeypatch):
     monkeypatch.setenv("IMBENCH_CACHE_MB", typed)
     with pytest.raises(SetupError, match="IMBENCH_CACHE_MB"):
         CACHE.write({"a": b""})
+
+
+HOLDER = """
+from imbench.renderers.cache import one_process_at_a_time
+with one_process_at_a_time("test"):
+    print(flush=True)
+    input()
+"""
+
+
+def take_a_turn():
+    with one_process_at_a_time("test"):
+        return "done"
+
+
+def test_work_waits_for_another_process_until_that_dies_or_takes_too_long(monkeypatch):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", HOLDER], **pipes) as holder:
+        holder.stdout.readline()
+        with monkeypatch.context() as patch:
+            patch.setattr(cache, "_LONGEST_WAIT_SECONDS", 0.05)
+            assert take_a_turn() == "done"
+        with ThreadPoolExecutor() as threads:
+            turn = threads.submit(take_a_turn)
+            assert wait([turn], timeout=0.2).not_done
+            holder.kill()
+            assert turn.result() == "done"
+
+
+def test_work_goes_ahead_where_no_lock_can_be_made(cold_cache):
+    (cold_cache / "test.lock").mkdir(parents=True)
+    assert take_a_turn() == "done"

@@ -13,6 +13,8 @@ from imbench.renderers.picture import Picture, Render, blank_picture, box_colour
 
 _MOST_PIXELS = 1_000_000
 _MOST_LAYERS = 100
+_SMALL_RULE = 5000
+"""A rule of at most this many subpixels, such as a fraction bar, is drawn once and remembered."""
 _CLIPPED_ROWS = 4
 """Ghostscript changes a stray pixel of a glyph that the page's top or bottom cuts."""
 # Places are counted from this far above and left of the page, so that none is negative.
@@ -39,7 +41,8 @@ def compose(marks: Marks, glyphs: Glyphs, *, colour: bool) -> Render | None:
         (y + _BIAS << Y_SHIFT) + (x + _BIAS << X_SHIFT)
         for x, y in zip(marks.x, marks.y, strict=True)
     ]
-    pixels = np.concatenate(parts) + np.array(places).repeat(counts)
+    pixels = np.concatenate(parts)
+    pixels += np.array(places).repeat(counts)
     x, y = pixels >> X_SHIFT & _X_MASK, pixels >> Y_SHIFT
     left, top, right, bottom = bounds = _bounds(x, y)
     if top < _BIAS + _CLIPPED_ROWS or bottom >= _BIAS + marks.rows - _CLIPPED_ROWS:
@@ -56,7 +59,7 @@ def compose(marks: Marks, glyphs: Glyphs, *, colour: bool) -> Render | None:
         bounds = _bounds(x, y)
     if not colour:
         packed = pack_marks(marks, bounds[0] - _BIAS, bounds[1] - _BIAS)
-        return Render(replace(_picture(x, y, bounds), marks=packed), uncropped=uncropped)
+        return Render(_picture(x, y, bounds, packed), uncropped=uncropped)
     paints = np.array([_rgb(paint) for paint in marks.colours]).repeat(counts)
     if (colours := _blend(pixels, paints if on_page is None else paints[on_page])) is None:
         return None
@@ -67,10 +70,11 @@ def _pixels_of_each(marks: Marks, glyphs: Glyphs) -> list[Pixels] | None:
     parts, room = [], _MOST_PIXELS * SUBPIXELS**2
     for shape in marks.shapes:
         if isinstance(shape, Rule):
-            room -= (shape.right - shape.left) * (shape.bottom - shape.top)
-            if room < 0:
+            width, height = shape.right - shape.left, shape.bottom - shape.top
+            if (room := room - width * height) < 0:
                 return None
-            parts.append(_rule_pixels(shape))
+            draw = _small_rule_pixels if 0 < width * height <= _SMALL_RULE else _rule_pixels
+            parts.append(draw(shape.left % SUBPIXELS, shape.top % SUBPIXELS, width, height))
         elif (pixels := glyphs.get(shape)) is None:
             return None
         else:
@@ -78,12 +82,15 @@ def _pixels_of_each(marks: Marks, glyphs: Glyphs) -> list[Pixels] | None:
     return parts
 
 
-def _rule_pixels(rule: Rule) -> Pixels:
-    across, down = _covered(rule.left, rule.right), _covered(rule.top, rule.bottom)
+def _rule_pixels(left: int, top: int, width: int, height: int) -> Pixels:
+    across, down = _covered(left, left + width), _covered(top, top + height)
     pixels: Pixels = _OPACITY_OF_SUBPIXELS[down[:, None] * across]
     pixels += np.arange(0, len(across) << X_SHIFT, 1 << X_SHIFT)
     pixels += np.arange(0, len(down) << Y_SHIFT, 1 << Y_SHIFT)[:, None]
     return pixels.ravel()
+
+
+_small_rule_pixels = lru_cache(maxsize=2048)(_rule_pixels)
 
 
 def _covered(start: int, end: int) -> Pixels:
@@ -98,12 +105,14 @@ def _bounds(x: Pixels, y: Pixels) -> tuple[int, int, int, int]:
     return int(x.min()), int(y.min()), int(x.max()), int(y.max())
 
 
-def _picture(x: Pixels, y: Pixels, bounds: tuple[int, int, int, int]) -> Picture:
+def _picture(
+    x: Pixels, y: Pixels, bounds: tuple[int, int, int, int], marks: bytes = b""
+) -> Picture:
     left, top, right, bottom = bounds
     width = right - left + 1
     paper = np.ones((bottom - top + 1, width), np.bool_)
     paper.ravel()[y * width + x - (top * width + left)] = False
-    return picture_of(paper)
+    return picture_of(paper, marks)
 
 
 def _blank(marks: Marks, *, colour: bool) -> Render:
@@ -159,6 +168,7 @@ def _is_exact(paint: bytes) -> bool:
     return _rgb(paint) is not None
 
 
+@lru_cache(maxsize=256)
 def _is_dark(paint: bytes) -> bool:
     levels = list(map(float, paint.split()))
     red, green, blue = levels if len(levels) == 3 else levels * 3

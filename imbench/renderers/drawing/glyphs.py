@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from imbench.renderers.cache import Cache
+from imbench.renderers.cache import Cache, one_process_at_a_time
 from imbench.renderers.drawing.marks import SCALE, Face
 from imbench.renderers.drawing.pdf import Font, PdfPage, write_pdf
 from imbench.renderers.picture import Page
@@ -100,14 +100,20 @@ class GlyphStore:
         }
         stored = self._cache.read(keys.values())
         new = (face for face, key in keys.items() if key not in stored)
-        sheets = [(keys[f], sheet) for f in new if (sheet := _sheet(f, programs[f.name]))]
+        if sheets := {keys[f]: sheet for f in new if (sheet := _sheet(f, programs[f.name]))}:
+            with one_process_at_a_time("glyphs"):
+                stored |= self._cache.read(sheets)
+                stored |= self._draw_and_store([x for x in sheets.items() if x[0] not in stored])
+        return {face: _unpack(face, stored.get(keys.get(face, ""))) for face in faces}
+
+    def _draw_and_store(self, sheets: list[tuple[str, _Sheet]]) -> dict[str, bytes]:
+        drawn: dict[str, bytes] = {}
         for start in range(0, len(sheets), _SHEETS_AT_ONCE):
             some = dict(sheets[start : start + _SHEETS_AT_ONCE])
             pages = self._draw([sheet.pdf for sheet in some.values()])
-            drawn = dict(zip(some, map(_cut_out, some.values(), pages), strict=True))
-            self._cache.write(drawn)
-            stored |= drawn
-        return {face: _unpack(face, stored.get(keys.get(face, ""))) for face in faces}
+            drawn.update(zip(some, map(_cut_out, some.values(), pages), strict=True))
+        self._cache.write(drawn)
+        return drawn
 
 
 def _segments(pfb: bytes) -> list[bytes]:

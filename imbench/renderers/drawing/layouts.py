@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from itertools import accumulate, filterfalse
 from typing import Any, NamedTuple
 
@@ -76,7 +77,8 @@ class GlyphTable:
             self._entries[shape] = entry
         entries = b"".join(map(self._entries.__getitem__, shapes))
         triples = np.frombuffer(bytearray(_start(picture.png)) + entries, NUMBER).reshape(-1, 3)
-        triples[1:, 1:] += np.array([x, y], NUMBER).T - (left, top)
+        triples[1:, 1] += np.array(x, NUMBER) - left
+        triples[1:, 2] += np.array(y, NUMBER) - top
         return triples.tobytes()
 
     def _entry(self, shape: Any) -> bytes | None:
@@ -108,6 +110,11 @@ def _drawn(pixels: Pixels) -> tuple[bytes, tuple[int, int]]:
 def _rule(rule: Rule) -> Glyph:
     width = -(-rule.right // SUBPIXELS) - rule.left // SUBPIXELS
     height = -(-rule.bottom // SUBPIXELS) - rule.top // SUBPIXELS
+    return _solid(width, height)
+
+
+@lru_cache(maxsize=4096)
+def _solid(width: int, height: int) -> Glyph:
     return Glyph(picture_of(np.zeros((height, width), np.bool_)).png)
 
 

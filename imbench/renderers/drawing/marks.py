@@ -87,7 +87,7 @@ class MarkReader:
     """A reader serves the pages of one PDF, and reads each distinct page and run of glyphs once."""
 
     def __init__(self) -> None:
-        self._runs: dict[tuple[Font | None, Face, bytes], GlyphRun] = {}
+        self._runs: dict[tuple[Font | None, bytes], dict[bytes, GlyphRun]] = {}
         self._pages: dict[tuple[object, ...], Marks] = {}
 
     def read(self, page: PdfPage) -> Marks:
@@ -101,13 +101,18 @@ class MarkReader:
         shapes, xs, ys, colours = marks.shapes, marks.x, marks.y, marks.colours
         # Storing a number in one of these rounds it to 32 bits. The twin takes the other reading.
         line, twin, pen_x, device = (array("f", [0] * count) for count in (2, 2, 1, 2))
-        font, face, colour, in_text, certain = None, Face("", 0), BLACK, False, page.plain
+        colour, in_text, certain = BLACK, False, page.plain
+        chosen: dict[bytes, tuple[Font | None, Face, dict[bytes, GlyphRun]]] = {}
+        font, face, runs = None, Face("", 0), self._runs.setdefault((None, b""), {})
         tokens = _TOKEN.findall(page.content)
         for choice, dx, dy, shown, paint, corner, pen, end, size, other in tokens:
             if shown:
                 if choice:
-                    font = page.fonts.get(choice.partition(b" ")[0])
-                    marks.faces.add(face := _face(font.name if font else "", choice))
+                    if choice not in chosen:
+                        font = page.fonts.get(choice.partition(b" ")[0])
+                        marks.faces.add(face := _face(font.name if font else "", choice))
+                        chosen[choice] = font, face, self._runs.setdefault((font, choice), {})
+                    font, face, runs = chosen[choice]
                 if dx:
                     (right, twin_right), (up, twin_up) = _readings(dx), _readings(dy)
                     line[0] += right
@@ -115,18 +120,19 @@ class MarkReader:
                     twin[0] += twin_right
                     twin[1] += twin_up
                     pen_x[0] = line[0]
-                if not (run := self._runs.get((font, face, shown))):
-                    run = self._runs[font, face, shown] = measure_run(font, face, shown)
+                if (run := runs.get(shown)) is None:
+                    run = runs[shown] = measure_run(font, face, shown)
+                glyphs, advance, doubt, sure = run
                 device[0], device[1] = pen_x[0] * SCALE, marks.rows - line[1] * SCALE
                 x, y = device[0] + TO_NEAREST, device[1] + TO_NEAREST
-                for glyph, offset in run.glyphs:
+                for glyph, offset in glyphs:
                     shapes.append(glyph)
                     xs.append(floor(x + offset))
                     ys.append(floor(y))
                     colours.append(colour)
-                pen_x[0] += run.advance
-                certain = certain and run.certain and in_text
-                if certain and (run.doubt or line != twin):
+                pen_x[0] += advance
+                certain = certain and sure and in_text
+                if certain and (doubt or line != twin):
                     certain = _clear_of_boundaries(run, x, y, line, twin)
             elif paint:
                 colour = paint
@@ -178,8 +184,9 @@ def _single(value: float) -> float:
 def _readings(number: bytes) -> tuple[float, float]:
     """Return both 32-bit readings of a number. Ghostscript 10 rounds the fraction first."""
     whole, _, fraction = number.partition(b".")
-    part = _single(float(b"0." + fraction))
-    return _single(float(number)), _single(float(whole) + (-part if b"-" in whole else part))
+    both = array("f", [float(number), float(b"0." + fraction)])
+    both[1] = float(whole) + (-both[1] if b"-" in whole else both[1])
+    return both[0], both[1]
 
 
 @lru_cache(maxsize=256)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -35,6 +36,7 @@ _WRITTEN = re.compile(r"^Output written on job\.pdf \((\d+) pages?, ", re.MULTIL
 _MISSING_BITMAP = re.compile(r"Font ((?:tc|ec)[a-z]{2}\d{4}) at (\d{3,4}) not found")
 _MOST_FONTS_MADE = 9
 _MOST_OUTPUT = 1 << 16
+_FORMULAS_BEFORE_PAUSING, _PAUSE_SECONDS = 100, 0.01
 _FINISHED = re.compile(
     r"^(?:Output written on|No pages of output|! +==> Fatal error)", re.MULTILINE
 )
@@ -192,6 +194,9 @@ def _listen(output: IO[bytes], patience: float | None) -> str:
         begun = said.partition(READY.encode())[2].count(b"+")
         if patience and begun and stays_silent(output, patience):
             raise SlowFormulaError(begun - 1)
+        if begun > _FORMULAS_BEFORE_PAUSING:
+            # To wake for every formula of a long run would cost both processes time.
+            time.sleep(_PAUSE_SECONDS)
         if not (more := os.read(output.fileno(), _MOST_OUTPUT)):
             break
         said += more

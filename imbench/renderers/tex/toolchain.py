@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from imbench.errors import SetupError
-from imbench.renderers.cache import read_format, write_format
+from imbench.renderers.cache import one_process_at_a_time, read_format, write_format
 from imbench.renderers.sandbox.confinement import Sandbox
 from imbench.renderers.sandbox.launcher import Launcher
 from imbench.renderers.sandbox.programs import INSTALL_TEX, Build, build_of, no_version
@@ -28,6 +28,8 @@ _KERNEL = re.compile(r"^(?:LaTeX2e|L3 programming layer) <.*", re.MULTILINE)
 _PLAINEST = Template(r"\documentclass{article}")
 _NOT_FOUND = re.compile(r"File `(.+?)' not found")
 _PLACED_TEXT = re.compile(rb"\nBT\n/F.*?\nET\n", re.DOTALL)
+_BRACE_OR_LINE_END = re.compile(r"\\[^\n]|%.*|[{}\n]")
+_STOP = "\n\\csname @@end\\endcsname\n"
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,35 @@ def find_toolchain(launcher: Launcher, template: Template, known_good: str) -> T
     return Toolchain(tex, launcher.sandbox, release, fingerprint, known_good, pdf, build)
 
 
+def with_format(launcher: Launcher, tools: Toolchain, template: Template) -> Toolchain:
+    """Return the toolchain with the template's preamble preloaded.
+
+    TeX reads the job's own copy of the format, so nothing that happens to the cache can reach it.
+    A cached format that is damaged is made again, and a new one is stored only once it has worked.
+    """
+    key = hashlib.sha256(f"{tools.fingerprint} {tools.build}".encode()).digest()
+
+    def preload(content: bytes) -> Toolchain:
+        copy = launcher.scratch.keep("preamble.fmt", content)
+        return replace(tools, tex=replace(tools.tex, format=copy, files=(*tools.tex.files, copy)))
+
+    if content := read_format(key):
+        return preload(content)
+    with one_process_at_a_time("format"):
+        if content := read_format(key):
+            return preload(content)
+        with launcher.folder() as folder:
+            run = dump_format(launcher, tools.tex, template.head(), folder)
+            if run.error:
+                raise SetupError(tex_fault(tools.tex, run.error))
+            # Uncompressed, it loads faster.
+            content = gzip.decompress(run.product.read_bytes())
+        preloaded = preload(content)
+        check_toolchain(launcher, preloaded, template)
+        write_format(key, content)
+    return preloaded
+
+
 def check_toolchain(launcher: Launcher, tools: Toolchain, template: Template) -> bytes:
     """Return the known-good formula's PDF from a preloaded toolchain, if it is set as at first."""
     with launcher.folder() as folder:
@@ -109,10 +140,6 @@ def tex_fault(tex: Tex, cause: str) -> str:
     return f"{tex.program} fails on a known-good formula: {cause}\nRepair TeX. {INSTALL_TEX}"
 
 
-_BRACE_OR_LINE_END = re.compile(r"\\[^\n]|%.*|[{}\n]")
-_STOP = "\n\\csname @@end\\endcsname\n"
-
-
 def locate_error(launcher: Launcher, tex: Tex, preamble: OwnPreamble, error: str) -> str:
     """Name the preamble, and the first of its lines after which TeX gives this error.
 
@@ -148,29 +175,3 @@ def _complete_lines(text: str) -> list[int]:
         elif mark == "}" and opened:
             del numbers[opened.pop() :]
     return numbers
-
-
-def with_format(launcher: Launcher, tools: Toolchain, template: Template) -> Toolchain:
-    """Return the toolchain with the template's preamble preloaded.
-
-    TeX reads the job's own copy of the format, so nothing that happens to the cache can reach it.
-    A cached format that is damaged is made again, and a new one is stored only once it has worked.
-    """
-    key = hashlib.sha256(f"{tools.fingerprint} {tools.build}".encode()).digest()
-
-    def preload(content: bytes) -> Toolchain:
-        copy = launcher.scratch.keep("preamble.fmt", content)
-        return replace(tools, tex=replace(tools.tex, format=copy, files=(*tools.tex.files, copy)))
-
-    if content := read_format(key):
-        return preload(content)
-    with launcher.folder() as folder:
-        run = dump_format(launcher, tools.tex, template.head(), folder)
-        if run.error:
-            raise SetupError(tex_fault(tools.tex, run.error))
-        # Uncompressed, it loads faster.
-        content = gzip.decompress(run.product.read_bytes())
-    preloaded = preload(content)
-    check_toolchain(launcher, preloaded, template)
-    write_format(key, content)
-    return preloaded

@@ -13,6 +13,7 @@ import pytest
 from imbench.errors import SetupError
 from imbench.protocols.protocol import load_protocol
 from imbench.renderers import renderer
+from imbench.renderers.drawing import drawer
 from imbench.renderers.drawing import drawer as drawer_module
 from imbench.renderers.renderer import open_renderer
 from imbench.renderers.sandbox.launcher import Launcher

@@ -9,7 +9,7 @@ import pytest
 from imbench.metrics.cdm.colouring import colour
 from imbench.metrics.cdm.documents import document
 from imbench.protocols.protocol import load_protocol
-from imbench.renderers.drawing import composing, glyphs, marks
+from imbench.renderers.drawing import composing, drawer, glyphs, marks
 from imbench.renderers.drawing import drawer as drawer_module
 from imbench.renderers.drawing.pdf import Pdf
 from imbench.renderers.renderer import open_renderer

@@ -5,7 +5,7 @@ import pytest
 from imbench.errors import SetupError
 from imbench.protocols.protocol import load_protocol
 from imbench.renderers.renderer import open_renderer
-from imbench.renderers.tex.engine import engine
+from imbench.renderers.tex import engine
 
 HARMLESS = [
     r"\begin{align*}a&=b\end{align*}",

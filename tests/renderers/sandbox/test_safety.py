@@ -14,7 +14,7 @@ from imbench.errors import SetupError
 from imbench.protocols.protocol import load_protocol
 from imbench.renderers.renderer import open_renderer, too_long
 from imbench.renderers.sandbox.confinement import find_sandbox
-from imbench.renderers.tex.engine import engine
+from imbench.renderers.tex import engine
 
 TEMPLATE = load_protocol("icml2017").template
 LOOP = r"\def\q{\q}\q"

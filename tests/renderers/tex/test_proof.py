@@ -41,9 +41,9 @@ def test_this_toolchain_passes(name):
     [
         r"\imbench@family\textfont",
         r"\imbench@family\scriptscriptfont",
-        r"\imbench@registers{\count10}{\imbench@value\count{}}",
+        r"\imbench@registers{\count10}{\imbench@value{count}{}}",
         r"\mv@normal\mv@normal@frozen",
-        r"\global\let\glb@currsize\@empty",
+        r"\let\glb@currsize\@empty",
         r"\Bbb\bold",
     ],
 )
