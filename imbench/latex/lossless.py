@@ -61,7 +61,7 @@ def _end_of(comment: re.Match[str]) -> str:
 
 
 def normalize(text: str, own_text_commands: Set[str] = frozenset()) -> str:
-    """Spaced tokens, with arguments in braces and each subscript before its superscript.
+    """Write spaced tokens, with arguments in braces and subscripts before superscripts.
 
     A formula past the limits, or with an unclosed group, is only cut into tokens.
     """

@@ -41,6 +41,8 @@ class Decision(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
+    """This says how a protocol prepares formulas for its text metrics."""
+
     normalizer: str = "lossless"
     tokens: str = "words"
     keep_spaced: bool = False

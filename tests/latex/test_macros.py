@@ -84,4 +84,4 @@ def test_a_protocol_reads_its_own_preamble(tmp_path):
 
 
 def test_the_parser_knows_the_commands_of_standard_without_expanding_them():
-    assert load_protocol("standard").macros.definitions == ()
+    assert load_protocol("standard").notation.macros.definitions == ()

@@ -120,7 +120,7 @@ def _arrow(reader: Reader, command: str) -> list[Atom]:
 
 
 def _limits(base: list[Atom], under: Tree, over: Tree) -> list[Atom]:
-    """Over an operator a limit is a script. Over anything else it is not: a ring is no degree."""
+    """Set things under and over a base. Only on an operator do they count as scripts."""
     if not (under or over):
         return base
     if _is_operator(base):
@@ -169,7 +169,7 @@ def _is_zero(length: list[str]) -> bool:
 
 
 def _tag(reader: Reader, _: str) -> list[Atom]:
-    """Unlike a label, a tag is there to be seen."""
+    """Read an equation number. It goes to the end of the tree."""
     bare = reader.tokens.skip("*")
     text = reader.argument(reader.font._replace(math=False))
     shown = text if bare else [*reader.symbols("("), *text, *reader.symbols(")")]
@@ -178,7 +178,7 @@ def _tag(reader: Reader, _: str) -> list[Atom]:
 
 
 def _reference(reader: Reader, _: str) -> list[Atom]:
-    """A lone formula has nothing to refer to."""
+    """TeX prints `??`, since a single formula has no labels to refer to."""
     reader.tokens.argument()
     return [Atom((Piece("??"),))]
 

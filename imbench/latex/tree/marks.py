@@ -1,4 +1,4 @@
-"""Equation numbers and a final stop belong to the page, and are no part of the formula."""
+"""Finding equation numbers and a final stop, which belong to the page and not the formula."""
 
 import re
 from dataclasses import dataclass

@@ -256,7 +256,7 @@ class Reader:
         return found.get("_", ()), found.get("^", ())
 
     def _unknown_as_symbol(self, token: str) -> list[Atom]:
-        """The groups after it may be its arguments, so it counts where they end."""
+        """Read an unknown command. Groups after it may be arguments, so their ends are marked."""
         atoms = [Atom((Piece(token, UNKNOWN),))]
         while self.tokens.peek() == "{":
             group = self.item()
@@ -273,7 +273,7 @@ class Reader:
 
 
 def stacked(above: list[Atom], below: list[Atom], *, ruled: bool) -> list[Atom]:
-    """A fraction, or without its rule a table of one column."""
+    """Return a fraction, or a table of one column if there is no rule."""
     if ruled:
         return [Atom(construct(r"\frac", flatten(above), flatten(below)))]
     if above and below:

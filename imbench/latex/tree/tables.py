@@ -28,10 +28,10 @@ _SPACE_BETWEEN = re.compile(r"@\{(?:\\[,;:! ]|~|\\q?quad|\\hspace\{[^{}]*\})*\}"
 @dataclass
 class Grid:
     columns: str = ""
-    """The column specification."""
+    """This is the column specification."""
     rows: list[Cells] = field(default_factory=list)
     rules: dict[int, list[Piece]] = field(default_factory=dict)
-    """By the row that they are above."""
+    """Horizontal rules are kept under the number of the row below them."""
 
 
 def lines_atoms(rows: Sequence[Cells], rules: dict[int, list[Piece]] | None = None) -> list[Atom]:
@@ -79,7 +79,7 @@ def _joined(row: Cells, at_relations: set[int]) -> Cells:
 
 
 def _grid(table: Grid) -> list[Atom]:
-    """Rows and columns with nothing in them are only space, and one bare cell is its content."""
+    """Build a table without its empty rows and columns. A single cell gives only its content."""
     filled = {i for row in table.rows for i, cell in enumerate(row) if cell}
     width = max(map(len, table.rows), default=0)
     bars, unread = _column_rules(table.columns, width)
@@ -108,7 +108,7 @@ def _grid(table: Grid) -> list[Atom]:
 
 
 def _column_rules(columns: str, width: int) -> tuple[Sequence[int], str]:
-    """How many columns are before each vertical rule; or the specification, if it is not plain."""
+    """Count the columns before each vertical rule, or return a specification that is unusual."""
     plain = _SPACE_BETWEEN.sub("", _REPEAT.sub(lambda m: m[2] * int(m[1]), columns))
     if plain.strip("lcr|"):
         return [], columns

@@ -130,7 +130,7 @@ def test_a_protocols_own_definition_comes_first(tmp_path, session_cache):
     with open_renderer(own.template) as renderer:
         short, long = renderer.render([r"\R\Z", r"\rho\mathbb{Z}"])
     assert short == long
-    assert read_tree(r"\R\Z", own.macros) == read_tree(r"\rho\mathbb{Z}")
+    assert read_tree(r"\R\Z", own.notation.macros) == read_tree(r"\rho\mathbb{Z}")
 
 
 def test_the_2017_protocol_is_given_none_of_them():
