@@ -48,8 +48,7 @@ if TYPE_CHECKING:
     from imbench.api.suites import Suite, suite
     from imbench.metrics.metric import Metric
     from imbench.scoring.scorer import Scorer
-    from imbench.scoring.scores import Scores
-    from imbench.scoring.totals import Totals
+    from imbench.scoring.scores import Scores, Totals
 else:
 
     def __getattr__(name):

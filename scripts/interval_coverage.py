@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from imbench.benchmark.store.row_statistics import row_statistics
+from imbench.benchmark.store.samples_table import row_statistics
 from imbench.benchmark.store.stored_run import load_run
 from imbench.metrics.catalog import find_metrics
 from imbench.metrics.intervals import estimate

@@ -24,7 +24,7 @@ from imbench.baselines.training.splits import Splits, some_rows
 from imbench.baselines.training.validation import read_examples, validate
 from imbench.baselines.vocabulary import build_vocabulary
 from imbench.manifests.loading import load_dataset
-from imbench.manifests.overlap.parts import Part
+from imbench.manifests.overlap.parts import DatasetSplit
 
 ROWS, MOST_TOKENS, STEPS, TARGET = 64, 40, 500, 95
 TRAINING = {"metric": "exact_match", "validate_every": 50, "warmup_steps": 20}
@@ -39,7 +39,7 @@ def stop_when_learnt(course: Course, _: float) -> None:
         raise Learnt
 
 
-def overfit(rows: Part, architecture: str, coarse: int) -> bool:
+def overfit(rows: DatasetSplit, architecture: str, coarse: int) -> bool:
     changes = {"training": TRAINING, "network": {"coarse": coarse}}
     settings = choose_settings(architecture, "cpu", (changes, "--coarse"))
     corpus = load_corpus(Splits(rows, rows, []), settings, lambda *_: None)
@@ -65,7 +65,7 @@ def main() -> None:
     asked = parser.parse_args()
     dataset = load_dataset(asked.data, "train", need_images=True)
     short = [row for row in dataset.samples if 0 < len(row.reference.split()) <= MOST_TOKENS]
-    rows = Part(asked.data, dataset.split, tuple(some_rows(short, ROWS)), dataset.digest)
+    rows = DatasetSplit(asked.data, dataset.split, tuple(some_rows(short, ROWS)), dataset.digest)
     results = [overfit(rows, name, asked.coarse) for name in asked.architectures]
     sys.exit(0 if all(results) else 1)
 

@@ -19,7 +19,7 @@ from imbench.adapters.prediction import Prediction
 from imbench.adapters.process import WorkerProcess
 from imbench.adapters.reads import Reads
 from imbench.adapters.redaction import redact_data, secrets_of
-from imbench.adapters.replica import LaneLostError, Place, Replica, Worker
+from imbench.adapters.replica import Replica, Worker, WorkerLostError, WorkerStarter
 from imbench.errors import SetupError
 from imbench.formats.typed import Count
 from imbench.manifests.dataset import Sample
@@ -46,7 +46,9 @@ def this_machine(model: Model, log: Path) -> Worker:
 class Host:
     """The model is loaded for the length of a `with` block. What it prints goes to `log`."""
 
-    def __init__(self, model: Model, log: Path, places: Sequence[Place] = (this_machine,)) -> None:
+    def __init__(
+        self, model: Model, log: Path, places: Sequence[WorkerStarter] = (this_machine,)
+    ) -> None:
         self._model, self._log, self._places = model, log, places
         self._replicas: list[Replica] = []
         self._known_good: DecodedImage | None = None
@@ -103,7 +105,7 @@ class Host:
         try:
             for replica in self._replicas:
                 replica.begin_run(model, log)
-        except LaneLostError:
+        except WorkerLostError:
             return False
         return True
 
@@ -143,9 +145,9 @@ class Host:
                 elif result is None:
                     running -= 1
                 else:
-                    if isinstance(result, LaneLostError):
+                    if isinstance(result, WorkerLostError):
                         self._lost += 1
-                    if not isinstance(result, LaneLostError) or self._lost == len(self._replicas):
+                    if not isinstance(result, WorkerLostError) or self._lost == len(self._replicas):
                         raise result
         finally:
             feed.close()
@@ -184,7 +186,7 @@ class Host:
                         self._require_working(replica, held)
                     while held:
                         emit(held.pop(0))
-            except LaneLostError:
+            except WorkerLostError:
                 feed.settle(len(rows), list(waiting.values()))
                 raise
             feed.settle(len(rows))
@@ -198,7 +200,7 @@ class Host:
             what = f"failed on {len(held)} images in a row, then on one that it had answered"
         raise replica.broken(f"{what}. On {held[-1].id}", held[-1].error)
 
-    def _start(self, wanted: Sequence[tuple[Place, str | None]]) -> Replica:
+    def _start(self, wanted: Sequence[tuple[WorkerStarter, str | None]]) -> Replica:
         """Load a replica for each, side by side, and return the host's first replica."""
         model, log = self._model, self._log
         log.parent.mkdir(parents=True, exist_ok=True)
@@ -235,7 +237,7 @@ class KeptHost(ExitStack):
         self._unloadable: list[tuple[Model, SetupError]] = []
 
     @contextmanager
-    def lend(self, model: Model, log: Path, places: Sequence[Place]) -> Iterator[Host]:
+    def lend(self, model: Model, log: Path, places: Sequence[WorkerStarter]) -> Iterator[Host]:
         """Use this in place of `Host(...)`. A model that has failed to load is not tried again."""
         for failed, error in self._unloadable:
             if replace(failed, seed=model.seed) == model:

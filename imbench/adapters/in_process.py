@@ -11,7 +11,7 @@ from imbench.adapters.feeding import SPREAD_ROWS, spread_first, unreadable
 from imbench.adapters.messages import PredictReply, read_reply
 from imbench.adapters.prediction import Prediction
 from imbench.errors import SetupError
-from imbench.latex.limits import MAX_CHARACTERS
+from imbench.latex.tokens import MAX_CHARACTERS
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images.loading import ImageError, load_image
 

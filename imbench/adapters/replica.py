@@ -19,7 +19,7 @@ from imbench.adapters.prediction import Prediction, Status
 from imbench.adapters.reads import Reads
 from imbench.adapters.redaction import redact_text, secrets_of
 from imbench.errors import SetupError
-from imbench.latex.limits import MAX_CHARACTERS
+from imbench.latex.tokens import MAX_CHARACTERS
 
 
 class Worker(Protocol):
@@ -33,16 +33,18 @@ class Worker(Protocol):
         """Make a call that is under way fail. Any thread may do this."""
 
 
-Place = Callable[[Model, Path], Worker]
+WorkerStarter = Callable[[Model, Path], Worker]
 """This starts a worker for a model, here or on a cluster, with its output going to a log."""
 
 
-class LaneLostError(SetupError):
+class WorkerLostError(SetupError):
     """A worker's machine is gone. No row is at fault, and other replicas can continue."""
 
 
 class Replica:
-    def __init__(self, model: Model, device: str | None, start_worker: Place, log: Path) -> None:
+    def __init__(
+        self, model: Model, device: str | None, start_worker: WorkerStarter, log: Path
+    ) -> None:
         self._ready: LoadReply | None = None
         self.batch_size = model.batch_size
         self.peak_device_bytes = 0

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from imbench.adapters.model import MAX_SEED, resolve_model
 from imbench.api.runs import Run
-from imbench.benchmark import in_memory, jobs
+from imbench.benchmark import in_memory, pipeline
 from imbench.benchmark.job import Job, JobOptions, PathLike, make_job
 from imbench.benchmark.predictions.predicting import Predicting
 from imbench.benchmark.store.stored_run import StoredRun
@@ -16,8 +16,7 @@ from imbench.errors import InputError, require_count
 from imbench.formats.memory_tables import Records, has_columns
 from imbench.protocols.catalog import builtin_protocols
 from imbench.renderers.sandbox.launcher import environment
-from imbench.scoring.scorer import Scorer
-from imbench.scoring.texts import References
+from imbench.scoring.scorer import References, Scorer
 from imbench.user_code import is_address
 
 
@@ -85,7 +84,7 @@ def run(
         seed=job.seed or 0,
     )
     how = Predicting(resolved.asked_for(attention=attention), limit, retry_failed, repeat_check)
-    return Run(jobs.run_model(job, how))
+    return Run(pipeline.run_model(job, how))
 
 
 def score(
@@ -123,7 +122,7 @@ def score(
         given["data"] = "(a list of references)"
     job = _job("score", given, seed, stored=False)
     if isinstance(predictions, str | os.PathLike):
-        return Run(jobs.score_path(job, Path(predictions)))
+        return Run(pipeline.score_path(job, Path(predictions)))
     if has_columns(predictions):
         return Run(in_memory.score_table(job, predictions, references))
     if isinstance(predictions, Iterable) and not isinstance(predictions, Mapping | Set):

@@ -10,7 +10,7 @@ from imbench.benchmark.job import PathLike
 from imbench.benchmark.store import run_folder
 from imbench.benchmark.store.samples_table import as_lists
 from imbench.benchmark.store.stored_run import StoredRun, load_run
-from imbench.formats.json_records import to_plain
+from imbench.formats.typed import to_plain
 from imbench.plurals import counted
 from imbench.scoring.display import Displayed, Table, interval_table
 

@@ -8,14 +8,13 @@ from msgspec import Meta, convert
 
 from imbench.baselines.architectures import ARCHITECTURES
 from imbench.errors import InputError
-from imbench.formats.toml_files import read_toml
-from imbench.formats.typed import Table, checked
+from imbench.formats.typed import TomlTable, checked, read_toml
 
 FORMAT = 1
 _STAGES = Meta(min_length=1, max_length=6)
 
 
-class Shape(Table, frozen=True):
+class Shape(TomlTable, frozen=True):
     channels: Annotated[tuple[Annotated[int, Meta(ge=1, le=4096)], ...], _STAGES] = (64, 128, 256)
     blocks: Annotated[tuple[Annotated[int, Meta(ge=0, le=64)], ...], _STAGES] = (2, 2, 2)
     pool: bool = True
@@ -32,20 +31,20 @@ class Shape(Table, frozen=True):
     dropout: Annotated[float, Meta(ge=0, le=0.9)] = 0.1
 
 
-class Imaging(Table, frozen=True):
+class Imaging(TomlTable, frozen=True):
     symbol: Annotated[int, Meta(ge=0, le=512)] = 32
     height: Annotated[int, Meta(ge=0, le=2048)] = 0
     max_height: Annotated[int, Meta(ge=16, le=4096)] = 640
     max_width: Annotated[int, Meta(ge=16, le=8192)] = 2048
 
 
-class Decoding(Table, frozen=True):
+class Decoding(TomlTable, frozen=True):
     beams: Annotated[int, Meta(ge=1, le=100)] = 5
     max_tokens: Annotated[int, Meta(ge=1, le=5000)] = 500
     length_penalty: Annotated[float, Meta(ge=0, le=5)] = 1.0
 
 
-class Selection(Table, frozen=True):
+class Selection(TomlTable, frozen=True):
     max_tokens: Annotated[int, Meta(ge=1, le=5000)] = 150
     max_height: Annotated[int, Meta(ge=16, le=8192)] = 8192
     max_width: Annotated[int, Meta(ge=16, le=8192)] = 8192
@@ -54,7 +53,7 @@ class Selection(Table, frozen=True):
     validation_rows: Annotated[int, Meta(ge=1, le=1_000_000)] = 1000
 
 
-class Training(Table, frozen=True):
+class Training(TomlTable, frozen=True):
     seed: Annotated[int, Meta(ge=0, le=2**32 - 1)] = 0
     batch_size: Annotated[int, Meta(ge=1, le=4096)] = 16
     epochs: Annotated[int, Meta(ge=1, le=1_000_000)] = 100
@@ -76,7 +75,7 @@ class Training(Table, frozen=True):
     patience: Annotated[int, Meta(ge=1, le=1_000_000)] = 10
 
 
-class Sections(Table, frozen=True, kw_only=True):
+class Sections(TomlTable, frozen=True, kw_only=True):
     """These are the tables of a config file."""
 
     network: Shape = Shape()

@@ -13,7 +13,7 @@ from imbench.adapters.in_process import call_model
 from imbench.adapters.prediction import Prediction
 from imbench.adapters.worker import seed_libraries
 from imbench.benchmark.job import Job
-from imbench.benchmark.jobs import Result, score_entries
+from imbench.benchmark.pipeline import Result, score_entries
 from imbench.benchmark.predictions.files import Entry, entries_digest, numbered, table_entries
 from imbench.benchmark.predictions.predicting import require_an_image
 from imbench.benchmark.store.provenance import ModelRecord, Provenance
@@ -24,7 +24,7 @@ from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset
 from imbench.manifests.digests import content_digest
 from imbench.manifests.loading import first_rows
 from imbench.plurals import counted
-from imbench.scoring.texts import References, as_samples, as_texts
+from imbench.scoring.scorer import References, as_samples, as_texts
 
 
 def run_callable(

@@ -17,7 +17,7 @@ from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions
 from imbench.manifests.errata import Errata, load_errata
 from imbench.manifests.images.perturbations import Perturbation, parse_perturbation
 from imbench.metrics.catalog import MetricChoice
-from imbench.metrics.tools import SettingOptions
+from imbench.metrics.evidence import SettingOptions
 from imbench.progress import Progress
 from imbench.scoring.pairing import ExtractChoice
 from imbench.scoring.scorer import Scorer

@@ -111,16 +111,20 @@ def overlap(
     """Find rows shared within and between splits, or between two datasets. Exits 1 on a leak."""
     from imbench.benchmark.data.demo import load_all
     from imbench.manifests.describing import TableOptions
-    from imbench.manifests.overlap.groups import find_overlap
-    from imbench.manifests.overlap.parts import Part, choose_parts, require_splits, without_images
-    from imbench.manifests.overlap.tally import gaps, lost_images, require_images
+    from imbench.manifests.overlap.groups import find_overlap, gaps, lost_images, require_images
+    from imbench.manifests.overlap.parts import (
+        DatasetSplit,
+        choose_parts,
+        require_splits,
+        without_images,
+    )
     from imbench.reports.html_pages import new_page_path
     from imbench.reports.overlap_report import verdict, write_overlap_report
 
     if split2 is not None and second is None:
         raise click.UsageError("--split2 needs a second dataset.")
     page, tables = new_page_path(out, "overlap"), TableOptions(columns, encoding)
-    parts: list[Part] = []
+    parts: list[DatasetSplit] = []
     with progress_bars() as progress:
         for data, splits, option in (first, split, "--split"), (second, split2, "--split2"):
             if data is not None:
@@ -144,7 +148,7 @@ def _group_record(group: "Group") -> dict[str, Any]:
 
 
 def _show_overlap(found: "Overlap") -> None:
-    from imbench.manifests.overlap.tally import tallies
+    from imbench.manifests.overlap.groups import tallies
     from imbench.reports.overlap_report import heading, scope
 
     show(f"{scope(found)}\n")

@@ -65,9 +65,8 @@ def split(
     from imbench.benchmark.data.demo import load_all
     from imbench.manifests.describing import TableOptions
     from imbench.manifests.making import splitting
-    from imbench.manifests.overlap.groups import find_overlap
+    from imbench.manifests.overlap.groups import find_overlap, gaps, require_images
     from imbench.manifests.overlap.parts import without_images
-    from imbench.manifests.overlap.tally import gaps, require_images
 
     require_empty(out)
     with progress_bars() as progress:
@@ -147,7 +146,7 @@ def synth(
     Each image gets the amount A, or one drawn from the range A:B.
     """
     from imbench.benchmark.data.synthesis import TABLE, SynthesisSettings, read_formulas, synthesize
-    from imbench.manifests.images.degrading import Degradation
+    from imbench.manifests.images.perturbations import Degradation
     from imbench.protocols.protocol import load_protocol
 
     recipe = SynthesisSettings(

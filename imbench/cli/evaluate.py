@@ -27,7 +27,7 @@ from imbench.cli.options import (
     together,
 )
 from imbench.cli.terminal import progress_bars, say, show, show_json
-from imbench.formats.columns import ColumnError, name_columns, spelling
+from imbench.formats.rows import ColumnError, name_columns, spelling
 
 if TYPE_CHECKING:
     from imbench.benchmark.job import Job
@@ -209,7 +209,7 @@ _job_options = together(
 @click.option("--attention", is_flag=True, help="Keep the model's attention maps, for the report.")
 def run(attention: bool, as_json: bool, **given: Any) -> None:
     """Run a model on a dataset, and score it."""
-    from imbench.benchmark.jobs import run_model
+    from imbench.benchmark.pipeline import run_model
     from imbench.benchmark.predictions.predicting import Predicting
 
     resolved = model_from(given).asked_for(attention=attention)
@@ -238,7 +238,7 @@ def run(attention: bool, as_json: bool, **given: Any) -> None:
 )
 def score(predictions: Path, as_json: bool, **given: Any) -> None:
     """Score a file of predictions, or a stored run again."""
-    from imbench.benchmark.jobs import score_path
+    from imbench.benchmark.pipeline import score_path
 
     with _job(_command_line({}), **given) as job:
         stored = score_path(job, predictions)
@@ -271,7 +271,7 @@ def report(
 def _job(command: str, **given: Any) -> Iterator["Job"]:
     from imbench.benchmark.job import make_job
     from imbench.errors import InputError
-    from imbench.formats.columns import ColumnError
+    from imbench.formats.rows import ColumnError
     from imbench.reports.run.report import write_report
 
     try:
@@ -294,7 +294,7 @@ def _command_line(options: dict[str, str]) -> str:
 def _present(stored: "StoredRun", as_json: bool) -> None:
     from imbench.benchmark.store.run_folder import REPORT
     from imbench.cli.scores import describe_scores, describe_standing
-    from imbench.formats.json_records import to_plain
+    from imbench.formats.typed import to_plain
 
     page = stored.folder / REPORT
     if as_json:

@@ -34,7 +34,7 @@ def export(model: str, out: Path, int8: bool, as_json: bool) -> None:
 
     Exits 1, and writes nothing, if the export does not compute what torch does on sample images.
     """
-    from imbench.adapters.reference_models import checkpoint_folder
+    from imbench.adapters.model import checkpoint_folder
 
     folder = checkpoint_folder(model)
     require_extra("export", "Exporting")

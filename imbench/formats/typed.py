@@ -45,7 +45,7 @@ _KINDS: dict[type, str] = {
 }
 
 
-class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class TomlTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """This is the base class for the TOML tables that users write. It refuses unknown keys."""
 
 

@@ -6,12 +6,34 @@ from functools import cached_property
 from typing import Literal
 
 from imbench.latex.macros import NO_MACROS, Macros
-from imbench.latex.rewrite2017 import close_up_lengths, rewrite2017
-from imbench.latex.tokens import tokens_of
+from imbench.latex.tokens import BLANKS, tokens_of
 from imbench.latex.tree import Parse, parse, plain_latex
 from imbench.latex.unicode import spell_out
 from imbench.latex.unwrap import in_one_display
 from imbench.latex.web import respell
+
+
+def rewrite2017(formula: str) -> str:
+    formula = formula.strip(BLANKS)
+    formula = formula.replace(r"\pmatrix", r"\mypmatrix").replace(r"\matrix", r"\mymatrix")
+    # im2markup's quirk: this also eats the percent sign of a final \%.
+    formula = formula.strip("%") or r"\hspace{1cm}"
+    return close_up_lengths(formula)
+
+
+def close_up_lengths(formula: str) -> str:
+    r"""Turn the tokenised `\hspace { 1 c m }` back into a length that TeX can read."""
+    for opening in ("hspace {", "vspace {"):
+        pieces, done = [], 0
+        while (start := formula.find(opening, done)) >= 0 and (
+            end := formula.find("}", start)
+        ) >= 0:
+            start += len(opening)
+            pieces += [formula[done:start], formula[start:end].replace(" ", "")]
+            done = end
+        formula = "".join(pieces) + formula[done:]
+    return formula
+
 
 Rewrite = Literal["none", "lengths", "unicode", "im2markup"]
 

@@ -11,8 +11,7 @@ from imbench.latex.commands import (
     TEXT_GROUPS,
 )
 from imbench.latex.groups import group_end
-from imbench.latex.limits import MAX_CHARACTERS, MAX_DEPTH
-from imbench.latex.tokens import BLANKS, Cursor, commands, lexer
+from imbench.latex.tokens import BLANKS, MAX_CHARACTERS, MAX_DEPTH, Cursor, commands, lexer
 
 _TOKEN = lexer(
     r"\\(?:begin|end)\s*\{[a-zA-Z]+\*?\}",

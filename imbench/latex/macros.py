@@ -6,8 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from imbench.latex.commands import BRACED_ARGUMENTS, TEXT_COMMANDS
-from imbench.latex.limits import MAX_CHARACTERS
-from imbench.latex.tokens import Cursor, tokens_with_spaces
+from imbench.latex.tokens import MAX_CHARACTERS, Cursor, tokens_with_spaces
 
 MAX_EXPANSION = MAX_CHARACTERS
 """The macros of one formula may add up to this many tokens."""

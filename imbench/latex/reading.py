@@ -1,16 +1,48 @@
-"""A reading says how a protocol reads formulas for its text metrics."""
+"""A protocol's rules for the text metrics: which texts are normalised, and how they are split."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from imbench.errors import InputError
 from imbench.latex import katex2016, lossless
-from imbench.latex.spacing import Style, style_of
 from imbench.latex.tokens import BLANKS, words
 from imbench.latex.unwrap import unwrap
 from imbench.user_code import UserCode, load_function
+
+Style = Literal["spaced", "ordinary"]
+
+# One token, or one of the longer words that tokenised datasets and their models have.
+_ONE_WORD = re.compile(
+    r"(?:\\left|\\right)?(?:\\[a-zA-Z]+\*?|\\?.)|(?:\\begin|\\end)?\{[a-zA-Z]{2,}\*?\}"
+    r"|-{2,3}|<\w+>|\[object|Object\]|ule|-?[\d.]*(?:cm|mm|pt|in|em|ex|mu)"
+)
+# Spaces that nobody types. `a + b` and `\sin x` could be either style.
+_TELLING_SPACE = re.compile(r" [\^_{(] |\d \d")
+
+
+def style_of(text: str) -> Style | None:
+    """Return the style that one text shows, or None if it could be either."""
+    if not all(map(_is_one_token, set(words(text)))):
+        return "ordinary"
+    return "spaced" if _TELLING_SPACE.search(text) else None
+
+
+def prevailing_style(styles: Iterable[str | None]) -> Style | None:
+    """Return the commoner style, to describe a set of texts. No score depends on it."""
+    counts = Counter(styles)
+    if counts["spaced"] > counts["ordinary"]:
+        return "spaced"
+    return "ordinary" if counts["ordinary"] else None
+
+
+@lru_cache(maxsize=4096)
+def _is_one_token(word: str) -> bool:
+    return _ONE_WORD.fullmatch(word) is not None
+
 
 Choice = Literal["auto", "always", "never"]
 Rules = Literal["unimernet", "omnidocbench"]
@@ -40,7 +72,7 @@ class Decision(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reading:
+class TextRules:
     """This says how a protocol prepares formulas for its text metrics."""
 
     normalizer: str = "lossless"
@@ -65,7 +97,7 @@ class Reading:
         """Say whether the space between two symbols is a token too."""
         return len(self.split("a b")) > 2
 
-    def with_normalizer(self, given: object) -> "Reading":
+    def with_normalizer(self, given: object) -> "TextRules":
         """Take a user's own normaliser, as `FILE.py:NAME` or a function, for text of any style."""
         code = load_function(given, "from a formula to its normal form")
         return replace(self, normalizer=code.name, keep_spaced=False, own_normalizer=code)

@@ -1,8 +1,14 @@
-"""The lexer, which cuts a formula into tokens, and the cursor, which walks through them."""
+"""The lexer, the cursor that walks through its tokens, and the limits on a formula's size."""
 
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
+
+MAX_CHARACTERS = 20_000
+"""A longer formula is not parsed or typeset, which bounds the time for one row."""
+MAX_DEPTH = 100
+"""Groups, unbraced arguments and switches may nest this deep. Real formulas stay under 20."""
+
 
 BLANKS = " \t\n\r\v\f"
 """The ASCII white space, which is all that the 2017 scripts know. `str.split` knows more."""

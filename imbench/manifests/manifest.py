@@ -15,7 +15,7 @@ from msgspec.structs import asdict
 
 from imbench.errors import InputError
 from imbench.formats.rows import IMAGE_SUFFIX
-from imbench.formats.typed import FilledText, Table, Text, checked, read_toml
+from imbench.formats.typed import FilledText, Text, TomlTable, checked, read_toml
 from imbench.manifests.dataset import Sample, Treatment
 from imbench.manifests.digests import content_digest
 
@@ -42,7 +42,7 @@ _LAYOUTS_OF = {
 }
 
 
-class AddressTable(Table, frozen=True):
+class AddressTable(TomlTable, frozen=True):
     url: FilledText
     revision: Text = ""
     sha256: _Sha256 | None = None
@@ -58,7 +58,7 @@ class AddressTable(Table, frozen=True):
             raise ValueError("give one checksum, `sha256` or `md5`, or else a `revision`.")
 
 
-class Hub(Table, frozen=True):
+class Hub(TomlTable, frozen=True):
     """This names a dataset on the Hugging Face Hub, and its columns."""
 
     repository: FilledText
@@ -78,7 +78,7 @@ class Hub(Table, frozen=True):
             )
 
 
-class SplitTable(Table, frozen=True):
+class SplitTable(TomlTable, frozen=True):
     file: FilledText
     references: Text | None = None
     images: Text | None = None
@@ -89,7 +89,7 @@ class SplitTable(Table, frozen=True):
     fingerprints: Text | None = None
 
 
-class OptionalKeys(Table, frozen=True, kw_only=True):
+class OptionalKeys(TomlTable, frozen=True, kw_only=True):
     """These mean the same in a file and in a manifest that a folder's layout implies."""
 
     target: Text = ""

@@ -1,24 +1,65 @@
-"""Every metric and every kind of evidence is listed here by name."""
+"""Every built-in metric and kind of evidence by name, and the checks on a user's own metric."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from imbench.errors import InputError
-from imbench.metrics import bleu, char_distance, image_match, render_exact, token_edit, token_errors
+from imbench.metrics import renders, text
 from imbench.metrics.cdm.metrics import BOXES, CDM, CDM_EXACT
 from imbench.metrics.evidence import Evidence
 from imbench.metrics.metric import Metric
-from imbench.metrics.own import RowFunction, own_metric
+from imbench.metrics.pair import Pair
 from imbench.metrics.renders import ERRORS, RENDERS
-from imbench.metrics.tokens import TOKENS
+from imbench.metrics.text import TOKENS
 from imbench.metrics.trees.metrics import STRUCTURE_MATCH, TREE_MATCH, TREE_SCORE, TREES, VERDICTS
-from imbench.user_code import is_address, load_user_code
+from imbench.user_code import UserCode, is_address, load_user_code, source_digest
+
+RowFunction = Callable[[str, str], float | bool]
+"""A plain function takes a prediction and its reference, and gives a score from 0 to 1."""
+
+_NAME = re.compile(r"[a-z][a-z0-9_]{0,59}")
+
+
+def own_metric(code: UserCode) -> Metric:
+    """Take a `Metric`, or a plain function, whose mean over the rows is then the metric."""
+    metric = code.value
+    if isinstance(metric, Metric):
+        digest = code.digest or source_digest(metric.statistics, metric.value, metric.reachable)
+    elif callable(metric):
+        digest, metric = code.digest or source_digest(metric), _mean_of(code.name, metric)
+    else:
+        raise InputError(f"{code.name} is neither an imbench.Metric nor a function.")
+    if not _NAME.fullmatch(metric.name):
+        raise InputError(
+            f"A metric cannot be called {metric.name!r}. Use small letters, digits and underscores."
+        )
+    return replace(metric, digest=digest)
+
+
+def _mean_of(name: str, function: RowFunction) -> Metric:
+    def statistics(pair: Pair) -> tuple[float, int]:
+        if not pair.prediction_formula:
+            return 0, 1
+        return function(pair.prediction_formula, pair.reference_formula), 1
+
+    return Metric(name.lower(), (function.__doc__ or "").strip().partition("\n")[0], statistics)
+
 
 MetricChoice = str | Metric | RowFunction
 """A text holds names, or `FILE.py:NAME`, between commas."""
 
-_KINDS: list[Evidence[Any]] = [TOKENS, RENDERS, ERRORS, image_match.COLUMNS, TREES, VERDICTS, BOXES]
+_KINDS: list[Evidence[Any]] = [
+    TOKENS,
+    RENDERS,
+    ERRORS,
+    renders.COLUMNS,
+    TREES,
+    VERDICTS,
+    BOXES,
+]
 EVIDENCE = {kind.name: kind for kind in _KINDS}
 """They are gathered in this order, so that one TeX run gives both renders and errors."""
 
@@ -28,18 +69,18 @@ METRICS = {
         TREE_MATCH,
         TREE_SCORE,
         STRUCTURE_MATCH,
-        token_edit.EXACT_MATCH,
-        bleu.BLEU,
-        token_edit.TOKEN_EDIT,
-        *token_errors.WITHIN,
-        token_errors.CER,
-        token_errors.TOKEN_ACCURACY,
-        char_distance.CHAR_DISTANCE,
-        image_match.IMAGE_MATCH,
-        image_match.IMAGE_MATCH_NO_SPACE,
-        image_match.IMAGE_EDIT,
-        render_exact.RENDER_EXACT,
-        render_exact.COMPILE_RATE,
+        text.EXACT_MATCH,
+        text.BLEU,
+        text.TOKEN_EDIT,
+        *text.WITHIN,
+        text.CER,
+        text.TOKEN_ACCURACY,
+        text.CHAR_DISTANCE,
+        renders.IMAGE_MATCH,
+        renders.IMAGE_MATCH_NO_SPACE,
+        renders.IMAGE_EDIT,
+        renders.RENDER_EXACT,
+        renders.COMPILE_RATE,
         CDM,
         CDM_EXACT,
     )

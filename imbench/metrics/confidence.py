@@ -9,9 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from imbench.formats.json_records import Count, Finite, Record
-from imbench.metrics.bootstrap import TAILS, unit_numbers
-from imbench.metrics.intervals import Interval, effective_rows, share
+from imbench.formats.typed import Count, Finite, Record
+from imbench.metrics.intervals import TAILS, Interval, effective_rows, share, unit_numbers
 from imbench.metrics.metric import Floats
 
 TARGETS = (95.0, 99.0)

@@ -22,6 +22,23 @@ def ratio(totals: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Metric:
+    """A metric of your own, for `metrics=`.
+
+    Args:
+        name: Small letters, digits and underscores.
+        meaning: One line for the report.
+        statistics: A function from a pair to numbers that add up over the rows.
+        value: A function from the sums to a fraction. By default, the first sum over the second.
+        per_sample: What a row's own value is: "score", "verdict" or "none".
+        lower_is_better: True for an error rate.
+
+    Example:
+        >>> import imbench
+        >>> short = imbench.Metric("short", "Under 3 tokens", lambda p: (len(p.prediction) < 3, 1))
+        >>> imbench.Scorer(metrics=[short]).score(["x", "a+b"], ["x", "a+b"]).scores
+        {'short': 50.0}
+    """
+
     name: str
     meaning: str
     statistics: Callable[[Pair], Sequence[float]]

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from imbench.metrics.bootstrap import TAILS, Bootstrap, bootstrap, unit_sums
-from imbench.metrics.intervals import wilson
+from imbench.metrics.intervals import TAILS, Bootstrap, bootstrap, unit_sums, wilson
 from imbench.metrics.metric import Floats, Metric
-from imbench.metrics.token_errors import CER
+from imbench.metrics.text import CER
 
 
 @dataclass(frozen=True)

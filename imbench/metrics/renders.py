@@ -1,11 +1,12 @@
-"""TeX gives two kinds of evidence under the protocol's preamble: its errors, and the pictures."""
+"""The render metrics, and the evidence that they read: TeX's errors, and the pictures."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from imbench.metrics.evidence import Evidence
+from imbench.metrics.columns import ColumnComparison
+from imbench.metrics.evidence import Evidence, Workspace
+from imbench.metrics.metric import Metric, verdict
 from imbench.metrics.pair import Pair
-from imbench.metrics.tools import Workspace
 from imbench.renderers.picture import Picture, Render
 
 NO_PREDICTION = Render(None, "No prediction")
@@ -108,4 +109,62 @@ ERRORS: Evidence[Errors] = Evidence(
         "prediction_tex_error": "TeX, prediction",
     },
     signature=lambda tools, _: tools.renderer().tex_signature(),
+)
+
+
+def _kept_columns(pair: Pair) -> tuple[int, int]:
+    columns = COLUMNS.of(pair)
+    return columns.length - columns.distance, columns.length
+
+
+COLUMNS: Evidence[ColumnComparison] = Evidence(
+    "columns",
+    lambda _, work: lambda pair: work.compare(*RENDERS.of(pair).pictures),
+    seconds=0.0002,
+    needs=(RENDERS.name,),
+    columns={
+        "image_distance": lambda columns: columns.distance,
+        "image_length": lambda columns: columns.length,
+    },
+    signature=RENDERS.signature,
+)
+IMAGE_MATCH = verdict(
+    "image_match",
+    "The renders agree by the 2017 column rule",
+    lambda pair: COLUMNS.of(pair).match,
+    has_reference_picture,
+    COLUMNS.name,
+    version=3,
+)
+IMAGE_MATCH_NO_SPACE = verdict(
+    "image_match_no_space",
+    "The 2017 column rule, without blank columns",
+    lambda pair: COLUMNS.of(pair).match_no_space,
+    has_reference_picture,
+    COLUMNS.name,
+    version=3,
+)
+IMAGE_EDIT = Metric(
+    "image_edit",
+    "1 - column edits / the wider render, pooled",
+    _kept_columns,
+    evidence=COLUMNS.name,
+    version=3,
+)
+
+
+RENDER_EXACT = verdict(
+    "render_exact",
+    "Compiles cleanly to the reference's very pixels",
+    lambda pair: RENDERS.of(pair).same_pixels,
+    has_reference_picture,
+    RENDERS.name,
+    version=3,
+)
+COMPILE_RATE = verdict(
+    "compile_rate",
+    "Compiles with no TeX error",
+    lambda pair: not ERRORS.of(pair).prediction,
+    evidence=ERRORS.name,
+    version=3,
 )

@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from imbench.errors import InputError
-from imbench.formats.toml_files import read_toml
-from imbench.formats.typed import checked
+from imbench.formats.typed import checked, read_toml
 from imbench.latex.formula import Formula, Notation
 from imbench.latex.preamble import read_macros
-from imbench.latex.reading import Reading
+from imbench.latex.reading import TextRules
 from imbench.latex.web import tex_definitions
 from imbench.manifests.manifest import DEMO, builtin_manifests
 from imbench.metrics.catalog import find_metrics
@@ -39,7 +38,7 @@ class Protocol:
     """The first is the headline."""
     original: str
     """This names the tool whose scripts the `original` figures follow, if there is one."""
-    reading: Reading
+    reading: TextRules
     notation: Notation
     template: Template
     digest: str = ""
@@ -100,9 +99,9 @@ def _read(path: Path, *, builtin: bool) -> Protocol:
     )
 
 
-def _reading(text: TextTable, path: Path) -> Reading:
+def _reading(text: TextTable, path: Path) -> TextRules:
     choices = normalizers(), tokenizers()
-    reading = Reading(text.normalizer, text.tokens, text.keep_spaced, *choices, rules=text.rules)
+    reading = TextRules(text.normalizer, text.tokens, text.keep_spaced, *choices, rules=text.rules)
     _require_choice("tokens", text.tokens, reading.tokenizers, f"{path}, [text]")
     if not is_address(text.normalizer):
         names = [*reading.normalizers, "FILE.py:NAME"]

@@ -7,8 +7,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, field
 
-from imbench.formats.toml_files import read_toml
-from imbench.formats.typed import FilledText, Table, Text, checked
+from imbench.formats.typed import FilledText, Text, TomlTable, checked, read_toml
 from imbench.latex.formula import Rewrite
 from imbench.latex.reading import Rules
 from imbench.protocols.catalog import builtin_protocols
@@ -24,14 +23,14 @@ _Side = Annotated[int, Meta(ge=50, le=5000)]
 _Paper = Annotated[tuple[_Side, _Side], Meta(description="[width, height], each from 50 to 5000")]
 
 
-class TextTable(Table, frozen=True):
+class TextTable(TomlTable, frozen=True):
     normalizer: Text = "lossless"
     tokens: Text = "words"
     keep_spaced: bool = False
     rules: Rules = "unimernet"
 
 
-class RenderTable(Table, frozen=True):
+class RenderTable(TomlTable, frozen=True):
     preamble: FilledText
     rewrite: Rewrite = "none"
     paper_mm: _Paper = (210, 297)
@@ -44,7 +43,7 @@ class RenderTable(Table, frozen=True):
             )
 
 
-class OtherRecipe(Table, frozen=True):
+class OtherRecipe(TomlTable, frozen=True):
     """This is another tool's way to score the same data, and why its figures differ."""
 
     difference: str = ""
@@ -53,7 +52,7 @@ class OtherRecipe(Table, frozen=True):
     """These are by metric. On the others, the recipe gives the protocol's own figures."""
 
 
-class PublishedTable(Table, frozen=True):
+class PublishedTable(TomlTable, frozen=True):
     """This is what it takes to set a run beside the figures that papers print, and to cite them."""
 
     dataset: str = ""
@@ -66,7 +65,7 @@ class PublishedTable(Table, frozen=True):
     recipes: Mapping[str, OtherRecipe] = field(default_factory=dict)
 
 
-class ProtocolFile(Table, frozen=True):
+class ProtocolFile(TomlTable, frozen=True):
     format: int
     name: _Name
     version: Annotated[int, Meta(ge=1)]

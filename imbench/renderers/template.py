@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from imbench.latex.limits import MAX_CHARACTERS
+from imbench.latex.tokens import MAX_CHARACTERS
 
 DPI = 200
 READY = "imbench-ready"

@@ -7,8 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from imbench.manifests.images.loading import load_image
-from imbench.manifests.overlap.groups import KINDS, Overlap, PlacedSample
-from imbench.manifests.overlap.tally import Tally, gaps, labels, leaked_rows, lost_images, tallies
+from imbench.manifests.overlap.groups import (
+    KINDS,
+    ComparedRow,
+    Overlap,
+    Tally,
+    gaps,
+    labels,
+    leaked_rows,
+    lost_images,
+    tallies,
+)
 from imbench.plurals import counted
 from imbench.reports.html_pages import write_page
 
@@ -82,7 +91,7 @@ def _sections(overlap: Overlap) -> Iterator[dict[str, Any]]:
         }
 
 
-def _side(row: PlacedSample, part: str, with_picture: bool) -> dict[str, str]:
+def _side(row: ComparedRow, part: str, with_picture: bool) -> dict[str, str]:
     file = io.BytesIO()
     if row.picture and with_picture:
         # It needs SciPy, which a page with no picture can do without.

@@ -22,7 +22,7 @@ from imbench.benchmark.store.run_folder import PICTURES
 from imbench.benchmark.store.samples_table import Columns
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.benchmark.store.summary import Summary
-from imbench.latex.tree.scanner import tokens_of
+from imbench.latex.tokens import tokens_of
 from imbench.metrics.catalog import EVIDENCE
 from imbench.renderers.drawing.layouts import NUMBER, START, Glyph, whole_layout
 from imbench.reports.glyph_symbols import font_family, symbol_of

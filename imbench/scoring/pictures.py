@@ -8,9 +8,9 @@ from functools import cache
 from imbench.errors import SetupError
 from imbench.latex.unicode import boxed_characters
 from imbench.metrics.cdm.documents import CHINESE_FILES
+from imbench.metrics.evidence import Workspace
 from imbench.metrics.pair import Pair
 from imbench.metrics.renders import RENDERS
-from imbench.metrics.tools import Workspace
 from imbench.renderers.drawing.layouts import Glyph, renumbered
 from imbench.renderers.picture import Picture, Render
 from imbench.renderers.renderer import Renderer

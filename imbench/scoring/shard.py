@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 
 from imbench.errors import InputError
 from imbench.metrics.catalog import evidence_for
-from imbench.metrics.evidence import Evidence
+from imbench.metrics.evidence import Evidence, Settings, Tools, Workspace
 from imbench.metrics.metric import Floats, Metric
 from imbench.metrics.pair import Pair
-from imbench.metrics.tools import Settings, Tools, Workspace
 from imbench.protocols.original.figures import ShareOf, Shares, ToolRow
 from imbench.protocols.protocol import Protocol
 from imbench.protocols.tools import original_tools

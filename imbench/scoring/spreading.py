@@ -11,7 +11,7 @@ from itertools import repeat
 import cloudpickle
 
 from imbench.capacity import most_workers
-from imbench.metrics.tools import Tools
+from imbench.metrics.evidence import Tools
 from imbench.processes import ProcessPool
 from imbench.scoring.pairing import Row
 from imbench.scoring.shard import Recipe, ScoredRows, join_shards, score_shard

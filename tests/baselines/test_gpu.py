@@ -4,8 +4,9 @@ import json
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
+from imbench.adapters.model import SMALL
 from imbench.baselines import adapter
 from imbench.baselines.architectures import ARCHITECTURES
 from imbench.baselines.checkpoint import CONFIG
@@ -64,3 +65,16 @@ def test_a_run_records_the_gpu_and_its_memory(cli, trained, digits, tmp_path):
     assert summary["metrics"]["exact_match"]["value"] >= 75
     assert summary["model"]["device"] == "cuda"
     assert summary["inference"]["peak_device_bytes"] > 0
+
+
+def test_small_reads_a_batch_of_unlike_sizes_as_a_cpu_does():
+    images = [Image.new("L", (400, 80), "white") for _ in range(40)]
+    for i, image in enumerate(images):
+        text, font = f"x + {7 ** (i % 9)} = y", ImageFont.load_default(12 + i // 4)
+        ImageDraw.Draw(image).text((8, 8), text, "black", font)
+    texts = {}
+    for device, runtime in ("cuda", "torch"), ("cpu", "onnxruntime"):
+        adapter.load(device, str(SMALL / RECORD), max_tokens="30")
+        assert adapter.run_details()["runtime"] == runtime
+        texts[device] = [row["text"] for row in adapter.predict_batch(images)]
+    assert texts["cuda"] == texts["cpu"]

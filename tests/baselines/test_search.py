@@ -5,7 +5,7 @@ import pytest
 import torch
 from msgspec.structs import replace
 
-from imbench.adapters.reference_models import SMALL
+from imbench.adapters.model import SMALL
 from imbench.baselines.checkpoint import load_checkpoint
 from imbench.baselines.reading import encode_alone, read
 from imbench.baselines.search import UNWRITTEN, attention_maps

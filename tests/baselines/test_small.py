@@ -5,8 +5,7 @@ from PIL import Image
 
 from imbench import Scorer
 from imbench.adapters.host import Host
-from imbench.adapters.model import resolve_model
-from imbench.adapters.reference_models import SMALL
+from imbench.adapters.model import SMALL, resolve_model
 from imbench.baselines import adapter
 from imbench.baselines.export.folder import RECORD
 from imbench.manifests.dataset import Sample

@@ -9,13 +9,13 @@ import tomli_w
 from msgspec import Meta
 
 from imbench.errors import InputError
-from imbench.formats.typed import FilledText, Table, checked
+from imbench.formats.typed import FilledText, TomlTable, checked
 from imbench.manifests.manifest import builtin_manifests, read_manifest
 from imbench.protocols.catalog import builtin_protocols
 from imbench.protocols.protocol import load_protocol
 
 
-class Part(Table, frozen=True):
+class Part(TomlTable, frozen=True):
     file: FilledText
     rows: Annotated[int, Meta(ge=1, le=5000)] | None = None
 
@@ -24,7 +24,7 @@ class Part(Table, frozen=True):
             raise ValueError("`file` leads nowhere.")
 
 
-class Whole(Table, frozen=True):
+class Whole(TomlTable, frozen=True):
     parts: dict[str, Part | list[Part]] = {}  # noqa: RUF012
     layout: Literal["table", "hub"] = "table"
     notes: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from imbench.latex.katex2016 import normalize, tokenize
 from imbench.latex.katex2016.commands import KEPT_WHOLE, SIGNATURES
-from imbench.latex.limits import MAX_CHARACTERS, MAX_DEPTH
+from imbench.latex.tokens import MAX_CHARACTERS, MAX_DEPTH
 
 PIECES = r"""x 1 { } { } ^ _ ' & \\ [ ] ( \left \right \frac \sqrt \over \rm \displaystyle \mbox
 \mathrm \hat \rule {1pt} \color \begin{array} \end{array} \matrix \limits \sum \label % é"""

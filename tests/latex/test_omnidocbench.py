@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from imbench.latex.omnidocbench.characters import edit_text
-from imbench.latex.omnidocbench.tidying import cdm_texts
+from imbench.latex.omnidocbench.texts import cdm_texts, edit_text
 from imbench.metrics.cdm.preparation import prepare
 
 

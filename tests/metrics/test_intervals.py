@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from imbench.metrics.intervals import estimate
-from imbench.metrics.token_edit import EXACT_MATCH, TOKEN_EDIT
+from imbench.metrics.text import EXACT_MATCH, TOKEN_EDIT
 
 
 def interval(metric, rows, units=None):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from imbench.metrics.paired import paired_differences
-from imbench.metrics.token_edit import EXACT_MATCH, TOKEN_EDIT
+from imbench.metrics.text import EXACT_MATCH, TOKEN_EDIT
 
 
 def difference(first, second, units=None, metric=EXACT_MATCH):

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sacrebleu import BLEU
 
-from imbench.metrics.bleu import bleu
-from imbench.metrics.ngrams import ngram_statistics
+from imbench.metrics.pair import ngram_statistics
+from imbench.metrics.text import bleu
 
 TEXT = ("--metrics", "exact_match,bleu,token_edit")
 sentences = st.lists(st.sampled_from("abc"), max_size=14)

@@ -21,8 +21,8 @@ from imbench.protocols.original.figures import Submission
 from imbench.protocols.tools import submitted_texts
 from imbench.scoring import spreading
 from imbench.scoring.pairing import rows_of
+from imbench.scoring.scorer import as_samples
 from imbench.scoring.shard import join_shards, score_shard
-from imbench.scoring.texts import as_samples
 
 PIECES = ["x ^ { 2 }", r"\frac { a } { b }", "+ 1", r"\mathbf { v }", r"\sqrt { y }", "é", "{"]
 WITH_WORKERS = """

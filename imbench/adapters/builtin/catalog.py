@@ -14,7 +14,7 @@ from msgspec import field
 from imbench.adapters.builtin.default_prompt import DEFAULT_PROMPT
 from imbench.errors import InputError
 from imbench.extras import Extra
-from imbench.formats.typed import Table, checked
+from imbench.formats.typed import TomlTable, checked
 from imbench.storage import real_path
 
 _HERE = Path(__file__).parent
@@ -74,7 +74,7 @@ class Builtin:
     """If this is set, the default time limit grows with the batch."""
 
 
-class _Family(Table, frozen=True):
+class _Family(TomlTable, frozen=True):
     """The head of hf_families.toml explains these keys."""
 
     model_types: tuple[str, ...]

@@ -5,7 +5,7 @@ from PIL import Image
 from scipy import ndimage
 
 from imbench.baselines.ink import FAINTEST, MARGIN, Pixels
-from imbench.manifests.images.degrading import Degradation, degrade
+from imbench.manifests.images.perturbations import Degradation, degrade
 
 _SCANNER = Degradation(contrast=(0.7, 1.3), noise=(0, 6))
 _DEGREES = 5

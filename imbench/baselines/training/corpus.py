@@ -13,7 +13,7 @@ from imbench.baselines.settings import Selection, Settings
 from imbench.baselines.training.splits import Splits, some_rows
 from imbench.errors import InputError
 from imbench.latex import lossless
-from imbench.latex.spacing import prevailing_style, style_of
+from imbench.latex.reading import prevailing_style, style_of
 from imbench.latex.tokens import words
 from imbench.latex.unwrap import unwrap
 from imbench.manifests.dataset import Sample

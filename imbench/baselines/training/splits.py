@@ -12,7 +12,7 @@ from imbench.manifests.dataset import Sample
 from imbench.manifests.digests import content_digest
 from imbench.manifests.loading import load_splits
 from imbench.manifests.overlap.groups import find_overlap
-from imbench.manifests.overlap.parts import Part, choose_parts, has_remote_images
+from imbench.manifests.overlap.parts import DatasetSplit, choose_parts, has_remote_images
 from imbench.progress import Progress
 from imbench.storage import cache_dir, replacing
 
@@ -21,14 +21,16 @@ _VALIDATION_SHARE = 0.05
 
 @dataclass(frozen=True)
 class Splits:
-    train: Part
-    validation: Part
+    train: DatasetSplit
+    validation: DatasetSplit
     notes: list[str]
 
 
 def choose_splits(data: str, split: str | None, rows: Selection, progress: Progress) -> Splits:
     loaded = load_splits(data, need_images=has_remote_images(data), progress=progress)
-    parts = [Part(data, name, found.samples, found.digest) for name, found in loaded.items()]
+    parts = [
+        DatasetSplit(data, name, found.samples, found.digest) for name, found in loaded.items()
+    ]
     alone = split is None and len(parts) == 1
     train, *more = parts if alone else choose_parts(parts, split or "train", "--split")
     if more:
@@ -64,7 +66,7 @@ def some_rows(samples: Sequence[Sample], most: int) -> list[Sample]:
     return random.Random(0).sample(samples, most) if len(samples) > most else list(samples)
 
 
-def _cut(part: Part, most: int) -> tuple[Part, Part]:
+def _cut(part: DatasetSplit, most: int) -> tuple[DatasetSplit, DatasetSplit]:
     """All rows of one formula go to one side."""
     formulas = sorted({row.reference for row in part.samples})
     share = min(_VALIDATION_SHARE, most / len(part.samples))
@@ -72,15 +74,15 @@ def _cut(part: Part, most: int) -> tuple[Part, Part]:
     validation = tuple(row for row in part.samples if row.reference in held)
     digest = content_digest((part.digest, row.id) for row in validation)
     train = replace(part, samples=tuple(row for row in part.samples if row.reference not in held))
-    return train, Part(part.data, "validation", validation, digest)
+    return train, DatasetSplit(part.data, "validation", validation, digest)
 
 
-def _leaks(parts: Sequence[Part], progress: Progress) -> list[list[str]]:
+def _leaks(parts: Sequence[DatasetSplit], progress: Progress) -> list[list[str]]:
     """For each of the first two parts, its rows that overlap a later part. They are cached."""
     key = content_digest((__version__, str(i), part.digest) for i, part in enumerate(parts))
     path = cache_dir() / "training" / f"overlap-{key}.json"
     if not path.is_file():
-        found: dict[Part, set[str]] = {part: set() for part in parts}
+        found: dict[DatasetSplit, set[str]] = {part: set() for part in parts}
         for group in find_overlap(parts, progress).groups:
             if group.is_leak:
                 last = max((row.part for row in group.rows), key=parts.index)

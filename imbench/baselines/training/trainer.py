@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from imbench.adapters.reference_models import checkpoint_folder
+from imbench.adapters.model import checkpoint_folder
 from imbench.baselines.checkpoint import CONFIG, WEIGHTS, Checkpoint, load_checkpoint, read_tensors
 from imbench.baselines.networks.catalog import build_network
 from imbench.baselines.networks.network import Network

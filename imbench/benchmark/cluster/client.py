@@ -11,9 +11,9 @@ from typing import Any, cast
 
 from imbench import __version__
 from imbench.adapters.feeding import DecodedImage
-from imbench.adapters.lane import LaneLostError, Place
 from imbench.adapters.messages import CallError, Failure, LoadReply, LoadRequest, PredictReply
 from imbench.adapters.model import Model
+from imbench.adapters.replica import WorkerLostError, WorkerStarter
 from imbench.benchmark.cluster import remote
 from imbench.benchmark.evaluating.evaluation import run_recipe
 from imbench.errors import ImbenchError, SetupError
@@ -41,7 +41,7 @@ class Cluster:
         except (OSError, RuntimeError, AttributeError) as error:
             raise self._stopped(f"cannot be reached ({error})") from None
 
-    def places(self) -> list[Place]:
+    def places(self) -> list[WorkerStarter]:
         return [partial(RemoteWorker, self, worker) for worker in sorted(self.workers())]
 
     def check(self, scorer: Scorer) -> None:
@@ -54,7 +54,7 @@ class Cluster:
         for worker, trial in trials.items():
             try:
                 self.wait(trial, worker, lambda: False)
-            except LaneLostError:
+            except WorkerLostError:
                 continue
             except SetupError as error:
                 raise SetupError(f"The Dask worker {worker} is refused. {error}") from None
@@ -88,7 +88,7 @@ class Cluster:
                 failure = error
             workers = self.workers()
             if worker and worker not in workers:
-                raise LaneLostError(str(self._stopped("lost its workers")))
+                raise WorkerLostError(str(self._stopped("lost its workers")))
             last_seen = time.monotonic() if workers else last_seen
             if failure or time.monotonic() - last_seen > PATIENCE_SECONDS:
                 raise self._stopped(f"failed ({failure!r})" if failure else "lost its workers")

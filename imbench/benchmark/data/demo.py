@@ -9,7 +9,7 @@ from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions
 from imbench.manifests.loading import load_dataset, load_splits
 from imbench.manifests.manifest import DEMO
-from imbench.manifests.overlap.parts import Part, load_parts
+from imbench.manifests.overlap.parts import DatasetSplit, load_parts
 from imbench.manifests.sources.fetching import locked
 from imbench.progress import Progress
 from imbench.protocols.protocol import load_protocol
@@ -34,11 +34,13 @@ def load_data(
 
 def load_all(
     data: Data, progress: Progress, *, fetch_images: bool = True, options: TableOptions = NO_OPTIONS
-) -> list[Part]:
+) -> list[DatasetSplit]:
     """Load every split of whatever `--data` names."""
     if not isinstance(data, str):
         splits = load_splits(data, need_images=False).values()
-        return [Part(split.name, split.split, split.samples, split.digest) for split in splits]
+        return [
+            DatasetSplit(split.name, split.split, split.samples, split.digest) for split in splits
+        ]
     parts = load_parts(locate(data, progress), progress, fetch_images=fetch_images, options=options)
     return [replace(part, data=data) for part in parts]
 

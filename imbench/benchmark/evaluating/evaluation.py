@@ -6,15 +6,18 @@ from functools import cached_property
 from pathlib import Path
 
 from imbench import __version__
-from imbench.benchmark.evaluating import summary
-from imbench.benchmark.evaluating.candidates import ScoredCandidates, score_candidates
-from imbench.benchmark.evaluating.corrected import CorrectedScores, score_corrected
+from imbench.benchmark.evaluating import summarizing
 from imbench.benchmark.evaluating.pictures import run_pictures
-from imbench.benchmark.evaluating.subsets import subset_scores
-from imbench.benchmark.evaluating.unseen import TrainingOverlap, training_record
+from imbench.benchmark.evaluating.rescoring import (
+    CorrectedScores,
+    ScoredCandidates,
+    score_candidates,
+    score_corrected,
+)
+from imbench.benchmark.evaluating.subsets import TrainingOverlap, subset_scores, training_record
 from imbench.benchmark.job import Job
-from imbench.benchmark.predictions.inference_record import latency_record, total_usage
 from imbench.benchmark.predictions.matching import Matched
+from imbench.benchmark.predictions.predicting import latency_record, total_usage
 from imbench.benchmark.store import run_folder
 from imbench.benchmark.store.pictures_table import write_pictures
 from imbench.benchmark.store.provenance import ModelRecord, Provenance
@@ -24,8 +27,7 @@ from imbench.errors import SetupError
 from imbench.manifests.dataset import Dataset
 from imbench.metrics.metric import Metric
 from imbench.metrics.renders import ERRORS, RENDERS
-from imbench.metrics.token_edit import EXACT_MATCH
-from imbench.metrics.tokens import TOKENS
+from imbench.metrics.text import EXACT_MATCH, TOKENS
 from imbench.metrics.trees.metrics import VERDICTS
 from imbench.protocols.original.figures import Original, Submission
 from imbench.protocols.tools import original_figures, submitted_texts
@@ -92,25 +94,30 @@ class Evaluation:
         return Summary(
             format=run_folder.FORMAT,
             n=len(samples),
-            statuses=summary.status_counts(predictions),
-            failures=summary.commonest_failures(predictions),
-            ids=summary.unmatched_ids(self.matched),
+            statuses=summarizing.status_counts(predictions),
+            failures=summarizing.commonest_failures(predictions),
+            ids=summarizing.unmatched_ids(self.matched),
             headline=scores.metrics[0].name,
-            metrics=summary.metric_entries(scores, dataset),
+            metrics=summarizing.metric_entries(scores, dataset),
             subsets=subset_scores(statistics, samples),
             training=training_record(self.overlap, statistics, samples) if self.overlap else None,
             errata=self.corrected.record if self.corrected else None,
-            confidence=summary.confidence_record(self.judge.name, dataset, predictions, self.hits),
+            confidence=summarizing.confidence_record(
+                self.judge.name, dataset, predictions, self.hits
+            ),
             candidates=self.candidates.record if self.candidates else None,
             original=original.values,
             original_rows=original.rows,
             missed_by=self.judge.name,
-            error_classes=summary.error_classes(scores),
-            style_only_misses=summary.flag_count(scores, "only_style"),
-            text=summary.text_record(self.scorer, scores),
-            answers=summary.answers_record(self.scorer, predictions, scores),
-            references=summary.reference_faults(scores),
-            notes=[*summary.notes(dataset, self.scorer, scores), *_prompt_notes(provenance.model)],
+            error_classes=summarizing.error_classes(scores),
+            style_only_misses=summarizing.flag_count(scores, "only_style"),
+            text=summarizing.text_record(self.scorer, scores),
+            answers=summarizing.answers_record(self.scorer, predictions, scores),
+            references=summarizing.reference_faults(scores),
+            notes=[
+                *summarizing.notes(dataset, self.scorer, scores),
+                *_prompt_notes(provenance.model),
+            ],
             dataset=DatasetRecord(
                 **{key: getattr(dataset, key) for key in DatasetRecord.__struct_fields__}
             ),
@@ -176,7 +183,7 @@ def evaluate(
     found = Evaluation(dataset, matched, scorer, scores, provenance, job.command, overlap, original)
     judge, hits, corrected = found.judge, found.hits, None
     if errata:
-        signatures = summary.run_signatures(scores, dataset)
+        signatures = summarizing.run_signatures(scores, dataset)
         corrected = score_corrected(scorer, errata, scores, signatures, judge, hits)
     rows = dataset.samples, matched.predictions
     candidates = score_candidates(scorer, judge, *rows, hits, progress)

@@ -1,6 +1,7 @@
-"""This gets a prediction for every row into a run's journal, in one launch or several."""
+"""Get a prediction for every row into a run's journal, and record how they were made."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
@@ -8,20 +9,81 @@ from functools import reduce
 from operator import or_
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import asdict, replace
 
 from imbench.adapters.host import Host, this_machine
-from imbench.adapters.lane import Place
 from imbench.adapters.model import Model
 from imbench.adapters.prediction import Prediction
 from imbench.adapters.reads import Reads
+from imbench.adapters.redaction import redact_data, secrets_of
+from imbench.adapters.replica import WorkerStarter
 from imbench.benchmark.predictions import model_changes
 from imbench.benchmark.store import journal, run_folder
-from imbench.benchmark.store.provenance import Launch, RepeatCheck, Retry, WorkerRecord
+from imbench.benchmark.store.provenance import (
+    Inference,
+    Launch,
+    ModelRecord,
+    RepeatCheck,
+    Retry,
+    RetryCount,
+    WorkerRecord,
+)
+from imbench.benchmark.store.summary import Latency
 from imbench.errors import InputError
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images.loading import ImageError, load_image
 from imbench.progress import Progress
+
+
+def model_record(model: Model, record: WorkerRecord) -> ModelRecord:
+    last = record.launches[-1]
+    return ModelRecord(
+        name=model.name,
+        digest=model.digest_with_files(record.reads),
+        options=model.public_options(),
+        seed=model.seed,
+        files=record.files,
+        device=last.device,
+        device_name=last.device_name,
+        python=last.python,
+        libraries=last.libraries,
+        details=redact_data(last.details, secrets_of(model.options)),
+    )
+
+
+def inference_record(record: WorkerRecord) -> Inference:
+    launches = record.launches
+    rows = sum(launch.rows or 0 for launch in launches)
+    seconds = sum(launch.seconds or 0 for launch in launches if launch.rows)
+    return Inference(
+        rows_per_second=rows / seconds if seconds else None,
+        peak_device_bytes=max(launch.peak_device_bytes or 0 for launch in launches) or None,
+        batch_size=min(launch.batch_size for launch in launches),
+        workers=launches[-1].workers,
+        workers_lost=sum(launch.workers_lost for launch in launches),
+        launches=len(launches),
+        retries=[RetryCount(retry.started, len(retry.rows)) for retry in record.retries],
+        repeat_check=record.repeat_check,
+        times_calls=True,
+    )
+
+
+def latency_record(predictions: Sequence[Prediction]) -> Latency | None:
+    """Describe the rows' times, if any was timed. A row's time is that of its whole batch."""
+    seconds = [row.seconds for row in predictions if row.seconds is not None]
+    if not seconds:
+        return None
+    p50, p90, p95, p99 = np.percentile(seconds, [50, 90, 95, 99]).tolist()
+    return Latency(p50, p90, p95, p99, float(np.mean(seconds)))
+
+
+def total_usage(predictions: Sequence[Prediction]) -> dict[str, float]:
+    usage: Counter[str] = Counter()
+    for prediction in predictions:
+        usage.update(prediction.usage)
+    return dict(usage)
+
 
 RenderAhead = Callable[[Sequence[Prediction]], None]
 
@@ -37,8 +99,8 @@ class Predicting:
     retry_failed: bool = False
     repeat_check: int = 0
     """This many rows are predicted again, to see whether the model is deterministic."""
-    places: Sequence[Place] = (this_machine,)
-    host: Callable[[Model, Path, Sequence[Place]], AbstractContextManager[Host]] = Host
+    places: Sequence[WorkerStarter] = (this_machine,)
+    host: Callable[[Model, Path, Sequence[WorkerStarter]], AbstractContextManager[Host]] = Host
     """This loads the model, or lends one that is loaded."""
 
 

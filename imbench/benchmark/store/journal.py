@@ -8,7 +8,7 @@ from pathlib import Path
 from imbench.adapters.prediction import Candidate, Prediction, Status
 from imbench.benchmark.store.run_folder import PREDICTIONS
 from imbench.errors import InputError
-from imbench.formats.json_records import Count, Finite, Record, from_plain, to_plain
+from imbench.formats.typed import Count, Finite, Record, from_plain, to_plain
 from imbench.storage import replacing
 
 

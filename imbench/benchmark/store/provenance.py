@@ -9,7 +9,7 @@ from msgspec import UNSET, UnsetType, field
 
 from imbench.adapters.host import HostInfo
 from imbench.adapters.reads import Reads
-from imbench.formats.json_records import Count, Finite, Record
+from imbench.formats.typed import Count, Finite, Record
 
 
 class Inputs(Record, frozen=True, kw_only=True):

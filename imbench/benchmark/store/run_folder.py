@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from imbench.benchmark.store.provenance import Inputs, RunRecord
 from imbench.errors import InputError
-from imbench.formats.json_records import from_plain, to_plain
+from imbench.formats.typed import from_plain, to_plain
 from imbench.latex.text import readable
 from imbench.storage import read_bytes, replacing
 

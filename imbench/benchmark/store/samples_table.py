@@ -2,8 +2,9 @@
 
 import warnings
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from imbench.errors import InputError
 from imbench.latex.text import readable
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images.loading import FORMATS
+from imbench.metrics.intervals import unit_of
 from imbench.metrics.metric import Floats, Metric, ratio
 from imbench.scoring.scores import Scores
 from imbench.storage import replacing
@@ -145,3 +147,29 @@ def read_table(path: Path, rows: Sequence[int] | None = None) -> Columns:
             return columns
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"Cannot read {path}: {error}. Score the run again.") from None
+
+
+@dataclass(frozen=True)
+class RowStatistics:
+    """The rows are in the order of the ids, so that two runs of one dataset line up."""
+
+    order: list[int]
+    """This says where each row is in the run's tables."""
+    ids: list[str]
+    units: list[str]
+    statistics: dict[Metric, Floats]
+
+
+def row_statistics(columns: Columns, metrics: Iterable[Metric]) -> RowStatistics:
+    order = sorted(range(len(columns["id"])), key=columns["id"].__getitem__)
+    statistics = {}
+    for metric in metrics:
+        # A user's own verdict may weigh its rows, so its statistics are stored as well.
+        if metric.per_sample == "verdict" and not metric.digest:
+            rows = np.column_stack([np.array(columns[metric.name], float), np.ones(len(order))])
+        else:
+            rows = np.array(columns[f"{metric.name}_statistics"], float)
+        statistics[metric] = rows[order]
+    ids = [columns["id"][i] for i in order]
+    units = [unit_of(columns["id"][i], columns["reference"][i]) for i in order]
+    return RowStatistics(order, ids, units, statistics)

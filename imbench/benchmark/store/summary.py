@@ -8,7 +8,7 @@ from msgspec import field
 
 from imbench.adapters.prediction import ANSWERED, FAILED, Status
 from imbench.benchmark.store.provenance import Inference, ModelRecord
-from imbench.formats.json_records import Count, Finite, Record
+from imbench.formats.typed import Count, Finite, Record
 from imbench.manifests.images.perturbations import Perturbation, parse_perturbation
 from imbench.metrics.catalog import METRICS
 from imbench.metrics.confidence import Confidence

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from imbench.adapters.kept_host import KeptHost
+from imbench.adapters.host import KeptHost
 from imbench.benchmark.job import reach_cluster
-from imbench.benchmark.jobs import run_model, score_path
+from imbench.benchmark.pipeline import run_model, score_path
 from imbench.benchmark.predictions.predicting import Predicting
 from imbench.benchmark.store import run_folder
 from imbench.benchmark.store.stored_run import StoredRun, load_run

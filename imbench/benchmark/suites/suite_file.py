@@ -10,14 +10,12 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from imbench.adapters.load_signature import require_known_options
-from imbench.adapters.model import MAX_SEED, Model, resolve_model
+from imbench.adapters.model import MAX_SEED, Model, require_known_options, resolve_model
 from imbench.benchmark.job import Job
 from imbench.benchmark.predictions.predicting import require_an_image
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.errors import InputError
-from imbench.formats.toml_files import read_toml
-from imbench.formats.typed import FilledText, Table, Text, checked
+from imbench.formats.typed import FilledText, Text, TomlTable, checked, read_toml
 from imbench.latex.reading import Choice
 from imbench.manifests.describing import TableOptions, is_named
 from imbench.manifests.errata import load_errata
@@ -34,7 +32,7 @@ _ONLY_FOR_MODELS = ("options", "device", "batch_size", "timeout", "python")
 _ONLY_FOR_FILES = ("input", "columns", "encoding")
 
 
-class ModelTable(Table, frozen=True):
+class ModelTable(TomlTable, frozen=True):
     """Each key means what the option of `run` or `score` of that name does."""
 
     name: FilledText
@@ -63,7 +61,7 @@ class ModelTable(Table, frozen=True):
                 raise ValueError(f"`{key}` goes only with `{other}`. Remove it.")
 
 
-class DatasetTable(Table, frozen=True):
+class DatasetTable(TomlTable, frozen=True):
     """Each key means what the option of `run` of that name does."""
 
     name: FilledText
@@ -81,7 +79,7 @@ class DatasetTable(Table, frozen=True):
     rasterizer: Literal["ghostscript", "imagemagick", "poppler"] = "ghostscript"
 
 
-class SuiteFile(Table, frozen=True):
+class SuiteFile(TomlTable, frozen=True):
     format: int
     models: Annotated[tuple[ModelTable, ...], Meta(min_length=1)]
     datasets: Annotated[tuple[DatasetTable, ...], Meta(min_length=1)]

@@ -13,13 +13,13 @@ from msgspec.structs import replace
 
 from imbench.adapters.model import Model
 from imbench.adapters.reads import Reads, hub_commits
-from imbench.benchmark.jobs import run_identity
+from imbench.benchmark.pipeline import run_identity
 from imbench.benchmark.predictions import model_changes
 from imbench.benchmark.predictions.model_changes import ModelCheck
 from imbench.benchmark.store import run_folder
 from imbench.benchmark.store.provenance import RunRecord
 from imbench.benchmark.suites.planning import PlannedRun
-from imbench.formats.json_records import Record
+from imbench.formats.typed import Record
 from imbench.manifests.digests import content_digest, file_checksum
 
 RUNS = "runs"

@@ -12,8 +12,7 @@ from imbench.benchmark.store.summary import Summary
 from imbench.comparing.gate.compared_runs import ROUNDING, ComparedRun, Pairing
 from imbench.comparing.metric_names import metric_names
 from imbench.errors import InputError
-from imbench.formats.toml_files import read_toml
-from imbench.formats.typed import Table, checked
+from imbench.formats.typed import TomlTable, checked, read_toml
 from imbench.metrics.catalog import METRICS, MetricChoice
 from imbench.metrics.metric import Metric
 
@@ -25,7 +24,7 @@ THROUGHPUT = "rows_per_second"
 _Amount = Annotated[float, Meta(ge=0, lt=1e300, description="a finite number, 0 or more")]
 
 
-class _PolicyTable(Table, frozen=True):
+class _PolicyTable(TomlTable, frozen=True):
     """These are the keys of `[tool.imbench]`."""
 
     metrics: tuple[str, ...] = ()

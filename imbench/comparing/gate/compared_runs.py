@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from imbench.benchmark.store import run_folder
-from imbench.benchmark.store.row_statistics import RowStatistics, row_statistics
-from imbench.benchmark.store.samples_table import Columns, read_table
+from imbench.benchmark.store.samples_table import Columns, RowStatistics, read_table, row_statistics
 from imbench.benchmark.store.stored_run import load_run, read_summary
 from imbench.benchmark.store.summary import Summary
 from imbench.errors import InputError

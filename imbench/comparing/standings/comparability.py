@@ -14,8 +14,7 @@ from imbench.metrics.catalog import METRICS
 from imbench.plurals import counted
 from imbench.protocols.original.omnidocbench import page_of
 from imbench.protocols.protocol_file import builtin_files, find_recipe, published_facts
-from imbench.protocols.published import PublishedRow
-from imbench.protocols.published_sets import PublishedSet, family_of, published_sets
+from imbench.protocols.published import PublishedRow, PublishedSet, family_of, published_sets
 
 UNKNOWN_LABELS = "other"
 PAIRS_TOLERANCE = 0.05

@@ -14,8 +14,7 @@ from imbench.adapters.prediction import ANSWERED
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.benchmark.store.summary import Score, Summary
 from imbench.comparing.standings.comparability import page_means
-from imbench.metrics.bootstrap import TAILS
-from imbench.metrics.intervals import Interval
+from imbench.metrics.intervals import TAILS, Interval
 from imbench.storage import real_path
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.special import stdtr
 
 from imbench.benchmark.store import run_folder
-from imbench.benchmark.store.row_statistics import RowStatistics, row_statistics
+from imbench.benchmark.store.samples_table import RowStatistics, row_statistics
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.comparing.standings.entries import Spread
 from imbench.errors import InputError
-from imbench.metrics.bootstrap import jackknife, unit_sums
+from imbench.metrics.intervals import jackknife, unit_sums
 from imbench.metrics.metric import Floats, Metric
 from imbench.metrics.paired import paired_differences
 

@@ -3,10 +3,8 @@
 Both give an empty string where the original fails, and past the limits on length and nesting.
 """
 
-from imbench.latex.katex2016.cleanup import clean, drop_label, skips_to_spaces
-from imbench.latex.katex2016.parser import parse
-from imbench.latex.katex2016.tree import ParseError
-from imbench.latex.katex2016.writer import rewrite
+from imbench.latex.katex2016.parser import ParseError, parse
+from imbench.latex.katex2016.writer import clean, drop_label, rewrite, skips_to_spaces
 from imbench.latex.text import readable
 from imbench.latex.tokens import BLANKS, words
 

@@ -1,23 +1,73 @@
-"""From text to a tree, and to the tokens that were read on the way."""
+"""The 2016 parser, and the nodes of the tree that it makes."""
+
+from __future__ import annotations
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from imbench.latex.katex2016 import commands
 from imbench.latex.katex2016.commands import INFIXES, SIGNATURES, Signature
-from imbench.latex.katex2016.tree import (
-    Command,
-    Fenced,
-    Group,
-    Node,
-    Operator,
-    ParseError,
-    Scripts,
-    Switch,
-    Symbol,
-    Table,
-)
-from imbench.latex.limits import MAX_DEPTH
+from imbench.latex.tokens import MAX_DEPTH
+
+
+class ParseError(Exception):
+    """The original would fail here, or the formula is past a limit."""
+
+
+@dataclass(frozen=True, slots=True)
+class Symbol:
+    text: str
+    in_text: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    items: tuple[Node, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Scripts:
+    base: Node
+    sub: Node | None
+    sup: Node | None
+
+
+@dataclass(frozen=True, slots=True)
+class Operator:
+    name: str
+    limits: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    name: str
+    arguments: tuple[Node | None, ...] = ()
+    """Optional ones first. None where one is left out, or was lost."""
+
+
+@dataclass(frozen=True, slots=True)
+class Switch:
+    name: str
+    items: tuple[Node, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Fenced:
+    left: str
+    items: tuple[Node, ...]
+    right: str
+
+
+@dataclass(frozen=True, slots=True)
+class Array:
+    name: str
+    columns: tuple[str, ...] | None
+    """None for an environment that takes no list of columns."""
+    rows: tuple[tuple[Group, ...], ...]
+
+
+Node = Symbol | Group | Scripts | Operator | Command | Switch | Fenced | Array
+
 
 SIZE = re.compile(r"(-?)[ \t]*([0-9]+(?:\.[0-9]*)?|\.[0-9]+)[ \t]*([a-z]{2})")
 _RAW = {"size": SIZE, "colour": re.compile(r"#[a-zA-Z0-9]+|[a-zA-Z]+")}
@@ -217,7 +267,7 @@ class Parser:
                 self._command(token)
                 rows.append([])
         kind = "matrix" if name.endswith("matrix") else name
-        table = Table(kind, columns, tuple(map(tuple, rows)))
+        table = Array(kind, columns, tuple(map(tuple, rows)))
         if name not in commands.FENCES:
             return table
         left, right = commands.FENCES[name]

@@ -1,12 +1,13 @@
-"""From a tree back to spaced words: the normal form."""
+"""The edits that im2markup makes round its parser, and writing a tree as spaced words."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from imbench.latex.katex2016 import commands
-from imbench.latex.katex2016.cleanup import ROUNDS, clean, drop_label, switches_to_mathrm
-from imbench.latex.katex2016.parser import SIZE, parse
-from imbench.latex.katex2016.tree import (
+from imbench.latex.katex2016.parser import (
+    SIZE,
+    Array,
     Command,
     Fenced,
     Group,
@@ -16,9 +17,60 @@ from imbench.latex.katex2016.tree import (
     Scripts,
     Switch,
     Symbol,
-    Table,
+    parse,
 )
-from imbench.latex.limits import MAX_CHARACTERS
+from imbench.latex.tokens import MAX_CHARACTERS
+
+ROUNDS = 300
+"""im2markup's quirk: each edit is of the first occurrence, and is made this many times."""
+# Matching to the end where no unit follows keeps the search linear.
+_SKIP = re.compile(r"hskip(.*?(?:(cm|in|pt|mm|em)|$))")
+
+
+def skips_to_spaces(line: str) -> str:
+    return _SKIP.sub(lambda skip: f"hspace{{{skip[1]}}}" if skip[2] else skip[0], line)
+
+
+def clean(line: str, *, keep_dollars: bool = False) -> str:
+    def drop_markup(text: str) -> str:
+        text = text.replace(r"\>", " ", 1)
+        return _cut(text if keep_dollars else text.replace("$", " ", 1), r"\label{", "}")
+
+    if len(line) > MAX_CHARACTERS:
+        raise ParseError
+    line = line.removeprefix("%").partition("%")[0].replace(r"\~", " ")
+    line = _repeat(drop_markup, line)
+    if not any(word in line for word in ("matrix", "cases", "array", "begin")):
+        line = _repeat(lambda text: text.replace("\\\\", r"\,", 1), line)
+    return line + " "
+
+
+def switches_to_mathrm(line: str) -> str:
+    def edit(text: str) -> str:
+        for switch in (r"{\rm", r"{ \rm", r"\rm{"):
+            text = text.replace(switch, r"\mathrm{", 1)
+        return text
+
+    return _repeat(edit, line)
+
+
+def drop_label(spaced: str) -> str:
+    return _cut(spaced, r"\label { ", " }")
+
+
+def _cut(text: str, opening: str, closing: str) -> str:
+    before, _, rest = text.partition(opening)
+    _, closed, after = rest.partition(closing)
+    return before + after if closed else text
+
+
+def _repeat(edit: Callable[[str], str], text: str) -> str:
+    for _ in range(ROUNDS):
+        if (edited := edit(text)) == text:
+            break
+        text = edited
+    return text
+
 
 # A repeated argument doubles the output at each level of nesting.
 _MAX_WORDS = 5 * MAX_CHARACTERS
@@ -81,7 +133,7 @@ def _symbol(symbol: Symbol, *, spelling: bool) -> list[str]:
     return list(text) if spelling and not whole else [text]
 
 
-def _pieces(node: Group | Scripts | Operator | Command | Switch | Fenced | Table) -> list[Piece]:
+def _pieces(node: Group | Scripts | Operator | Command | Switch | Fenced | Array) -> list[Piece]:
     match node:
         case Group(items):
             return ["{", *items, "}"]
@@ -99,7 +151,7 @@ def _pieces(node: Group | Scripts | Operator | Command | Switch | Fenced | Table
             return [name, *items]
         case Fenced(left, items, right):
             return [rf"\left{left}", *items, rf"\right{right}"]
-        case Table():
+        case Array():
             return _table(node)
         case Command():
             return _command(node)
@@ -128,7 +180,7 @@ def _command(command: Command) -> list[Piece]:
     return [commands.FRACTIONS.get(name, name), *arguments]
 
 
-def _table(table: Table) -> list[Piece]:
+def _table(table: Array) -> list[Piece]:
     pieces: list[Piece] = [rf"\begin{{{table.name}}}"]
     if table.columns is not None:
         pieces += ["{", *table.columns, "}"]

@@ -4,19 +4,19 @@ import re
 
 from imbench.latex.groups import group_end
 from imbench.latex.katex2016 import commands
-from imbench.latex.katex2016.cleanup import clean, switches_to_mathrm
 from imbench.latex.katex2016.commands import Signature
-from imbench.latex.katex2016.parser import Parser
-from imbench.latex.katex2016.tree import (
+from imbench.latex.katex2016.parser import (
+    Array,
     Command,
     Fenced,
     Group,
     Node,
     Operator,
     ParseError,
+    Parser,
     Symbol,
-    Table,
 )
+from imbench.latex.katex2016.writer import clean, switches_to_mathrm
 from imbench.latex.tokens import commands as named
 
 _WITH_ARGUMENTS = (
@@ -132,5 +132,5 @@ class _TolerantParser(Parser):
         if self._take_raw(_NAME) != braced_name:
             raise ParseError
         kind = name if name == "aligned" or name.endswith("cases") else "matrix"
-        table = Table(kind, columns, tuple(map(tuple, rows)))
+        table = Array(kind, columns, tuple(map(tuple, rows)))
         return Fenced(_FENCES[name][0], (table,), _FENCES[name][1]) if name in _FENCES else table

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from imbench.latex.limits import MAX_CHARACTERS
 from imbench.latex.macros import NO_MACROS, Macros, RunawayError
-from imbench.latex.tokens import tokens_of
+from imbench.latex.tokens import MAX_CHARACTERS, tokens_of
 from imbench.latex.tree.atoms import Atom, Piece, Tree, flatten, join_symbols, settle_loose_scripts
 from imbench.latex.tree.constructs import CONSTRUCT_HANDLERS
 from imbench.latex.tree.environments import TABLE_HANDLERS

@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 from imbench.latex import commands as known
-from imbench.latex.limits import MAX_DEPTH
-from imbench.latex.tokens import Cursor, commands
+from imbench.latex.tokens import MAX_DEPTH, Cursor, commands
 from imbench.latex.tree.arguments import ENDS, rest_of_row, skip_length_option
 from imbench.latex.tree.atoms import (
     PRIME,

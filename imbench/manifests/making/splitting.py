@@ -14,7 +14,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from imbench.errors import InputError
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images.loading import ImageError, load_image
-from imbench.manifests.overlap.groups import Overlap, PlacedSample
+from imbench.manifests.overlap.groups import ComparedRow, Overlap
 from imbench.plurals import counted
 from imbench.progress import Progress
 from imbench.storage import filling
@@ -28,13 +28,13 @@ class KeptRow:
     """The source's id, or `ID#2` where two of its splits used the same one."""
     split: str
     group: int
-    row: PlacedSample
+    row: ComparedRow
 
 
 @dataclass(frozen=True)
 class SplitPlan:
     kept: list[KeptRow]
-    dropped: list[tuple[PlacedSample, KeptRow]]
+    dropped: list[tuple[ComparedRow, KeptRow]]
     """Each with the row that it repeats."""
 
 
@@ -81,18 +81,18 @@ def dropped_records(plan: SplitPlan) -> Iterator[dict[str, object]]:
         yield {"source_split": row.part.split, "source_id": row.sample.id, "repeats": kept.id}
 
 
-def _content(row: PlacedSample) -> object:
+def _content(row: ComparedRow) -> object:
     """Rows that agree in this are one row twice. Without an image, the name stands for it."""
     sample = row.sample
     image = row.picture.pixels if row.picture else (sample.name, sample.image, sample.crop)
     return image, sample.reference, sample.other_references, sample.render_reference, sample.subset
 
 
-def _lot(seed: int, row: PlacedSample) -> bytes:
+def _lot(seed: int, row: ComparedRow) -> bytes:
     return hashlib.sha256(json.dumps([seed, row.part.split, row.sample.id]).encode()).digest()
 
 
-def _distinct_ids(rows: Sequence[PlacedSample], kept: Iterable[int]) -> dict[int, str]:
+def _distinct_ids(rows: Sequence[ComparedRow], kept: Iterable[int]) -> dict[int, str]:
     taken = {row.sample.id for row in rows}
     uses: Counter[str] = Counter()
     ids = {}

@@ -15,12 +15,13 @@ from imbench.latex.unwrap import unwrap
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images.loading import ImageError, has_image_file
 from imbench.manifests.overlap.batches import BatchRunner
-from imbench.manifests.overlap.parts import Part
+from imbench.manifests.overlap.parts import DatasetSplit
 from imbench.plurals import counted
 from imbench.progress import Progress
 
 if TYPE_CHECKING:
     from imbench.manifests.overlap.pictures import PictureKeys
+
 
 _FORMULAS_PER_BATCH = 1500
 NAME_ONLY = "name_only"
@@ -36,8 +37,8 @@ KINDS = {
 
 
 @dataclass(frozen=True, slots=True)
-class PlacedSample:
-    part: Part
+class ComparedRow:
+    part: DatasetSplit
     sample: Sample
     picture: "PictureKeys | None"
     text: str
@@ -51,7 +52,7 @@ class PlacedSample:
 @dataclass(frozen=True, slots=True)
 class Group:
     kind: str
-    rows: tuple[PlacedSample, ...]
+    rows: tuple[ComparedRow, ...]
     variants: tuple[Hashable, ...]
     """One for each row. Rows that agree here are a pair of a stricter kind, not of this one."""
 
@@ -64,7 +65,7 @@ class Group:
     def is_leak(self) -> bool:
         return self.binds and any(row.part is not self.rows[0].part for row in self.rows)
 
-    def by_part(self) -> dict[Part, list[tuple[PlacedSample, Hashable]]]:
+    def by_part(self) -> dict[DatasetSplit, list[tuple[ComparedRow, Hashable]]]:
         parts = defaultdict(list)
         for row, variant in zip(self.rows, self.variants, strict=True):
             parts[row.part].append((row, variant))
@@ -73,8 +74,8 @@ class Group:
 
 @dataclass(frozen=True)
 class Overlap:
-    parts: tuple[Part, ...]
-    rows: tuple[PlacedSample, ...]
+    parts: tuple[DatasetSplit, ...]
+    rows: tuple[ComparedRow, ...]
     groups: tuple[Group, ...]
     """In the order of `KINDS`."""
 
@@ -83,7 +84,9 @@ class Overlap:
         return any(group.is_leak for group in self.groups)
 
 
-def find_overlap(parts: Sequence[Part], progress: Progress, jobs: int | None = None) -> Overlap:
+def find_overlap(
+    parts: Sequence[DatasetSplit], progress: Progress, jobs: int | None = None
+) -> Overlap:
     runner = BatchRunner(progress, jobs)
     placed = [(part, sample) for part in parts for sample in part.samples]
     # It needs SciPy, whose import every plain run would otherwise wait for.
@@ -96,7 +99,7 @@ def find_overlap(parts: Sequence[Part], progress: Progress, jobs: int | None = N
     rows = []
     for (part, sample), picture, formula in zip(placed, pictures, formulas, strict=True):
         keys, fault = (None, str(picture)) if isinstance(picture, ImageError) else (picture, "")
-        rows.append(PlacedSample(part, sample, keys, *formula, fault))
+        rows.append(ComparedRow(part, sample, keys, *formula, fault))
     drawn = [(row, row.picture) for row in rows if row.picture]
     written = [row for row in rows if row.text]
     named = list(_name_keys(rows))
@@ -112,7 +115,7 @@ def find_overlap(parts: Sequence[Part], progress: Progress, jobs: int | None = N
     return Overlap(tuple(parts), tuple(rows), groups)
 
 
-def _groups(kind: str, keyed: Iterable[tuple[PlacedSample, Hashable, Hashable]]) -> Iterator[Group]:
+def _groups(kind: str, keyed: Iterable[tuple[ComparedRow, Hashable, Hashable]]) -> Iterator[Group]:
     """Group the rows by key. Each item is a row, its key and its variant."""
     members = defaultdict(list)
     for row, key, variant in keyed:
@@ -131,7 +134,7 @@ def _formula_keys(formulas: Sequence[str]) -> list[tuple[str, bytes]]:
     return keys
 
 
-def _name_keys(rows: Iterable[PlacedSample]) -> Iterator[tuple[PlacedSample, str, Hashable]]:
+def _name_keys(rows: Iterable[ComparedRow]) -> Iterator[tuple[ComparedRow, str, Hashable]]:
     """Yield each row whose name another row has too, with that name and a key to its content."""
     namesakes = defaultdict(list)
     for row in rows:
@@ -152,10 +155,10 @@ def _name_keys(rows: Iterable[PlacedSample]) -> Iterator[tuple[PlacedSample, str
 @dataclass(frozen=True)
 class Tally:
     kind: str
-    first: Part
-    second: Part
+    first: DatasetSplit
+    second: DatasetSplit
     """The same as `first` for repeats within a split."""
-    pairs: list[tuple[PlacedSample, PlacedSample]]
+    pairs: list[tuple[ComparedRow, ComparedRow]]
     """Each repeated or shared row of `second`, after one partner in `first`."""
 
     @property
@@ -176,11 +179,11 @@ def tallies(overlap: Overlap) -> list[Tally]:
     )
 
 
-def labels(overlap: Overlap) -> dict[Part, str]:
+def labels(overlap: Overlap) -> dict[DatasetSplit, str]:
     """Name each split, with its dataset where there are two, or where that is its only name."""
     several = len({part.data for part in overlap.parts}) > 1
 
-    def label(part: Part) -> str:
+    def label(part: DatasetSplit) -> str:
         if not part.named:
             return part.data
         return f"{part.data} ({part.split})" if several else part.split
@@ -188,7 +191,7 @@ def labels(overlap: Overlap) -> dict[Part, str]:
     return {part: label(part) for part in overlap.parts}
 
 
-def leaked_rows(overlap: Overlap) -> dict[Part, int]:
+def leaked_rows(overlap: Overlap) -> dict[DatasetSplit, int]:
     """Count the rows of each split that are in another split too."""
     leaked = {id(row): row for group in overlap.groups if group.is_leak for row in group.rows}
     counts = Counter(row.part for row in leaked.values())
@@ -206,14 +209,14 @@ def require_images(overlap: Overlap) -> None:
             )
 
 
-def lost_images(overlap: Overlap) -> list[PlacedSample]:
+def lost_images(overlap: Overlap) -> list[ComparedRow]:
     """Return the rows that name an image file which is not there."""
     return [row for row in overlap.rows if row.image_fault and not has_image_file(row.sample)]
 
 
 def gaps(overlap: Overlap) -> list[str]:
     """Describe the rows that could not be compared, so that no one takes them for clean."""
-    lacking: dict[tuple[Part, str], list[str]] = defaultdict(list)
+    lacking: dict[tuple[DatasetSplit, str], list[str]] = defaultdict(list)
     for row in overlap.rows:
         if not row.picture:
             lacking[row.part, "no image, or a blank or unreadable one"].append(row.sample.id)
@@ -228,7 +231,7 @@ def gaps(overlap: Overlap) -> list[str]:
     ]
 
 
-def _pairs(group: Group) -> Iterator[tuple[PlacedSample, PlacedSample]]:
+def _pairs(group: Group) -> Iterator[tuple[ComparedRow, ComparedRow]]:
     """Yield one pair for each row that has a partner. All pairs would be too many."""
     members = group.by_part()
     distinct = {}

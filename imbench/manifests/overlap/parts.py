@@ -17,7 +17,7 @@ from imbench.progress import Progress
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class DatasetSplit:
     """One split of one dataset."""
 
     data: str
@@ -33,17 +33,19 @@ class Part:
 
 def load_parts(
     data: str, progress: Progress, *, fetch_images: bool = True, options: TableOptions = NO_OPTIONS
-) -> list[Part]:
+) -> list[DatasetSplit]:
     """Load every split, with its images if the dataset has any."""
     fetch = fetch_images and has_remote_images(data)
     splits = load_splits(data, need_images=fetch, progress=progress, options=options)
-    parts = [Part(data, name, split.samples, split.digest) for name, split in splits.items()]
+    parts = [
+        DatasetSplit(data, name, split.samples, split.digest) for name, split in splits.items()
+    ]
     if len(parts) == 1 and (path := Path(data)).is_file() and table_suffix(path) in TABLE_SUFFIXES:
         return [_as_one_table(parts[0], path, options)]
     return parts
 
 
-def _as_one_table(part: Part, path: Path, options: TableOptions) -> Part:
+def _as_one_table(part: DatasetSplit, path: Path, options: TableOptions) -> DatasetSplit:
     """Mark a table with no `split` column, and note which other columns seem to hold splits."""
     words: dict[str, set[str]] = {}
     for row in read_rows(path, options.columns, encoding=options.encoding):
@@ -59,7 +61,7 @@ def _as_one_table(part: Part, path: Path, options: TableOptions) -> Part:
     return replace(part, named=False, unread=unread)
 
 
-def choose_parts(parts: Sequence[Part], splits: str, option: str) -> list[Part]:
+def choose_parts(parts: Sequence[DatasetSplit], splits: str, option: str) -> list[DatasetSplit]:
     """`splits` is the option's value: names between commas."""
     by_name = {part.split: part for part in parts}
     wanted = dict.fromkeys(name.strip().lower() for name in splits.split(","))
@@ -71,7 +73,7 @@ def choose_parts(parts: Sequence[Part], splits: str, option: str) -> list[Part]:
     return [by_name[name] for name in wanted]
 
 
-def require_splits(parts: Sequence[Part]) -> None:
+def require_splits(parts: Sequence[DatasetSplit]) -> None:
     """Refuse a lone table whose splits are in a column that was not read."""
     for name, holds_splits in parts[0].unread.items() if len(parts) == 1 else ():
         if holds_splits:
@@ -82,7 +84,7 @@ def require_splits(parts: Sequence[Part]) -> None:
             )
 
 
-def without_images(parts: Sequence[Part]) -> list[Part]:
+def without_images(parts: Sequence[DatasetSplit]) -> list[DatasetSplit]:
     return [
         replace(part, samples=tuple(replace(row, image=None) for row in part.samples))
         for part in parts

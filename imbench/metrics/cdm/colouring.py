@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from imbench.latex.limits import MAX_CHARACTERS
+from imbench.latex.tokens import MAX_CHARACTERS
 from imbench.metrics.cdm.preparation import is_table, prepare
 from imbench.metrics.cdm.words import (
     ACCENT,

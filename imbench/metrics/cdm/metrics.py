@@ -5,10 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from imbench.metrics.cdm.documents import kind_of
 from imbench.metrics.cdm.matching import CdmScore
 from imbench.metrics.cdm.scorer import VARIANTS, CdmScorer, open_cdm
-from imbench.metrics.evidence import Evidence
+from imbench.metrics.evidence import Evidence, Tools, Workspace
 from imbench.metrics.metric import Floats, Metric, verdict
 from imbench.metrics.pair import Pair
-from imbench.metrics.tools import Tools, Workspace
 
 
 def cdm_scorer(tools: Tools) -> CdmScorer:

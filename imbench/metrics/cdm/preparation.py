@@ -3,10 +3,16 @@
 import re
 from collections.abc import Sequence
 
-from imbench.latex.katex2016.cleanup import clean, drop_label, skips_to_spaces
-from imbench.latex.katex2016.parser import parse
-from imbench.latex.katex2016.tree import Command, Group, Node, ParseError, Table
-from imbench.latex.katex2016.writer import Piece, rewrite, rule_sizes, write
+from imbench.latex.katex2016.parser import Array, Command, Group, Node, ParseError, parse
+from imbench.latex.katex2016.writer import (
+    Piece,
+    clean,
+    drop_label,
+    rewrite,
+    rule_sizes,
+    skips_to_spaces,
+    write,
+)
 from imbench.latex.omnidocbench import parser as omnidocbench
 from imbench.latex.text import readable
 from imbench.latex.tokens import commands
@@ -91,7 +97,7 @@ def _dialect(node: Node) -> Sequence[Piece] | None:
             return [r"\sqrt", "[", *index, "]", body]
         case Command(r"\rule"):
             return [r"\rule", *rule_sizes(node)]
-        case Table():
+        case Array():
             return _array(node)
     return None
 
@@ -102,7 +108,7 @@ def _tolerant_dialect(node: Node) -> Sequence[Piece] | None:
     return _dialect(node)
 
 
-def _array(table: Table) -> list[Piece]:
+def _array(table: Array) -> list[Piece]:
     pieces: list[Piece] = [r"\begin{array}", "{", *_columns(table), "}"]
     for row in table.rows:
         if any(cell.items for cell in row):
@@ -112,7 +118,7 @@ def _array(table: Table) -> list[Piece]:
     return [*pieces, r"\end{array}"]
 
 
-def _columns(table: Table) -> Sequence[str]:
+def _columns(table: Array) -> Sequence[str]:
     if table.columns is not None:
         return [column for column in table.columns if column != "|"]
     if table.name == "aligned":

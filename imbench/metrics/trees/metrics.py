@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from imbench.latex.tokens import words
-from imbench.metrics.evidence import Evidence
+from imbench.metrics.evidence import Evidence, Workspace
 from imbench.metrics.metric import Metric, verdict
 from imbench.metrics.pair import Pair
 from imbench.metrics.renders import ERRORS
-from imbench.metrics.tools import Workspace
 from imbench.metrics.trees.comparison import TreeComparison, Verdict, compare_formulas, judge
 
 

@@ -13,9 +13,9 @@ from rapidfuzz.distance import Levenshtein
 
 from imbench.adapters.prediction import Prediction
 from imbench.manifests.dataset import Sample
-from imbench.metrics.bleu import bleu
 from imbench.metrics.metric import Floats
 from imbench.metrics.pair import Pair
+from imbench.metrics.text import bleu
 
 Share = dict[str, Sequence[float]]
 ShareOf = Callable[["ToolRow"], Share]

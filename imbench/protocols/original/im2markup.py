@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 
 from rapidfuzz.distance import Levenshtein
 
-from imbench.latex.rewrite2017 import rewrite2017
+from imbench.latex.formula import rewrite2017
 from imbench.latex.tokens import BLANKS, words
-from imbench.metrics.ngrams import ngram_statistics
-from imbench.metrics.tools import Workspace
+from imbench.metrics.evidence import Workspace
+from imbench.metrics.pair import ngram_statistics
 from imbench.protocols.original import figures as usual
 from imbench.protocols.original.figures import Original, Share, ShareOf, Shares, Submission, ToolRow
 

@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image, ImageOps
 from rapidfuzz.distance import Levenshtein
 
-from imbench.metrics.ngrams import ORDERS, ngram_statistics
-from imbench.metrics.tools import Workspace
+from imbench.metrics.evidence import Workspace
+from imbench.metrics.pair import ORDERS, ngram_statistics
 from imbench.protocols.original.figures import Share, ShareOf, ToolRow
 from imbench.renderers.picture import Picture
 

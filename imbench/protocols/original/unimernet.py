@@ -6,7 +6,7 @@ from functools import cache
 
 from rapidfuzz.distance import Levenshtein
 
-from imbench.metrics.ngrams import ngram_statistics
+from imbench.metrics.pair import ngram_statistics
 from imbench.protocols.original.figures import Share, ShareOf, ToolRow
 
 _NAMED = re.compile(r"\\(?:operatorname|mathrm|text|mathbf)\s?\*? \{[^}\n]*(\}?)")

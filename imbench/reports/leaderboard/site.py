@@ -13,7 +13,7 @@ from imbench import __version__
 from imbench.benchmark.store.run_folder import FORMAT, REPORT, read_json, write_json
 from imbench.comparing.standings.ranking import Standing
 from imbench.errors import InputError
-from imbench.formats.json_records import Record, to_plain
+from imbench.formats.typed import Record, to_plain
 from imbench.latex.text import to_bytes
 from imbench.reports.html_pages import PLOTS, write_page
 from imbench.reports.leaderboard import boards, tables

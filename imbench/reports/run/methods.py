@@ -9,7 +9,7 @@ from imbench.comparing.standings.comparability import LABELS, Placement
 from imbench.manifests.manifest import builtin_manifests, read_manifest
 from imbench.metrics.catalog import evidence_for
 from imbench.protocols.protocol_file import published_facts
-from imbench.protocols.published_sets import published_sets
+from imbench.protocols.published import published_sets
 from imbench.reports.escaping import latex
 
 _PICTURE_EVIDENCE = frozenset({"renders", "boxes"})

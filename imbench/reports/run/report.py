@@ -12,7 +12,7 @@ from imbench.benchmark.store.stored_run import StoredRun
 from imbench.benchmark.store.summary import Summary
 from imbench.comparing.standings.comparability import place
 from imbench.errors import InputError
-from imbench.formats.json_records import Record, to_plain
+from imbench.formats.typed import Record, to_plain
 from imbench.protocols.published import PublishedRow, load_published
 from imbench.reports.html_pages import PLOTS, write_page
 from imbench.reports.published import published_context

@@ -7,7 +7,7 @@ import pytest
 import torch
 from PIL import Image
 
-from imbench.adapters.reference_models import SMALL
+from imbench.adapters.model import SMALL
 from imbench.baselines import adapter
 from imbench.baselines.checkpoint import CONFIG, Checkpoint, load_checkpoint, save_checkpoint
 from imbench.baselines.description import describe

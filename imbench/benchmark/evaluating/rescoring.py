@@ -1,4 +1,4 @@
-"""A model's candidates are scored here: how often one is right, and how much they differ."""
+"""Some rows are scored again: against corrected labels, and on a model's other candidates."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,17 +6,72 @@ from itertools import combinations
 from statistics import fmean
 
 import numpy as np
+from msgspec.structs import asdict
 from rapidfuzz.distance import Levenshtein
 
 from imbench.adapters.prediction import Prediction
-from imbench.benchmark.store.summary import Candidates
+from imbench.benchmark.store.summary import Candidates, Corrected, Listing, Score
 from imbench.manifests.dataset import Sample
-from imbench.metrics.bootstrap import unit_numbers, units_of
-from imbench.metrics.intervals import share
+from imbench.manifests.errata import Errata
+from imbench.metrics.intervals import estimate, share, unit_numbers, units_of
 from imbench.metrics.metric import Metric
-from imbench.metrics.tokens import TOKENS
+from imbench.metrics.text import TOKENS
 from imbench.progress import Progress
 from imbench.scoring.scorer import Scorer
+from imbench.scoring.scores import Scores
+from imbench.scoring.signature import Signature
+
+
+@dataclass(frozen=True)
+class CorrectedScores:
+    record: Corrected
+    corrections: list[str | None]
+    hits: list[bool]
+    """Each row has an item in this and in `corrections`."""
+
+
+def score_corrected(
+    scorer: Scorer,
+    errata: Errata,
+    scores: Scores,
+    signatures: dict[str, Signature],
+    verdict: Metric,
+    hits: list[bool],
+) -> CorrectedScores:
+    """Score again just the rows that have an erratum. `hits` are all rows' official verdicts."""
+    samples, texts = scores.labelled, scores.predictions
+    changed = errata.corrected(samples)
+    rows, after = list(changed), hits.copy()
+    statistics = {metric: values.copy() for metric, values in scores.statistics.items()}
+    if changed:
+        metrics = list(dict.fromkeys([*scores.metrics, verdict]))
+        again = scorer.score_extra(
+            [texts[i] for i in rows], [*changed.values()], metrics
+        ).statistics
+        for metric, values in statistics.items():
+            values[rows] = again[metric.name]
+        for i, (right, *_) in zip(rows, again[verdict.name], strict=True):
+            after[i] = bool(right)
+    units = units_of(changed.get(i, row) for i, row in enumerate(samples))
+    record = Corrected(
+        file=errata.path.name,
+        rows=Listing.of([samples[i].id for i in rows]),
+        outside=len(errata.usable) - len(rows),
+        unused=tuple(errata.unused),
+        gained=sum(after[i] and not hits[i] for i in rows),
+        lost=sum(hits[i] and not after[i] for i in rows),
+        metrics={
+            metric.name: Score(
+                **asdict(found),
+                signature=f"{signatures[metric.name]}|errata:{errata.digest[:16]}",
+                lower_is_better=bool(metric.lower_is_better),
+            )
+            for metric, found in estimate(statistics, units).items()
+        },
+    )
+    corrections = [changed[i].reference if i in changed else None for i in range(len(samples))]
+    return CorrectedScores(record, corrections, after)
+
 
 _KS = (1, 2, 3, 5, 10, 20, 50)
 _BATCH_ROWS = 2000

@@ -1,4 +1,4 @@
-"""These functions do a job: they run a model and score it, or score stored predictions."""
+"""The steps of `run` and `score`: load the data, get the predictions, score them and store them."""
 
 import os
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from imbench.adapters.model import Model
 from imbench.adapters.prediction import Prediction
 from imbench.adapters.redaction import redact_text, secrets_of
 from imbench.benchmark.evaluating.evaluation import Evaluation, evaluate, run_recipe
-from imbench.benchmark.evaluating.unseen import (
+from imbench.benchmark.evaluating.subsets import (
     TrainingOverlap,
     find_training_overlap,
     load_training,
@@ -22,18 +22,21 @@ from imbench.benchmark.predictions.files import (
     Entry,
     control_character_notes,
     entries_digest,
+    is_run,
     numbered,
+    read_folder,
     read_predictions,
     require_columns,
 )
-from imbench.benchmark.predictions.folders import is_run, read_folder
-from imbench.benchmark.predictions.inference_record import (
-    inference_record,
-    model_record,
-)
 from imbench.benchmark.predictions.matching import Matched, match
 from imbench.benchmark.predictions.model_changes import changed_identity, model_identity
-from imbench.benchmark.predictions.predicting import Predicting, predict_all, require_an_image
+from imbench.benchmark.predictions.predicting import (
+    Predicting,
+    inference_record,
+    model_record,
+    predict_all,
+    require_an_image,
+)
 from imbench.benchmark.store import journal, run_folder
 from imbench.benchmark.store.provenance import Inputs, ModelRecord, Provenance, RunRecord
 from imbench.benchmark.store.stored_run import StoredRun, load_run
@@ -235,7 +238,8 @@ def _training_overlap(job: Job, dataset: Dataset) -> TrainingOverlap | None:
             raise InputError("--train-split names a split of the training data. Give --train-data.")
         return None
     training = load_training(job.train_data, job.train_split, job.progress)
-    return find_training_overlap(training, job.source, dataset.perturbed(None), job.progress)
+    clean, jobs = dataset.perturbed(None), job.scorer.recipe.settings.jobs
+    return find_training_overlap(training, job.source, clean, job.progress, jobs)
 
 
 def _tables_again(given: TableOptions, stored: StoredRun) -> TableOptions:

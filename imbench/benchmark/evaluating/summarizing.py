@@ -9,12 +9,11 @@ from msgspec.structs import asdict
 from imbench.adapters.prediction import Prediction
 from imbench.benchmark.predictions.matching import Matched
 from imbench.benchmark.store.summary import Answers, Listing, NormalizedRows, Score, TextReading
-from imbench.latex.reading import READING_VERSION
-from imbench.latex.spacing import prevailing_style, style_of
+from imbench.latex.reading import READING_VERSION, prevailing_style, style_of
 from imbench.manifests.dataset import Dataset
-from imbench.metrics.bootstrap import units_of
 from imbench.metrics.catalog import EVIDENCE
 from imbench.metrics.confidence import Confidence, judge_confidence
+from imbench.metrics.intervals import units_of
 from imbench.renderers.drawing.drawer import SLOW_ROUTE
 from imbench.renderers.tex.proof import ALONE_NOTE
 from imbench.scoring.scorer import Scorer
