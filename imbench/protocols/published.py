@@ -39,7 +39,7 @@ class PublishedSet(TomlTable, frozen=True):
 
 @cache
 def published_sets() -> Mapping[str, PublishedSet]:
-    path = Path(__file__).with_suffix(".toml")
+    path = Path(__file__).with_name("published_sets.toml")
     return checked(tomllib.loads(path.read_text("utf-8")), dict[str, PublishedSet], path)
 
 
