@@ -4,7 +4,15 @@ from collections.abc import Callable, Sequence
 
 from imbench.latex.macros import NO_MACROS, Macros, RunawayError
 from imbench.latex.tokens import MAX_CHARACTERS, tokens_of
-from imbench.latex.tree.atoms import Atom, Piece, Tree, flatten, join_symbols, settle_loose_scripts
+from imbench.latex.tree.atoms import (
+    Atom,
+    Piece,
+    Tree,
+    flatten,
+    join_symbols,
+    settle_loose_scripts,
+    without_upright,
+)
 from imbench.latex.tree.constructs import CONSTRUCT_HANDLERS
 from imbench.latex.tree.environments import TABLE_HANDLERS
 from imbench.latex.tree.marks import Parse, take_marks_apart
@@ -29,10 +37,11 @@ def plain_latex(formula: str, macros: Macros, respell: Callable[[str], str] = re
         return ""
 
 
-def parse(tokens: Sequence[str], *, lenient: bool = False) -> Parse:
+def parse(tokens: Sequence[str], *, lenient: bool = False, upright: bool = True) -> Parse:
     """Parse the tokens of plain LaTeX. The tree is empty if they show nothing, or nest too deep.
 
     `lenient` drops stray closers, and takes an unknown command for one symbol.
+    Without `upright`, upright and italic letters are the same, as they are in handwriting.
     """
     reader = Reader(tokens, _HANDLERS, _PLAIN_SYMBOLS, lenient=lenient)
     try:
@@ -44,7 +53,7 @@ def parse(tokens: Sequence[str], *, lenient: bool = False) -> Parse:
     except TooDeepError:
         return Parse()
     tree = settle_loose_scripts(join_symbols(flatten(atoms + reader.tag)))
-    return take_marks_apart(tree, reader.faults)
+    return take_marks_apart(tree if upright else without_upright(tree), reader.faults)
 
 
 def read_formula(formula: str, macros: Macros = NO_MACROS, *, lenient: bool = False) -> Parse:

@@ -291,3 +291,8 @@ def symbol(name: str, font: Font) -> Piece:
 
 def _weighted(alphabet: str, bold: bool) -> str:
     return f"bold {alphabet}".strip() if bold else alphabet
+
+
+def without_upright(tree: Tree) -> Tree:
+    """Give each upright or italic symbol the alphabet that it has in plain mathematics."""
+    return tuple(symbol(p.text, Font()) if p.alphabet in ("upright", "italic") else p for p in tree)
