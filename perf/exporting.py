@@ -15,7 +15,7 @@ from imbench.adapters.model import DEFAULT_BATCH_SIZE, checkpoint_folder
 from imbench.baselines import adapter
 from imbench.baselines.checkpoint import CONFIG
 from imbench.baselines.export.exporting import export
-from imbench.baselines.export.folder import RECORD
+from imbench.baselines.export.onnx_backend import RECORD
 from imbench.manifests.images.loading import load_image
 from imbench.manifests.loading import load_dataset
 

@@ -16,12 +16,12 @@ from msgspec import to_builtins
 from imbench.adapters.model import SMALL
 from imbench.baselines.checkpoint import CONFIG, WEIGHTS, load_checkpoint
 from imbench.baselines.description import describe
-from imbench.baselines.export.folder import GRAPHS, write_record
-from imbench.baselines.export.rounding import to_float
+from imbench.baselines.export.exporting import to_float
+from imbench.baselines.export.onnx_backend import GRAPHS, write_record
 from imbench.baselines.export.tracing import trace
 from imbench.baselines.ink import take_ink
 from imbench.baselines.training.corpus import Example
-from imbench.baselines.training.validation import calibrate, read_examples
+from imbench.baselines.training.loop import calibrate, read_examples
 from imbench.manifests.images.loading import load_image
 from imbench.manifests.loading import load_dataset
 

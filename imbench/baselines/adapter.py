@@ -10,10 +10,9 @@ from PIL import Image
 from imbench.baselines.backend import Backend
 from imbench.baselines.calibration import confidence
 from imbench.baselines.description import Description, describe
-from imbench.baselines.export.folder import RECORD, read_record
+from imbench.baselines.export.onnx_backend import RECORD, OnnxBackend, read_record
 from imbench.baselines.ink import Ink, over_whole_image, take_ink
-from imbench.baselines.reading import encode_alone, read
-from imbench.baselines.search import Hypothesis, attention_maps
+from imbench.baselines.reading import Hypothesis, attention_maps, encode_alone, read
 from imbench.baselines.settings import Decoding
 from imbench.errors import InputError
 from imbench.latex.repair import repair
@@ -106,7 +105,6 @@ def load(device: str, model: str, **options: str) -> None:
 
 
 def _open_export(folder: Path, threads: int) -> tuple[Backend, Description, dict[str, str]]:
-    from imbench.baselines.export.onnx_backend import OnnxBackend
 
     record = read_record(folder)
     usual = 1 if record.model.parameters < _WORTH_THREADS else 0

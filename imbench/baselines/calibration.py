@@ -7,13 +7,14 @@ this: the answer's length, and its mean loss (minus the log-probability) for eac
 
 import math
 from collections.abc import Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from imbench.baselines.search import Hypothesis
+if TYPE_CHECKING:
+    from imbench.baselines.reading import Hypothesis
 
 _LEAST_LOSS, _MOST_LOSS = 1e-5, 100
 """Below the first, float32 rounding decides the loss. Broken weights give an infinite one."""
@@ -35,7 +36,7 @@ class Calibration(Struct, frozen=True):
     """How many beams read those rows."""
 
 
-def confidence(answer: Hypothesis, calibration: Calibration | None) -> float:
+def confidence(answer: "Hypothesis", calibration: Calibration | None) -> float:
     """Return the chance that the answer is right, or with no calibration its probability."""
     if calibration is None:
         return math.exp(answer.log_probability)
@@ -46,7 +47,7 @@ def confidence(answer: Hypothesis, calibration: Calibration | None) -> float:
 
 
 def fit_calibration(
-    answers: Sequence[Hypothesis], right: Sequence[bool], beams: int
+    answers: Sequence["Hypothesis"], right: Sequence[bool], beams: int
 ) -> Calibration:
     """Fit on one or more answers to rows that the model did not train on."""
     from scipy.optimize import minimize  # Slow to import, and only training needs it.
@@ -74,7 +75,7 @@ def fit_calibration(
     return Calibration(intercept, loss, length, len(answers), beams)
 
 
-def _features(answer: Hypothesis) -> NDArray[np.float64]:
+def _features(answer: "Hypothesis") -> NDArray[np.float64]:
     tokens = len(answer.tokens) + 1
     return -np.log([min(max(-answer.log_probability / tokens, _LEAST_LOSS), _MOST_LOSS), tokens])
 

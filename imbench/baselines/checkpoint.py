@@ -12,11 +12,10 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from imbench.baselines.calibration import Calibration
+from imbench.baselines.description import SPECIAL, Vocabulary, read_versioned
 from imbench.baselines.networks.catalog import build_network
 from imbench.baselines.networks.network import Network
 from imbench.baselines.settings import Settings, choose_settings
-from imbench.baselines.versioned import read_versioned
-from imbench.baselines.vocabulary import SPECIAL, Vocabulary
 from imbench.errors import InputError
 from imbench.storage import replacing
 

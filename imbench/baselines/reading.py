@@ -1,15 +1,162 @@
-"""From ink to hypotheses."""
+"""From ink to hypotheses, by beam search over a batch of images. One beam is greedy."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from imbench.baselines.backend import Backend, Flags, Floats, GpuBackend
+from imbench.baselines.backend import Backend, Flags, Floats, GpuBackend, Numbers, Parts
+from imbench.baselines.description import END, PAD, START, UNKNOWN
 from imbench.baselines.ink import Pixels, canvas, canvas_sizes
-from imbench.baselines.search import Hypothesis, search
 from imbench.baselines.settings import Decoding
+
+UNWRITTEN = [PAD, START, UNKNOWN]
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    tokens: list[int]
+    score: float
+    """The log-probability over the length to the power `length_penalty`, both with the end."""
+    truncated: bool
+    log_probability: float
+
+
+@dataclass(slots=True)
+class _Beam:
+    tokens: list[int]
+    total: float
+    parent: int
+    """Its place among its image's beams before its last token."""
+
+
+def hypothesis(tokens: list[int], log_probability: float, decoding: Decoding) -> Hypothesis:
+    ended = tokens[-1] == END
+    score = log_probability / len(tokens) ** decoding.length_penalty
+    return Hypothesis(tokens[:-1] if ended else tokens, score, not ended, log_probability)
+
+
+def ranked(found: list[Hypothesis]) -> list[Hypothesis]:
+    """A loop is likely token for token, so what never ended counts only if nothing did."""
+    return sorted([h for h in found if not h.truncated] or found, key=lambda h: -h.score)
+
+
+def search(
+    backend: Backend, grid: Floats, mask: Flags, decoding: Decoding
+) -> list[list[Hypothesis]]:
+    """Return each image's hypotheses, best first.
+
+    A hypothesis that ends takes its beam with it, and an image with no beam leaves the batch.
+    """
+    source, state = backend.begin(grid, mask)
+    if decoding.beams == 1:
+        return [[best] for best in _greedy(backend, source, state, len(grid), decoding)]
+    found: list[list[Hypothesis]] = [[] for _ in range(len(grid))]
+    live = {image: [_Beam([START], 0, 0)] for image in range(len(grid))}
+    last, totals = np.full((len(grid), 1), START), np.zeros((len(grid), 1), np.float32)
+    for length in range(1, decoding.max_tokens + 1):
+        chances, _, state = backend.step(last, source, state)
+        offers = chances + totals[..., None]
+        offers[..., UNWRITTEN] = -np.inf
+        going: dict[int, list[_Beam]] = {}
+        rows = []
+        for row, (image, beams) in enumerate(live.items()):
+            for beam in _best(offers[row], beams, decoding.beams - len(found[image])):
+                if beam.tokens[-1] == END or length == decoding.max_tokens:
+                    found[image].append(hypothesis(beam.tokens[1:], beam.total, decoding))
+                else:
+                    going.setdefault(image, []).append(beam)
+            if image in going:
+                rows.append(row)
+            elif not found[image]:
+                found[image].append(_broken(beams[0].tokens[1:]))
+        if not going:
+            break
+        if len(going) < len(live):
+            source = [backend.take(part, np.array(rows)) for part in source]
+        live, (count, width) = going, last.shape
+        last, totals, parents = _side_by_side(list(live.values()))
+        heirs = [
+            row * width + parent for row, own in zip(rows, parents, strict=True) for parent in own
+        ]
+        if heirs != list(range(count * width)) or last.shape[1] != width:
+            order = np.array(heirs)
+            flat = (part.reshape(count * width, *part.shape[2:]) for part in state)
+            state = [
+                backend.take(part, order).reshape(*last.shape, *part.shape[1:]) for part in flat
+            ]
+    return list(map(ranked, found))
+
+
+def _greedy(
+    backend: Backend, source: Parts, state: Parts, images: int, decoding: Decoding
+) -> list[Hypothesis]:
+    """Search with one beam, by whole arrays. On a GPU, a loop over images would take longest."""
+    found: dict[int, Hypothesis] = {}
+    tokens = np.full((images, decoding.max_tokens + 1), START)
+    live, totals = np.arange(images), np.zeros(images, np.float32)
+    for length in range(1, decoding.max_tokens + 1):
+        chances, _, state = backend.step(tokens[live, length - 1, None], source, state)
+        offers = chances[:, 0] + totals[:, None]
+        offers[:, UNWRITTEN] = -np.inf
+        tokens[live, length] = best = offers.argmax(axis=1)
+        totals = offers[np.arange(len(live)), best]
+        going = (best != END) & (totals > -np.inf) & (length < decoding.max_tokens)
+        if going.all():
+            continue
+        for image, total in zip(live[~going].tolist(), totals[~going].tolist(), strict=True):
+            written = tokens[image, 1 : length + 1].tolist()
+            sound = total > -np.inf
+            found[image] = hypothesis(written, total, decoding) if sound else _broken(written[:-1])
+        if not going.any():
+            break
+        rows = np.flatnonzero(going)
+        live, totals = live[rows], totals[rows]
+        source, state = ([backend.take(part, rows) for part in parts] for parts in (source, state))
+    return [found[image] for image in range(images)]
+
+
+def _broken(tokens: list[int]) -> Hypothesis:
+    """A training that diverged leaves weights that give no numbers."""
+    return Hypothesis(tokens, -np.inf, True, -np.inf)
+
+
+def _best(offers: Floats, beams: list[_Beam], most: int) -> list[_Beam]:
+    """Extend one image's beams by the best of their offers (K, V), which are used up."""
+    best: list[_Beam] = []
+    flat = offers.ravel()
+    while len(best) < most:
+        choice = int(flat.argmax())
+        total, flat[choice] = flat.item(choice), -np.inf
+        if not total > -np.inf:
+            break
+        parent, token = divmod(choice, offers.shape[1])
+        best.append(_Beam([*beams[parent].tokens, token], total, parent))
+    return best
+
+
+def _side_by_side(images: list[list[_Beam]]) -> tuple[Numbers, Floats, list[list[int]]]:
+    """Return the beams' last tokens, totals and parents, as (B, K). A filler offers nothing."""
+    width, filler = max(map(len, images)), _Beam([PAD], -np.inf, 0)
+    filled = [beams + [filler] * (width - len(beams)) for beams in images]
+    return (
+        np.array([[beam.tokens[-1] for beam in beams] for beams in filled]),
+        np.array([[beam.total for beam in beams] for beams in filled], np.float32),
+        [[beam.parent for beam in beams] for beams in filled],
+    )
+
+
+def attention_maps(backend: Backend, grid: Floats, mask: Flags, tokens: list[int]) -> Floats:
+    """(T, R, C): where the decoder looks as it writes each token, for a batch of one image."""
+    source, state = backend.begin(grid, mask)
+    maps = np.zeros((len(tokens), *mask.shape[1:]), np.float32)
+    for at, last in enumerate([START, *tokens][:-1]):
+        _, attention, state = backend.step(np.array([[last]]), source, state)
+        maps[at] = attention.reshape(mask.shape[1:])
+    return maps
+
 
 _MOST_PADDING = 1.5
 """Images share a search while its grid has at most this many times their own cells."""

@@ -11,7 +11,7 @@ from imbench.baselines import adapter
 from imbench.baselines.architectures import ARCHITECTURES
 from imbench.baselines.checkpoint import CONFIG
 from imbench.baselines.export.exporting import export
-from imbench.baselines.export.folder import RECORD
+from imbench.baselines.export.onnx_backend import RECORD
 
 pytestmark = pytest.mark.gpu
 

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 
 from imbench.baselines.ink import measure_scale, over_whole_image, take_ink
 from imbench.baselines.settings import Imaging
-from imbench.baselines.training.augmentation import augment
+from imbench.baselines.training.loop import augment
 
 
 def page(size, *boxes, paper=255):

@@ -5,9 +5,9 @@ import pytest
 from msgspec import to_builtins
 
 from imbench.baselines.architectures import ARCHITECTURES
+from imbench.baselines.description import SPECIAL
 from imbench.baselines.networks.catalog import build_network
 from imbench.baselines.settings import choose_settings, read_config
-from imbench.baselines.vocabulary import SPECIAL
 from imbench.cli.train import train
 from imbench.errors import InputError
 

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.onnx.utils import register_custom_op_symbolic
 
+from imbench.baselines.description import START
 from imbench.baselines.networks.network import Network
-from imbench.baselines.vocabulary import START
 
 OPSET = 17
 Named = dict[str, Tensor]

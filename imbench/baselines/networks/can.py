@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from imbench.baselines.description import Vocabulary
 from imbench.baselines.networks.densenet import DenseNet, convolution
 from imbench.baselines.networks.network import Network, Source, State, grid_positions
 from imbench.baselines.networks.recurrent import Focus, Recurrent, mean_cell
 from imbench.baselines.settings import Shape
-from imbench.baselines.vocabulary import Vocabulary
 from imbench.errors import InputError
 
 

@@ -1,18 +1,26 @@
-"""Every architecture, by name."""
+"""Every architecture by name, and `resnet-lstm`, which only combines parts from other files."""
 
 from collections.abc import Callable
 
 import torch
 from torch import nn
 
+from imbench.baselines.description import Vocabulary
 from imbench.baselines.networks.can import Can
 from imbench.baselines.networks.im2markup import Im2markup
 from imbench.baselines.networks.network import Network
-from imbench.baselines.networks.resnet_lstm import ResNetLstm
+from imbench.baselines.networks.recurrent import LstmDecoder
+from imbench.baselines.networks.resnet import OnResNet
 from imbench.baselines.networks.resnet_transformer import ResNetTransformer
 from imbench.baselines.settings import Settings, Shape
-from imbench.baselines.vocabulary import Vocabulary
 from imbench.errors import InputError
+
+
+class ResNetLstm(OnResNet):
+    def __init__(self, shape: Shape, vocabulary: Vocabulary) -> None:
+        super().__init__(shape)
+        self.decoder = LstmDecoder(shape, vocabulary, feed_context=True)
+
 
 _NETWORKS: dict[str, Callable[[Shape, Vocabulary], Network]] = {
     "im2markup": Im2markup,

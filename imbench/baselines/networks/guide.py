@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from imbench.baselines.vocabulary import SPECIAL, Vocabulary
+from imbench.baselines.description import SPECIAL, Vocabulary
 
 _INKLESS = {*SPECIAL, "{", "}", "^", "_", "~", "\\", "\\,", "\\;", "\\quad", "\\mathrm"}
 _SPREAD = 0.12

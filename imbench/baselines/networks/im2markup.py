@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from imbench.baselines.description import Vocabulary
 from imbench.baselines.networks.network import Network
 from imbench.baselines.networks.recurrent import LstmDecoder
 from imbench.baselines.settings import Shape
-from imbench.baselines.vocabulary import Vocabulary
 from imbench.errors import InputError
 
 _SHRINKING = ((2, 2), (2, 2), (1, 1), (1, 2), (2, 1), (1, 1))

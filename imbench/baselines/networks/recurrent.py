@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from imbench.baselines.description import Vocabulary
 from imbench.baselines.networks.network import Decoder, Source, State, mix_in
 from imbench.baselines.networks.trail import Trail
 from imbench.baselines.settings import Shape
-from imbench.baselines.vocabulary import Vocabulary
 
 # Finite, so that a group that is all padding gives no NaN.
 _NEVER = -1e9

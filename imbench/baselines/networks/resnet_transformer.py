@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from imbench.baselines.description import Vocabulary
 from imbench.baselines.networks.network import Decoder, Source, State, mix_in, sines
 from imbench.baselines.networks.resnet import OnResNet
 from imbench.baselines.networks.trail import Trail
 from imbench.baselines.settings import Shape
-from imbench.baselines.vocabulary import Vocabulary
 from imbench.errors import InputError
 
 

@@ -8,12 +8,11 @@ import numpy as np
 import torch
 
 from imbench.baselines.checkpoint import Checkpoint
+from imbench.baselines.description import encode
 from imbench.baselines.settings import Training
-from imbench.baselines.training.batches import plan_epoch
-from imbench.baselines.training.corpus import Corpus
+from imbench.baselines.training.corpus import Corpus, plan_epoch
 from imbench.baselines.training.course import Limits, guidance_at, openness_at
 from imbench.baselines.training.learner import Learner
-from imbench.baselines.vocabulary import encode
 
 _SHARES = (0.5, 0.5, 0.1, 0.9, 0.3, 0.7)
 """Steps are timed as at these shares of the budget. The first only warms up."""

@@ -12,10 +12,10 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from imbench.baselines.checkpoint import read_tensors, write_tensors
+from imbench.baselines.description import PAD
 from imbench.baselines.ink import Pixels, canvas
 from imbench.baselines.networks.network import Network
 from imbench.baselines.settings import Training
-from imbench.baselines.vocabulary import PAD
 from imbench.errors import InputError, SetupError
 
 

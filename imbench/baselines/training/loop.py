@@ -2,15 +2,18 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 import torch
-from msgspec import to_builtins
+from msgspec import structs, to_builtins
+from PIL import Image
+from scipy import ndimage
 
+from imbench.baselines.calibration import Calibration, fit_calibration
 from imbench.baselines.checkpoint import (
     CONFIG,
     Checkpoint,
@@ -18,18 +21,21 @@ from imbench.baselines.checkpoint import (
     save_checkpoint,
     write_config,
 )
-from imbench.baselines.search import Hypothesis
+from imbench.baselines.description import encode
+from imbench.baselines.ink import FAINTEST, MARGIN, Pixels
+from imbench.baselines.reading import Hypothesis, read
 from imbench.baselines.settings import Sections
-from imbench.baselines.training.augmentation import augment
-from imbench.baselines.training.batches import plan_epoch
-from imbench.baselines.training.corpus import Corpus
+from imbench.baselines.torch_backend import TorchBackend
+from imbench.baselines.training.corpus import Corpus, Example, plan_epoch
 from imbench.baselines.training.course import Course, Limits, guidance_at, openness_at
 from imbench.baselines.training.curves import write_curves
 from imbench.baselines.training.learner import Learner, read_record
 from imbench.baselines.training.teacher import Advice
-from imbench.baselines.training.validation import calibrate, read_examples, validate
-from imbench.baselines.vocabulary import encode
 from imbench.errors import InputError, SetupError
+from imbench.latex.repair import repair
+from imbench.manifests.images.perturbations import Degradation, degrade
+from imbench.scoring.scorer import Scorer
+from imbench.scoring.scores import Scores
 
 RESUME = "resume.safetensors"
 _SECONDS_BETWEEN_SAVES = 60
@@ -196,3 +202,75 @@ def _resumed(learner: Learner, out: Path, identity: dict[str, str]) -> Course:
         return Course()
     learner.restore(out / RESUME)
     return Course(**record["course"])
+
+
+VALIDATED = ("token_edit", "bleu", "exact_match", "cer")
+_BATCH = 32
+
+
+def read_examples(
+    model: Checkpoint, examples: Sequence[Example], beams: int = 1
+) -> list[Hypothesis]:
+    """Return the best answer to each example."""
+    model.network.eval()
+    backend, decoding = TorchBackend(model.network), model.settings.decoding
+    order = sorted(range(len(examples)), key=lambda i: examples[i].pixels.size)
+    answers: dict[int, Hypothesis] = {}
+    for start in range(0, len(order), _BATCH):
+        batch = order[start : start + _BATCH]
+        # An untrained network loops, and would take most of the training's time doing so.
+        enough = 2 * max(len(examples[i].tokens) for i in batch) + 10
+        short = structs.replace(decoding, beams=beams, max_tokens=min(decoding.max_tokens, enough))
+        found = read(backend, [examples[i].pixels for i in batch], short)
+        answers.update(zip(batch, (best for best, *_ in found), strict=True))
+    return [answers[i] for i in range(len(examples))]
+
+
+def validate(
+    model: Checkpoint, examples: Sequence[Example], answers: Sequence[Hypothesis]
+) -> dict[str, float]:
+    """Return percentages. A reference keeps its own tokens, whether or not the model knows them."""
+    texts = [" ".join(_words(model, answer)) for answer in answers]
+    return _score(texts, examples, VALIDATED).scores
+
+
+def calibrate(
+    model: Checkpoint, examples: Sequence[Example], answers: Sequence[Hypothesis], beams: int
+) -> Calibration:
+    """An answer is right if, once repaired as in a run, it is the reference's formula."""
+    texts = [" ".join(word.text for word in repair(_words(model, a), None)) for a in answers]
+    right = _score(texts, examples, ["tree_match"]).rows["tree_match"]
+    return fit_calibration(answers, right, beams)
+
+
+def _words(model: Checkpoint, answer: Hypothesis) -> list[str]:
+    return [model.vocabulary[token] for token in answer.tokens]
+
+
+def _score(texts: list[str], examples: Sequence[Example], metrics: Sequence[str]) -> Scores:
+    references = [" ".join(example.tokens) for example in examples]
+    return Scorer("crohme", metrics, extract="none", normalize="never").score(texts, references)
+
+
+_SCANNER = Degradation(contrast=(0.7, 1.3), noise=(0, 6))
+_DEGREES = 5
+_ALPHA, _SIGMA = (4, 8), (0.5, 1)
+_SYMBOL = 40
+"""The size of symbol, in pixels, that the elastic distortion's amounts are meant for."""
+
+
+def augment(pixels: Pixels, symbol: int, random: np.random.Generator) -> Pixels:
+    """Stretch, turn and distort the ink, and change its contrast and noise. None is cut off."""
+    image = Image.fromarray(pixels)
+    size = [max(1, round(side * random.uniform(0.85, 1.15))) for side in image.size]
+    # A long formula is turned less: it would grow to several times its height.
+    most = min(_DEGREES, np.degrees(0.3 * image.height / image.width))
+    image = image.resize(size, Image.Resampling.BILINEAR)
+    image = degrade(image, Degradation(rotate=(-most, most)), random)
+    box = image.point(lambda level: 255 * (level > FAINTEST)).getbbox()
+    ink = np.pad(np.asarray(image.crop(box), np.float32), MARGIN)
+    noise = random.uniform(-1, 1, (2, *ink.shape))
+    shifts = ndimage.gaussian_filter(noise, random.uniform(*_SIGMA), axes=(1, 2))
+    reach = random.uniform(*_ALPHA) * min(1, (symbol or _SYMBOL) / _SYMBOL)
+    ink = ndimage.map_coordinates(ink, np.indices(ink.shape) + reach * shifts, order=1)
+    return np.asarray(degrade(Image.fromarray(ink.astype(np.uint8)), _SCANNER, random))

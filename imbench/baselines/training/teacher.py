@@ -9,11 +9,10 @@ import torch
 from torch import Tensor
 
 from imbench.baselines.checkpoint import Checkpoint
+from imbench.baselines.description import END, SPECIAL, UNKNOWN, Vocabulary, encode
 from imbench.baselines.ink import take_ink
-from imbench.baselines.training.batches import plan_epoch
-from imbench.baselines.training.corpus import Corpus
+from imbench.baselines.training.corpus import Corpus, plan_epoch
 from imbench.baselines.training.learner import as_batch
-from imbench.baselines.vocabulary import END, SPECIAL, UNKNOWN, Vocabulary, encode
 from imbench.errors import InputError
 from imbench.manifests.images.loading import load_image
 from imbench.progress import Progress

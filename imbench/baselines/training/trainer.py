@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from imbench.adapters.model import checkpoint_folder
 from imbench.baselines.checkpoint import CONFIG, WEIGHTS, Checkpoint, load_checkpoint, read_tensors
+from imbench.baselines.description import SPECIAL, Vocabulary, build_vocabulary
 from imbench.baselines.networks.catalog import build_network
 from imbench.baselines.networks.network import Network
 from imbench.baselines.networks.resnet import OnResNet, ResNet
@@ -23,7 +24,6 @@ from imbench.baselines.training.learner import choose_device
 from imbench.baselines.training.loop import RESUME, Watcher, fit, has_begun
 from imbench.baselines.training.splits import choose_splits
 from imbench.baselines.training.teacher import consult
-from imbench.baselines.vocabulary import SPECIAL, Vocabulary, build_vocabulary
 from imbench.errors import InputError
 from imbench.manifests.digests import file_checksum
 from imbench.progress import Progress

@@ -10,17 +10,14 @@ from PIL import Image
 from imbench.adapters.model import SMALL
 from imbench.baselines import adapter
 from imbench.baselines.checkpoint import CONFIG, Checkpoint, load_checkpoint, save_checkpoint
-from imbench.baselines.description import describe
-from imbench.baselines.export.checking import largest_difference
-from imbench.baselines.export.exporting import export
-from imbench.baselines.export.folder import RECORD, read_record
-from imbench.baselines.export.onnx_backend import OnnxBackend
+from imbench.baselines.description import SPECIAL, describe
+from imbench.baselines.export.exporting import export, largest_difference
+from imbench.baselines.export.onnx_backend import RECORD, OnnxBackend, read_record
 from imbench.baselines.networks.catalog import build_network
 from imbench.baselines.networks.recurrent import Recurrent
 from imbench.baselines.reading import read
 from imbench.baselines.settings import Decoding, choose_settings
 from imbench.baselines.torch_backend import TorchBackend
-from imbench.baselines.vocabulary import SPECIAL
 
 RELEASED = Path(__file__).parents[2] / "stored" / "0.1" / "checkpoint"
 

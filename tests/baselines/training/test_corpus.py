@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from imbench.baselines.settings import choose_settings
-from imbench.baselines.training.batches import plan_epoch
-from imbench.baselines.training.corpus import Example, load_corpus
+from imbench.baselines.training.corpus import Example, load_corpus, plan_epoch
 from imbench.baselines.training.splits import choose_splits
 from imbench.errors import InputError
 

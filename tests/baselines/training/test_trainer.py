@@ -14,12 +14,12 @@ from imbench.baselines.checkpoint import (
     read_tensors,
     write_tensors,
 )
+from imbench.baselines.description import SPECIAL, UNKNOWN, encode
 from imbench.baselines.ink import canvas
 from imbench.baselines.training.corpus import Example
 from imbench.baselines.training.course import Limits
 from imbench.baselines.training.learner import read_record
-from imbench.baselines.training.validation import read_examples, validate
-from imbench.baselines.vocabulary import SPECIAL, UNKNOWN, encode
+from imbench.baselines.training.loop import read_examples, validate
 from imbench.errors import InputError
 
 EVERY_CHANCE = {
