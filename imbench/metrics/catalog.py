@@ -13,6 +13,7 @@ from imbench.metrics.evidence import Evidence
 from imbench.metrics.metric import Metric
 from imbench.metrics.pair import Pair
 from imbench.metrics.renders import ERRORS, RENDERS
+from imbench.metrics.reward import REWARD
 from imbench.metrics.text import TOKENS
 from imbench.metrics.trees.metrics import STRUCTURE_MATCH, TREE_MATCH, TREE_SCORE, TREES, VERDICTS
 from imbench.user_code import UserCode, is_address, load_user_code, source_digest
@@ -69,6 +70,7 @@ METRICS = {
         TREE_MATCH,
         TREE_SCORE,
         STRUCTURE_MATCH,
+        REWARD,
         text.EXACT_MATCH,
         text.BLEU,
         text.TOKEN_EDIT,
@@ -88,8 +90,12 @@ METRICS = {
 
 
 # A metric's rows are stored in a column of its name, and a gate's policy sets limits by name.
+# Never add the name of a new built-in metric: users may already have their own of that name.
 _TAKEN = {
-    *METRICS,
+    *("tree_match", "tree_score", "structure_match", "exact_match", "bleu", "token_edit"),
+    *("within_1", "within_2", "within_3", "cer", "token_accuracy", "char_distance"),
+    *("image_match", "image_match_no_space", "image_edit", "render_exact", "compile_rate"),
+    *("cdm", "cdm_exact"),
     *(name for kind in _KINDS for name in kind.columns),
     *("id", "subset", "status", "error", "reference", "render_reference", "prediction", "answer"),
     *("answer_found", "seconds", "image_width", "image_height", "missed", "seen", "n"),

@@ -76,6 +76,8 @@ class Pair:
     """These are the reference and the prediction in their delimiters, for a tool that unwraps."""
     tool_hints: tuple[str, ...] = ()
     """These are the row's, as `Sample` has them."""
+    text: str = ""
+    """This is all that the model wrote, with any reasoning and prose."""
 
     @property
     def tokens(self) -> Tokens:
