@@ -5,15 +5,17 @@ The symbols are in `symbols.toml`. The commands of KaTeX and MathJax are in `web
 
 import tomllib
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from imbench.latex.tokens import commands
 from imbench.latex.web.definitions import DRAWN, SYNONYMS, argument_count
 
+_Value = TypeVar("_Value")
 _TABLE = tomllib.loads(Path(__file__).with_name("symbols.toml").read_text(encoding="ascii"))
 
 
-def _by_command(table: dict[str, str]) -> dict[str, str]:
+def by_command(table: dict[str, _Value]) -> dict[str, _Value]:
+    """Turn a table whose keys are lists of names into one with a key for each command."""
     return {command: value for names, value in table.items() for command in commands(names)}
 
 
@@ -29,7 +31,7 @@ SYMBOLS |= {name: (name,) for name, body in DRAWN.items() if not argument_count(
 # A second name for one symbol is listed with the symbols, so that it may follow \left.
 SYMBOLS |= {name: SYMBOLS[body] for name, body in SYNONYMS.items() if body in SYMBOLS}
 SYMBOLS |= {name: (body,) for name, body in SYNONYMS.items() if len(body) == 1}
-EXPANSIONS = _by_command(_TABLE["expansions"]) | {
+EXPANSIONS = by_command(_TABLE["expansions"]) | {
     name: body for name, body in SYNONYMS.items() if name not in SYMBOLS
 }
 """Each of these is read as its body, with its arguments in place of #1, #2 and so on."""
@@ -93,7 +95,7 @@ ARROWS = {
     )
 }
 
-MATH_ALPHABETS = _by_command(
+MATH_ALPHABETS = by_command(
     {
         "mathrm": "upright",
         "mathit": "italic",
@@ -109,7 +111,7 @@ MATH_ALPHABETS = _by_command(
         "mathbfscr": "bold script",
     }
 )
-MATH_SWITCHES = _by_command(
+MATH_SWITCHES = by_command(
     {
         "rm": "upright",
         "it": "italic",
@@ -123,7 +125,7 @@ MATH_SWITCHES = _by_command(
     }
 )
 # Each names what it changes in the text font. "reset" goes back to the normal one first.
-TEXT_FONTS = _by_command(
+TEXT_FONTS = by_command(
     {
         "text mbox makebox hbox": "",
         "textnormal": "reset",
@@ -139,7 +141,7 @@ TEXT_FONTS = _by_command(
         "emph": "emphasis",
     }
 )
-TEXT_SWITCHES = _by_command(
+TEXT_SWITCHES = by_command(
     {
         "rm normalfont": "reset",
         "bf": "reset bold",

@@ -4,17 +4,11 @@ from collections.abc import Callable, Sequence
 
 from imbench.latex.macros import NO_MACROS, Macros, RunawayError
 from imbench.latex.tokens import MAX_CHARACTERS, tokens_of
-from imbench.latex.tree.atoms import (
-    Atom,
-    Piece,
-    Tree,
-    flatten,
-    join_symbols,
-    settle_loose_scripts,
-    without_upright,
-)
+from imbench.latex.tree.atoms import Atom, Piece, Tree, flatten
 from imbench.latex.tree.constructs import CONSTRUCT_HANDLERS
 from imbench.latex.tree.environments import TABLE_HANDLERS
+from imbench.latex.tree.equivalences import apply_equivalences, without_upright
+from imbench.latex.tree.gaps import mark_gaps
 from imbench.latex.tree.marks import Parse, take_marks_apart
 from imbench.latex.tree.reader import Reader, TooDeepError, plain_symbols
 from imbench.latex.tree.styling import EXPANSION_HANDLERS, STYLING_HANDLERS
@@ -43,6 +37,13 @@ def parse(tokens: Sequence[str], *, lenient: bool = False, upright: bool = True)
     `lenient` drops stray closers, and takes an unknown command for one symbol.
     Without `upright`, upright and italic letters are the same, as they are in handwriting.
     """
+    tree, faults = read_as_written(mark_gaps(tokens), lenient=lenient)
+    tree = apply_equivalences(tree)
+    return take_marks_apart(tree if upright else without_upright(tree), faults)
+
+
+def read_as_written(tokens: Sequence[str], *, lenient: bool = False) -> tuple[Tree, int]:
+    """Return the tree before any equivalence is applied, and the count of its syntax errors."""
     reader = Reader(tokens, _HANDLERS, _PLAIN_SYMBOLS, lenient=lenient)
     try:
         atoms = reader.lines("")
@@ -51,9 +52,8 @@ def parse(tokens: Sequence[str], *, lenient: bool = False, upright: bool = True)
             atoms += [] if lenient else [Atom((Piece(stray, symbol=False),))]
             atoms += reader.lines("")
     except TooDeepError:
-        return Parse()
-    tree = settle_loose_scripts(join_symbols(flatten(atoms + reader.tag)))
-    return take_marks_apart(tree if upright else without_upright(tree), reader.faults)
+        return (), 0
+    return flatten(atoms + reader.tag), reader.faults
 
 
 def read_formula(formula: str, macros: Macros = NO_MACROS, *, lenient: bool = False) -> Parse:

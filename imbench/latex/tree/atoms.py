@@ -1,4 +1,4 @@
-"""Symbols with their alphabets and scripts, and the rules that give two spellings one tree."""
+"""Symbols with their alphabets and scripts, and how they are written out as a tree."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,9 +34,11 @@ EITHER_DOTS = r"\dots"
 PRIME = r"\prime"
 NO_BASE, _GROUP_BASE = Piece("{}", symbol=False), Piece("{...}", symbol=False)
 SUB, SUP = Piece("_{", symbol=False), Piece("^{", symbol=False)
+PARTED = Piece(r"\quad", symbol=False)
+"""This stands between two numbers that a wide gap or an alignment point keeps apart."""
+MOVED_SLASH = "moved slash"
+"""This is a slash that is printed over what comes before it. It is in no finished tree."""
 _LEFT_BRACES = ((Piece(r"\{"),), (Piece(r"\{", "bold"),))
-_RUNS = {("|", "|"): r"\|", (".",) * 3: r"\ldots", (r"\cdot",) * 3: r"\cdots"}
-_RUN_STARTS = {run[0] for run in _RUNS}
 
 
 @dataclass(slots=True)
@@ -153,74 +155,6 @@ def _is_behind_lone_brace(atoms: Sequence[Atom], i: int) -> bool:
     return True
 
 
-def join_symbols(pieces: Tree) -> Tree:
-    r"""Make one symbol of what reads as one: `||`, three dots, and `\not` with what it strikes."""
-    texts = " ".join([piece.text for piece in pieces])
-    if r"\not" not in texts and not any(" ".join(run) in texts for run in _RUNS):
-        return pieces
-    joined: list[Piece] = []
-    for piece in pieces:
-        joined.append(piece)
-        if piece.text in _RUN_STARTS:
-            for run, name in _RUNS.items():
-                if piece.text == run[0] and joined[-len(run) :] == [piece] * len(run):
-                    joined[-len(run) :] = [piece._replace(text=name)]
-    struck: list[Piece] = []
-    for piece in joined:
-        if piece.symbol and struck and struck[-1].text == r"\not":
-            struck[-1] = piece._replace(text=rf"\not {piece.text}")
-        else:
-            struck.append(piece)
-    return tuple(struck)
-
-
-_SIGNS = ("+", "-")
-
-
-def settle_loose_scripts(tree: Tree) -> Tree:
-    r"""Read `f^{{}^{\prime}}` as `f'`, and `\mathrm{SO}_4{}^{2-}` as `\mathrm{SO}_4^{2-}`."""
-    if NO_BASE not in tree:
-        return tree
-    settled: list[Piece] = []
-    at = 0
-    while at < len(tree):
-        script = _plain_superscript(tree, at + 1) if tree[at] == NO_BASE else ()
-        if script and settled[-1:] == [SUP] and all(piece.text == PRIME for piece in script):
-            settled += script
-            at += len(script) + 3
-            continue
-        if not (_is_charge(script) and _ends_with_atom_count(settled)):
-            settled.append(tree[at])
-        at += 1
-    return tuple(settled)
-
-
-def _plain_superscript(tree: Tree, start: int) -> Tree:
-    """Return the superscript that opens at `start`, if there is one that holds only symbols."""
-    if tree[start : start + 1] != (SUP,):
-        return ()
-    end = start + 1
-    while tree[end].symbol:
-        end += 1
-    return tree[start + 1 : end] if tree[end] == CLOSE else ()
-
-
-def _is_charge(script: Tree) -> bool:
-    return bool(script) and script[-1].text in _SIGNS and all(p.text.isdigit() for p in script[:-1])
-
-
-def _ends_with_atom_count(pieces: list[Piece]) -> bool:
-    """Tell whether they end with a number as the subscript of an upright letter or a bracket."""
-    if pieces[-1:] != [CLOSE]:
-        return False
-    at = len(pieces) - 2
-    while at > 0 and pieces[at].text.isdigit():
-        at -= 1
-    if at < 1 or pieces[at] != SUB:
-        return False
-    return pieces[at - 1].alphabet == "upright" or pieces[at - 1].text in (")", "]")
-
-
 WHITE = "white"
 """A symbol in white ink has this for its alphabet."""
 _TEXT_GLYPHS = {"-": "hyphen", "'": "apostrophe", "<": "¡", ">": "¿", "|": "em dash"}
@@ -291,8 +225,3 @@ def symbol(name: str, font: Font) -> Piece:
 
 def _weighted(alphabet: str, bold: bool) -> str:
     return f"bold {alphabet}".strip() if bold else alphabet
-
-
-def without_upright(tree: Tree) -> Tree:
-    """Give each upright or italic symbol the alphabet that it has in plain mathematics."""
-    return tuple(symbol(p.text, Font()) if p.alphabet in ("upright", "italic") else p for p in tree)

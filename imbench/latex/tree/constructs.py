@@ -7,6 +7,8 @@ from imbench.latex.tokens import commands
 from imbench.latex.tree.arguments import take_length
 from imbench.latex.tree.atoms import (
     EITHER_DOTS,
+    MOVED_SLASH,
+    PARTED,
     Atom,
     Piece,
     Tree,
@@ -16,6 +18,7 @@ from imbench.latex.tree.atoms import (
     symbol,
     with_scripts,
 )
+from imbench.latex.tree.gaps import OVERSTRIKE, PARTING
 from imbench.latex.tree.marks import NUMBER_STARTS
 from imbench.latex.tree.reader import Handler, Reader, stacked
 
@@ -140,9 +143,11 @@ def _stack(base: Tree, under: Tree, over: Tree) -> Atom:
 def _is_operator(base: list[Atom]) -> bool:
     if len(base) == 1:
         return base[0].operator
-    if not all(atom.is_letter and atom.body[0].alphabet == "upright" for atom in base):
+    if not all(atom.is_letter for atom in base):
         return False
     word = "".join(atom.body[0].text for atom in base).lower()
+    if any(atom.body[0].alphabet != "upright" for atom in base):
+        return word in _OPERATOR_WORDS
     return bool(base) and (base[-1].operator or word.endswith(_OPERATOR_WORDS))
 
 
@@ -201,6 +206,8 @@ CONSTRUCT_HANDLERS: dict[str, Handler] = {
     r"\mathop": _math_operator,
     r"\doteq": lambda reader, _: _limits(reader.symbols("="), (), flatten(reader.symbols("."))),
     EITHER_DOTS: lambda reader, command: reader.symbols(command),
+    PARTING: lambda *_: [Atom((PARTED,))],
+    OVERSTRIKE: lambda reader, _: reader.symbols(MOVED_SLASH),
     r"\rule": _rule,
     r"\tag": _tag,
     **dict.fromkeys(commands("eqno leqno"), lambda reader, _: [Atom((NUMBER_STARTS,))]),

@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from itertools import dropwhile, groupby
 
 from imbench.latex.tokens import Cursor, commands
-from imbench.latex.tree.atoms import CELL, CLOSE, PRIME, ROW, TABLE, Piece, Tree
+from imbench.latex.tree.atoms import CELL, CLOSE, EITHER_DOTS, PRIME, ROW, TABLE, Piece, Tree
 
 NUMBER_STARTS = Piece("number", symbol=False)
 """The reader puts this before what may be an equation number. It is in no finished tree."""
@@ -16,15 +17,18 @@ _UNSEEN = re.compile(
     r"\\(?:text(?:rm)?|mathrm|mbox|rm|left|right|[bB]ig+[lr]?|q?quad|nonumber|notag"
     r"|label\{[^{}]*\})|(\\\\)|\\[,; ]|[{}~$]"
 )
-_NUMBER_AHEAD = re.compile(
-    rf"\((?:(?:(?:[A-Z]|[IVX]+)[.-]?)?\d[\d.-]*[a-h]?'?|(?:\*|{_SIGNS})+)\)[.,]?(?:\\\\|\\end|\\cr|$)"
-)
+_NUMBER = rf"\((?:(?:(?:[A-Z]|[IVX]+)[.-]?)?\d[\d.-]*[a-h]?'?|(?:\*|{_SIGNS})+)\)[.,]?"
+_NUMBER_AHEAD = re.compile(rf"{_NUMBER}(?:\\\\|\\end|\\cr|$)")
 # Set as mathematics, these would be variables.
 _ROMAN_NUMBER_AHEAD = re.compile(r"\\text\{\((?:[ivx]+|[IVX]+)\)\}(?:\\\\|\\end|$)")
 _LOOK_AHEAD = 64
 # A tag that holds more than a short label says something, and may be a second answer.
 _LABEL = re.compile(rf"(?:[][\w.,*'()-]|{_SIGNS}){{0,14}}")
 _IN_A_LABEL = {"hyphen": "-", "apostrophe": "'", PRIME: "'", r"\textcircled": ""}
+_DOTS = {".": 1, r"\cdot": 1, r"\ldots": 3, r"\cdots": 3, EITHER_DOTS: 3}
+_DOTS_IN_A_LEADER = 6
+_CONTINUED = frozenset("+-=") | commands("times pm mp")
+"""After one of these, dots stand for more terms."""
 _STOPS = (".", ",", "\N{IDEOGRAPHIC FULL STOP}")
 
 
@@ -50,6 +54,41 @@ def number_is_next(tokens: Cursor) -> bool:
     return bool(_NUMBER_AHEAD.match(seen) or _ROMAN_NUMBER_AHEAD.match(ahead))
 
 
+def mark_leaders(tree: Tree) -> Tree:
+    """Make two or more sets of dots part of the equation number that they lead to."""
+    done: list[Piece] = []
+    at = 0
+    for are_dots, group in groupby(tree, _is_dot):
+        run = list(group)
+        at += len(run)
+        if are_dots and done and sum(_DOTS[dot.text] for dot in run) >= _DOTS_IN_A_LEADER:
+            if done[-1].text not in _CONTINUED and _is_number(tree[at : at + _LOOK_AHEAD]):
+                done.append(NUMBER_STARTS)
+        elif done and run[0] == NUMBER_STARTS and _ends_with_leader(done):
+            del run[0]
+        done += run
+    return tuple(done)
+
+
+def _is_dot(piece: Piece) -> bool:
+    return piece.text in _DOTS
+
+
+def _ends_with_leader(pieces: list[Piece]) -> bool:
+    return _is_dot(pieces[-1]) and next(dropwhile(_is_dot, reversed(pieces)), None) == NUMBER_STARTS
+
+
+def _is_number(ahead: Tree) -> bool:
+    """Tell whether the rest of the line is a number in brackets or in a circle."""
+    shown = _rest_of_cell(ahead, int(ahead[:1] == (NUMBER_STARTS,)))
+    circled = any(piece.text == r"\textcircled" for piece in shown[:2])
+    return bool(re.fullmatch(r"\d+[.,]?" if circled else _NUMBER, _label(shown)))
+
+
+def _label(shown: Tree) -> str:
+    return "".join(_IN_A_LABEL.get(part.text, part.text) for part in shown if part.symbol)
+
+
 def take_marks_apart(tree: Tree, faults: int) -> Parse:
     """Separate the equation numbers and a final stop from the rest of the tree."""
     if NUMBER_STARTS not in tree:
@@ -70,7 +109,7 @@ def take_marks_apart(tree: Tree, faults: int) -> Parse:
         # In a script, as in `R^{\quad(1)}`, or alone in its cell, it is mathematics.
         elif kept and _follows_content(kept[-1]) and all(outer == TABLE for outer in around):
             shown = _rest_of_cell(tree, at)
-            label = "".join(_IN_A_LABEL.get(part.text, part.text) for part in shown if part.symbol)
+            label = _label(tuple(dropwhile(_is_dot, shown)))
             if _LABEL.fullmatch(label) and not _is_arranged(shown):
                 numbers.append(label.strip("().,"))
                 at += len(shown)

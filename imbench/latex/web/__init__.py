@@ -8,7 +8,7 @@ import re
 from imbench.latex.web.chemistry import spell_out_chemistry
 from imbench.latex.web.definitions import RENAMED, tex_definitions
 
-__all__ = ["respell", "tex_definitions"]
+__all__ = ["close_up_primes", "respell", "tex_definitions"]
 
 _ENCLOSURES = {
     "box": r"\boxed",
@@ -43,6 +43,11 @@ _RESPELT = re.compile(
 def respell(formula: str) -> str:
     """Write chemistry, colour and the names that LaTeX has taken in commands that it knows."""
     return _RESPELT.sub(_replacement, without_colours(spell_out_chemistry(formula)))
+
+
+def close_up_primes(formula: str) -> str:
+    """Write `y ' '` as `y''`. KaTeX reads both, but to TeX the first is a double superscript."""
+    return re.sub(r"'\s+(?=['^])", "'", formula)
 
 
 def _replacement(found: re.Match[str]) -> str:
