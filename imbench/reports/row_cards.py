@@ -62,7 +62,7 @@ ERROR_CLASSES = {
     "loops": "A phrase repeats far more than in the reference. A loop of spaces may still match.",
     "does not compile": "TeX raises an error.",
     "no answer": "The model gave nothing, or nothing in which one formula was found.",
-    "bad reference": "The model is not to blame: the reference shows nothing.",
+    "bad reference": "The model is not to blame: the reference is blank, or has a stray brace.",
 }
 _LABELS = {"missing": "lacks symbols", "extra": "adds symbols"}
 

@@ -177,3 +177,11 @@ def test_a_comparison_shows_the_input_that_each_run_saw(cli, write_rows, open_pa
     labels = ["Baseline, input (clean)", "Candidate, input (invert)"]
     assert pictures.locator("dt").all_inner_texts() == labels
     assert len(set(pictures.locator("img").evaluate_all("all => all.map(i => i.src)"))) == 2
+
+
+def test_only_true_misreadings_count_as_confusions(score_pairs, open_page):
+    pairs = [("a+b", "a-b"), ("T^a{}_b", "T^a_b"), ("{x+y", "x=y"), ("pq", ""), ("x^{ab}", "x^ab")]
+    page = open_page(score_pairs(pairs, protocol="standard").folder / "report.html")
+    assert page.evaluate("everyRow.flatMap((i) => confusionsIn(i))") == ["+ → -"]
+    assert "staggered indices, upper first → nothing" in card_of(page, "1").inner_text()
+    assert marks(card_of(page, "4"), "got") == ["b"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +12,8 @@ from imbench.latex.formula import Formula, Notation
 from imbench.latex.tree import Parse, Tree
 from imbench.latex.tree.atoms import UNKNOWN, UNREAD
 from imbench.metrics.trees.costs import COSTS, STYLE, Costs
-from imbench.metrics.trees.differences import (
-    Difference,
-    Listed,
-    are_equal,
-    find_differences,
-    listed,
-)
+from imbench.metrics.trees.differences import are_equal, find_differences
+from imbench.metrics.trees.listing import Difference, Listed, listed
 
 _NOTATION = Notation()
 _LOOP_PERIOD, _LOOP_REPEATS, _LOOP_TOKENS = 80, 4, 24
@@ -63,13 +59,15 @@ def compare_formulas(
         return TreeComparison(1.0, True, kind="loops" if loops else "")
     if not expected.whole:
         return TreeComparison(0.0, False, same_shape=False, kind="bad reference")
+    unbalanced = _has_unbalanced_braces(reference)
     if got.faults or UNREAD in got.whole:
         got = prediction.lenient_parse
     if expected.faults or UNREAD in expected.whole:
         expected = reference.lenient_parse
         if _are_same(expected, got) or _are_same(_without_unknown(expected), got):
-            dropped = find_differences(expected.body, got.body, dict.fromkeys(costs, 0.0))
-            return TreeComparison(1.0, False, True, kind="missing", differences=listed(dropped))
+            dropped = [d._replace(cost=0.0) for d in find_differences(expected.body, got.body)]
+            kind = "bad reference" if unbalanced else "missing"
+            return TreeComparison(1.0, False, True, kind=kind, differences=listed(dropped))
 
     a, b = expected.body, got.body
     differences = find_differences(a, b, costs)
@@ -83,7 +81,9 @@ def compare_formulas(
     score = 1 / (1 + sum(difference.cost for difference in differences)) if b else 0.0
     longer = len(differences) > _LOOP_REPEATS or got.faults or _is_padded(reference, prediction)
     same_shape = len(a) == len(b) and _shape(a) == _shape(b)
-    if longer and _loops(reference, prediction):
+    if unbalanced:
+        kind = "bad reference"
+    elif longer and _loops(reference, prediction):
         kind = "loops"
     else:
         kind = _kind(a, b, same_shape=same_shape)
@@ -105,6 +105,14 @@ def judge(
         return Verdict(True, True, "")
     own_class = excused or trees.kind in ("bad reference", "loops")
     return Verdict(False, excused, trees.kind if own_class else "does not compile")
+
+
+def _has_unbalanced_braces(formula: Formula) -> bool:
+    tokens = formula.tokens
+    if tokens.count("{") != tokens.count("}"):
+        return True
+    depths = accumulate((token == "{") - (token == "}") for token in tokens)
+    return formula.parse.faults > 0 and min(depths, default=0) < 0
 
 
 def _are_same(expected: Parse, got: Parse) -> bool:

@@ -9,7 +9,7 @@ function markedGlyphs(reference, prediction, differences) {
   const named = (side, entries) => new Set(entries.flatMap((entry) => entry[side].split(" ")).map((word) => word.replace(/(?<=[a-z]){$/, "")));
   const changed = [0, 1].map((side) => named(side, differences));
   const restyled = named(0, differences.filter(([, , kind]) => kind === "font"));
-  const scriptMoved = changed.some((words) => words.has("^") || words.has("_"));
+  const scriptMoved = changed.some((words) => ["^", "_", "superscript", "subscript"].some((word) => words.has(word)));
   const isRestyled = (old, now) => old.family !== now.family && restyled.has(old.symbol);
   const isMoved = (old, now) => old.size !== now.size && (scriptMoved || changed.every((words) => words.has(old.symbol)));
   for (const [i, j] of align(...[a, b].map((glyphs) => glyphs.map((glyph) => glyph.symbol)))) {

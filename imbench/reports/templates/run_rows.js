@@ -28,9 +28,9 @@ function swappedTokens(i) {
   });
 }
 
-// A prediction that loops or does not compile differs everywhere, which says nothing of symbols.
+// A prediction that is empty, loops or does not compile differs everywhere, which says nothing of symbols.
 const confusionsIn = once((i) => {
-  if (matched[i] || ["loops", "does not compile", "bad reference"].includes(run.errorClass[i])) return [];
+  if (matched[i] || !textsOf(run, i).answer.trim() || ["loops", "does not compile", "bad reference"].includes(run.errorClass[i])) return [];
   const differences = run.differences ? run.differences[i] ?? [] : swappedTokens(i);
   return [...new Set(differences.filter(([expected, got]) => expected && got).map(differenceLabel))];
 });

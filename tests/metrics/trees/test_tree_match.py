@@ -54,6 +54,9 @@ def test_each_miss_has_a_class_and_its_symbols(score_pairs, protocol):
         ("a+b", r"\begin{matrix}a+b", "does not compile", None),
         ("a+b", r"\frac{a+b" + "+c_1" * 40, "loops", None),
         (r"\quad", "x", "bad reference", []),
+        (r"\frac{a}{b", r"\frac{a}{c}", "bad reference", [["b", "c"]]),
+        ("a}+{b", r"\nosuch a-b", "bad reference", None),
+        (r"\{a+b", r"\{a-b", "symbol", [["+", "-"]]),
     ]
     samples = score_pairs([case[:2] for case in cases], *TREES, protocol=protocol).samples
     assert samples.error_class.tolist() == [case[2] for case in cases]
@@ -69,9 +72,9 @@ def test_differences_are_readable_and_their_costs_add_up():
         return [entry[:2] for entry in found.differences]
 
     assert entries(r"a+\frac{\bar b}{c_1}=d", "a=d") == [(r"+ \frac{ \bar{ b } }{ c _{ 1 } }", "")]
-    assert entries("x^{ab}c", "x^{abc}") == [("end of ^", ""), ("", "end of ^")]
+    assert entries("x^{ab}c", "x^{abc}") == [("end of superscript", ""), ("", "end of superscript")]
     unparsed = entries(r"\parbox{2cm}{x_1}", "x_1")
-    assert ("the character _", "_") in unparsed and "unread" not in str(unparsed)
+    assert ("the character _", "") in unparsed and "unread" not in str(unparsed)
     assert entries("x=1" * 30, "y=1" * 30)[-2:] == [("x", "y"), ("", "and 11 more")]
 
 
