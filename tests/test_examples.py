@@ -252,5 +252,5 @@ def test_the_reward_drives_a_step_of_grpo(tokenizer, settings, prompt):
         processing_class=tokenizer,
     )
     trainer.train()
-    assert 0 < trainer.state.log_history[0]["rewards/tree_score/mean"] < 1
+    assert 0 < trainer.state.log_history[0]["rewards/reward/mean"] < 1
     assert not torch.equal(before, model.lm_head.weight)

@@ -1,8 +1,10 @@
 """This TRL reward function scores each completion against the dataset's `reference` column.
 
+The metric `reward` falls when a model pads or repeats its answer, and needs no TeX.
+
 GRPOTrainer(
     model,
-    reward_funcs=[formula_reward("tree_score"), formula_reward("tree_match")],
+    reward_funcs=[formula_reward()],
     train_dataset=rows,  # with the columns prompt and reference
 )
 """
@@ -12,7 +14,7 @@ from collections.abc import Callable
 import imbench
 
 
-def formula_reward(metric: str = "tree_score") -> Callable[..., list[float]]:
+def formula_reward(metric: str = "reward") -> Callable[..., list[float]]:
     scorer = imbench.Scorer(metrics=[metric]).open()
 
     def reward(completions: list, reference: list[str], **_) -> list[float]:

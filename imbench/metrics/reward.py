@@ -4,9 +4,11 @@ Junk is counted in characters, by kind. A text may have as much of each kind as 
 """
 
 import html
+import json
 import re
 import unicodedata
 from collections import Counter
+from typing import NamedTuple
 
 from imbench.latex import commands as known
 from imbench.latex.answers.wrappers import _REASONING_MARK
@@ -45,11 +47,16 @@ def wasted_characters(text: str, answer: str, reference: str, written_reference:
     junk = _junk(_without_reasoning(text), answer)
     if junk:
         junk -= _junk(written_reference or reference, reference)
+        junk -= Counter(space=_LEAST * _gap_width(reference))
     return max(junk.total(), _excess_markup(answer, reference))
 
 
 def _junk(text: str, formula: str) -> Junk:
-    return +Counter(outside=_outside(text, formula), blanks=_blanks(text)) + _inside(formula)
+    junk = _inside(formula)
+    if text.strip() != formula.strip():
+        text = _decoded(text)
+        junk += Counter(outside=_outside(text, formula))
+    return junk + Counter(blanks=_blanks(text))
 
 
 def _without_reasoning(text: str) -> str:
@@ -76,34 +83,54 @@ def _blanks(text: str) -> int:
     return max(in_runs, len(text) - 3 * shown - _FREE_SPACES)
 
 
+class _Wrapper(NamedTuple):
+    """This is a kind of mark that a model's format puts round a formula, with how many are free."""
+
+    pattern: str
+    per_line: int
+    per_character: float = 0
+
+
 _JSON_KEY = r'"\w{1,16}" ?: ?'
 _WRAPPERS = {
-    "delimiter": (rf"\$\$?|\\[\[\]()]|\\(?:begin|end) ?\{{(?:{DISPLAYS})\*?\}}", 2),
-    "fence": (r"(?:```|~~~)(?i:latex|tex|math|json|markdown|[a-z]{1,9}(?=\r?\n))?|`", 2),
-    "box": (r"\\boxed", 1),
-    "place": (
+    # Page models cut a long formula into several pieces.
+    "delimiter": _Wrapper(
+        rf"\$\$?|\\[\[\]()]|\\(?:begin|end) ?\{{(?:{DISPLAYS})\*?\}}", 4, per_character=0.15
+    ),
+    "fence": _Wrapper(r"(?:```|~~~)(?i:latex|tex|math|json|[a-z]{1,9}(?=\r?\n))?|`", 2),
+    "box": _Wrapper(r"\\boxed", 1),
+    "place": _Wrapper(
         r'<(?:loc_?|\|LOC_|[xy]_|location value=")[\w.]{1,6}(?:"/|\|)?>'
-        r"|(?:(?:<\|ref\|>)?[a-z_]{4,20}(?:<\|/ref\|><\|det\|>)?)\[\[[\d, ]{7,24}\]\]"
+        r"|(?:<\|ref\|>)?[a-z_]{4,20}(?:<\|/ref\|><\|det\|>)?\[\[[\d, ]{7,24}\]\]"
         r"|(?<=start\|>)[\w ,()]{1,24}(?=<\|(?:box|ref|object_ref)_end)",
         10,
     ),
-    "mathml": (r'</?(?:mml:)?(?!math)m[a-z]{1,12}(?: [a-z]{1,12}="[^"<>]{0,16}"){0,3} ?/?>', 16),
-    "tag": (
-        r'</?[|\uff5c]?/?[a-zA-Z][\w▁:-]{0,24}(?: [a-z]{1,9}="[^"<>]{0,40}"){0,2}[|\uff5c]?>'
-        r"(?:assistant|model)?|\[(?:[BES]OS|CLS|SEP|/INST)\]|<!\[CDATA\[|\]\]>",
+    "markup": _Wrapper(
+        r'</?(?:mml:)?(?:su[bp]|(?!math)m[a-z]{1,12})(?: [a-z]{1,12}="[^"<>]{0,16}"){0,3} ?/?>'
+        r"|[\u2061-\u2064]",
         4,
+        per_character=3,
     ),
-    "json": (
-        rf'(?:,\s{{0,9}})?{_JSON_KEY}(?:\[[\d\s.,]{{1,80}}\]|[\d.]{{1,8}}|"\w{{1,16}}"(?=,)|\[?")?'
+    "tag": _Wrapper(
+        r'</?[|\uff5c]?/?[a-zA-Z][\w▁:-]{0,24}(?: [a-z]{1,9}="[^"<>]{0,40}"){0,2}[|\uff5c]?>'
+        r"(?:assistant|model)?|\[(?:[BES]OS|CLS|SEP|/INST)\]|<!\[CDATA\[|\]\]>"
+        r"|(?m:^(?:assistant|model)$)",
+        6,
+    ),
+    "json": _Wrapper(
+        rf"(?:,\s{{0,9}})?{_JSON_KEY}"
+        r'(?:\[[\d\s.,]{1,80}\]|[\d.]{1,8}|"\w{1,16}"(?=,)|\[?")?'
         r'|"(?:\s{0,9}[\]}]){0,3},?|(?:\[\s{0,9})?\{(?=\s{0,9}"\w)',
         6,
     ),
 }
-"""Each kind of wrapper has a pattern, and the number of its marks that may stand together."""
 _WRAPPER = re.compile(
-    r"\\[\\$]|" + "|".join(f"(?P<{kind}>{pattern})" for kind, (pattern, _) in _WRAPPERS.items())
+    r"\\[\\$]|" + "|".join(f"(?P<{name}>{kind.pattern})" for name, kind in _WRAPPERS.items())
 )
-_JSON_ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|["\\/nrt])')
+_SAME_TAG_PER_LINE = 2
+_FORMAT_PER_LINE = 200
+"""No format needs more characters than this, apart from the marks that grow with the formula."""
+_JSON_ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}(?:\\u[dD][c-fC-F][0-9a-fA-F]{2})?|["\\/nrt])')
 _ENTITY = re.compile(r"&#?\w{1,16};")
 _FREE_PUNCTUATION = "{}(),."
 """These may be left by a box, an equation number or a final stop."""
@@ -111,45 +138,42 @@ _FREE_PUNCTUATION = "{}(),."
 
 def _outside(text: str, formula: str) -> int:
     """Count what is neither in the formula nor a wrapper that it needs: prose and repeats."""
-    if text.strip() == formula.strip():
-        return 0
-    if text.lstrip().startswith('"') or re.search(_JSON_KEY, text):
-        text = _JSON_ESCAPE.sub(_unescaped, text)
-    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-    content, crowded, delimiters = _without_wrappers(text)
-    written, kept = Counter(content), Counter(formula)
     lines = formula.count("\\\\") + 1
-    lost = written - kept - Counter(dict.fromkeys(_FREE_PUNCTUATION, lines))
+    content, surplus = _without_wrappers(text, lines, len(formula))
+    written, kept = Counter("".join(content.split())), Counter(formula)
+    lost = written - kept - Counter(_FREE_PUNCTUATION * lines)
     # A symbol of MathML is in the formula as a command.
     respelled = min((kept - written)["\\"], sum(n for c, n in lost.items() if not c.isascii()))
-    wasted = lost.total() - respelled
-    # A formula may come in many pieces, but the delimiters round a repeat are wasted with it.
-    spare = max(0, delimiters - 2 * lines - 2) if wasted else 0
-    return wasted + crowded + _LEAST * spare
+    return lost.total() - respelled + surplus
 
 
-def _unescaped(escape: re.Match[str]) -> str:
-    return " " if escape[0][1] in "nrtu" else escape[0][1]
+def _decoded(text: str) -> str:
+    """Turn the escapes of JSON and HTML into the characters that the formula has."""
+    if text.lstrip().startswith('"') or re.search(_JSON_KEY, text):
+        text = _JSON_ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), text)
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
 
 
-def _without_wrappers(text: str) -> tuple[str, int, int]:
-    """Return the other characters, the size of the surplus marks, and the number of delimiters."""
-    content: list[str] = []
-    together: Counter[str] = Counter()
-    done = crowded = delimiters = 0
-    for mark in _WRAPPER.finditer(text):
-        if not (kind := mark.lastgroup):
-            continue
-        if between := "".join(text[done : mark.start()].split()):
-            content.append(between)
-            together.clear()
-        done = mark.end()
-        together[kind] += 1
-        if together[kind] > _WRAPPERS[kind][1]:
-            crowded += max(_LEAST, len(mark[0]))
-        elif kind in ("delimiter", "fence"):
-            delimiters += 1
-    return "".join([*content, *text[done:].split()]), crowded, delimiters
+def _without_wrappers(text: str, lines: int, length: int) -> tuple[str, int]:
+    """Return the rest of a text, and the size of the marks that its formula does not need."""
+    seen: Counter[str] = Counter()
+    surplus = in_format = 0
+
+    def removed(mark: re.Match[str]) -> str:
+        nonlocal surplus, in_format
+        if not (name := mark.lastgroup):
+            return mark[0]
+        kind = _WRAPPERS[name]
+        seen.update((name, mark[0]))
+        repeated = name == "tag" and seen[mark[0]] > _SAME_TAG_PER_LINE * lines
+        if repeated or seen[name] > kind.per_line * lines + kind.per_character * length:
+            surplus += max(_LEAST, len(mark[0]))
+        elif not kind.per_character:
+            in_format += len(mark[0])
+        return ""
+
+    rest = _WRAPPER.sub(removed, text)
+    return rest, surplus + max(0, in_format - _FORMAT_PER_LINE * lines)
 
 
 _GROUP = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,99}\}){0,99}+\}){0,999}+\}"
@@ -161,7 +185,7 @@ _TOKEN = lexer(
     r"\\(?:left|right|middle|[bB]igg?[lrm]?)\s?\.|\\(?:begin|end)\s?\{[a-zA-Z* ]{1,24}\}",
     other=r"\S",
 )
-_NEEDED_OVERLAP = re.compile(r"(?:\\!\s?){1,6}+(?=/|\\o?int)|\\!(?=\s?\\(?:left|[bB]ig))")
+_NEEDED_OVERLAP = re.compile(r"(?:\\!\s?){1,6}+(?=[/<>]|\\o?int)|\\!(?=\s?\\(?:left|[bB]ig))")
 """These negative spaces build one symbol from parts, or move a bracket up to its function."""
 _NAME = re.compile(r"\\[a-zA-Z]+|\\?.", re.DOTALL)
 _ROLES = {
@@ -171,7 +195,8 @@ _ROLES = {
         ("style", {*known.MATH_ALPHABETS, *known.MATH_SWITCHES}),
         ("style", {*known.TEXT_FONTS, *known.TEXT_SWITCHES}),
         ("style", commands("color textcolor tag left right middle limits nolimits smash mathop")),
-        ("layout", {"&", "\\\\", "^", "_", *commands("begin end")}),
+        ("layout", {"&", "\\\\", "^", "_"}),
+        ("environment", commands("begin end")),
         ("space", known.GAPS | commands("hspace mspace kern mkern hskip mskip hfil hfill space")),
         ("negative", commands("! negthinspace negmedspace negthickspace hss")),
         ("phantom", commands("phantom hphantom vphantom")),
@@ -181,8 +206,9 @@ _ROLES = {
     for name in names
 }
 """These tokens show nothing themselves. A later row overrides an earlier one."""
-_FREE_BETWEEN_SYMBOLS = {"space": 3, "style": 4, "group": 4, "layout": 12}
+_FREE_BETWEEN_SYMBOLS = {"space": 3, "style": 4, "group": 4, "environment": 4, "layout": 12}
 """Ordinary spellings have up to this many between two symbols. The other roles are never free."""
+_WIDTHS = dict.fromkeys(known.GAPS, 1) | {r"\quad": 6, r"\qquad": 12, r"\hspace": 12}
 _LONGEST_FREE = 24
 """A colour, a length or an equation number needs no more characters than this."""
 
@@ -201,6 +227,11 @@ def _inside(formula: str) -> Junk:
         elif size > _LONGEST_FREE:
             junk[role] += size - _LONGEST_FREE
     return junk
+
+
+def _gap_width(formula: str) -> int:
+    r"""Measure the gaps in thin spaces, since a `\qquad` is often spelled as a run of those."""
+    return sum(_WIDTHS.get(token, 0) for token in _ANY_TOKEN.findall(formula))
 
 
 def _roles(tokens: list[str]) -> list[tuple[str, int]]:
@@ -225,7 +256,8 @@ def _role(token: str) -> str:
     if len(token) == 1 and not token.isascii():
         if token.isspace() or "\u2061" <= token <= "\u2064":
             return "space"
-        return "invisible" if unicodedata.category(token) in ("Cf", "Cc") else ""
+        hidden = unicodedata.category(token) in ("Cf", "Cc") or "\ufe00" <= token <= "\ufe0f"
+        return "invisible" if hidden else ""
     name = _NAME.match(token)
     role = _ROLES.get(name[0] if name else token, "")
     return "negative" if role == "space" and "-" in token else role

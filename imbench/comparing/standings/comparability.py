@@ -115,7 +115,8 @@ def own_figures(summary: Summary) -> dict[str, float]:
     builtin = builtin_files().get(summary.protocol.name)
     if summary.original or (builtin and builtin.original):
         return dict(summary.original)
-    return {name: score.value for name, score in summary.metrics.items()}
+    # A user's own metric is no published one, even if a built-in metric now has its name.
+    return {name: s.value for name, s in summary.metrics.items() if s.per_sample is None}
 
 
 def page_means(summary: Summary) -> dict[str, float]:
