@@ -73,6 +73,6 @@ LOOK_ALIKES = _groups(
     \Delta \triangle; \emptyset \varnothing \phi; \varpi \omega; \delta \partial;
     c C; k K; p P; s S; u U; v V; w W; x X; z Z; \theta \Theta; \phi \Phi; \psi \Psi;
     \langle < (; \rangle > ); . , \cdot; \cdot \bullet; * \star; \simeq \cong \approx;
-    \bar \overline \tilde \widetilde"""
+    \bar \overline \tilde \widetilde; .. \ldots \dots"""
 )
 """These are different symbols that a reader can put right from their shape and place."""

@@ -21,7 +21,7 @@ _STAGGERS = {
     SUB: Piece("staggered indices, lower first", symbol=False),
 }
 _ACCENTS = ACCENTS | BOXED_ACCENTS | TEXT_ACCENTS
-_PUNCTUATION = frozenset("()[],;.:") | commands("{ } langle rangle ldots cdots dots")
+_PUNCTUATION = frozenset([*"()[],;.:", ".."]) | commands("{ } langle rangle ldots cdots dots")
 _LETTERS = commands(
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
     "upsilon phi chi psi omega ell hbar"
@@ -47,7 +47,10 @@ def units_of(tree: Tree) -> list[Unit]:
     inside, in_subscript = "", False
     for at, piece in enumerate(tree):
         if piece.symbol:
-            if piece.text == "." and _is_decimal_point(tree, at):
+            if piece.text == "." and units and units[-1].key == ".":
+                # Three dots are one symbol, so two dots must be one to be compared with them.
+                units[-1] = _symbol_unit(piece._replace(text=".."), inside, in_subscript)
+            elif piece.text == "." and _is_decimal_point(tree, at):
                 units.append(Unit(piece, "digit", "symbol", "a number", piece.text))
             else:
                 units.append(_symbol_unit(piece, inside, in_subscript))

@@ -22,6 +22,7 @@ UPPER, LOWER = "staggered indices, upper first", "staggered indices, lower first
         ("x=5", "x=.5", [("", ".", "digit")]),
         ("3.14", "31.4", [("", "1", "digit"), ("1", "", "digit")]),
         (r"1\quad 0", "10", [("gap between two numbers", "", "digit")]),
+        ("1..5", "1...5", [("..", r"\ldots", "look-alike")]),
         ("a.b", "ab", [(".", "", "punctuation")]),
         (r"\binom{n}{k}", "(nk)", [("matrix or stack", "", "arrangement")]),
         (r"a=b\\c=d", "a=b c=d", [("separate lines", "", "line break")]),
