@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import Literal
 
 from imbench.latex.macros import NO_MACROS, Macros
+from imbench.latex.percent import escape_signs
 from imbench.latex.tokens import BLANKS, tokens_of
 from imbench.latex.tree import Parse, parse, plain_latex
 from imbench.latex.unicode import spell_out
 from imbench.latex.unwrap import in_one_display
-from imbench.latex.web import respell
+from imbench.latex.web import close_up_primes, respell
 
 
 def rewrite2017(formula: str) -> str:
@@ -40,7 +41,7 @@ Rewrite = Literal["none", "lengths", "unicode", "im2markup"]
 _REWRITES: dict[Rewrite, Callable[[str], str]] = {
     "none": str,
     "lengths": close_up_lengths,
-    "unicode": close_up_lengths,
+    "unicode": lambda formula: close_up_primes(close_up_lengths(formula)),
     "im2markup": rewrite2017,
 }
 
@@ -54,13 +55,18 @@ class Notation:
     """If this is set, TeX is given the commands of KaTeX and MathJax."""
     macros: Macros = NO_MACROS
     """These are what the preamble defines beyond the commands of `standard`."""
+    percent_sign: bool = True
+    """If this is set, `%` straight after a number is a percent sign, and not a comment."""
+    upright: bool = True
+    """If this is set, upright letters differ from italic ones. In handwriting they do not."""
 
 
 class Formula:
     """Each form is worked out when it is first asked for."""
 
     def __init__(self, text: str, notation: Notation) -> None:
-        self.text, self.notation = text, notation
+        self.text = escape_signs(text) if notation.percent_sign else text
+        self.notation = notation
 
     @cached_property
     def tex(self) -> str:
@@ -76,8 +82,8 @@ class Formula:
 
     @cached_property
     def verdict_tex(self) -> str:
-        """This must compile for `tree_match`. Unicode and bare lines count as their LaTeX."""
-        whole = in_one_display(self.text)
+        """This must compile for `tree_match`. Unicode, bare lines and spaced primes are mended."""
+        whole = close_up_primes(in_one_display(self.text))
         return (self if whole == self.text else Formula(whole, self.notation)).ascii_tex
 
     @property
@@ -99,12 +105,12 @@ class Formula:
     @cached_property
     def parse(self) -> Parse:
         """This holds the tree."""
-        return parse(self.plain_tokens)
+        return parse(self.plain_tokens, upright=self.notation.upright)
 
     @cached_property
     def lenient_parse(self) -> Parse:
         """Here stray closers are dropped, and an unknown command is one symbol."""
-        return parse(self.plain_tokens, lenient=True)
+        return parse(self.plain_tokens, lenient=True, upright=self.notation.upright)
 
     @cached_property
     def _respelt(self) -> str:

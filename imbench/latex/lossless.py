@@ -11,6 +11,7 @@ from imbench.latex.commands import (
     TEXT_GROUPS,
 )
 from imbench.latex.groups import group_end
+from imbench.latex.percent import without_comments
 from imbench.latex.tokens import BLANKS, MAX_CHARACTERS, MAX_DEPTH, Cursor, commands, lexer
 
 _TOKEN = lexer(
@@ -29,7 +30,6 @@ _KEPT_WHOLE = re.compile(
     re.ASCII,
 )
 """A space inside one of these changes the picture."""
-_COMMENT = re.compile(r"(\\.)|(?<!\d)%[^\r\n]*+(?:[\r\n]\s*+(?=\S)|(?P<last>))", re.DOTALL)
 _SPACES = re.compile(f"[{BLANKS}]+")
 _SHORTEST_SPACED = len(r"\left (")
 
@@ -43,20 +43,14 @@ _NO_ARGUMENT = ("}", "^", "_", "&", "%", "\\\\", "\\begin", "\\end", "\\left", "
 def lex(text: str, own_text_commands: Set[str] = frozenset()) -> list[str]:
     r"""Cut a formula into tokens. An argument that is text, as that of `\text` is, is one token."""
     if "%" in text:
-        # A comment that ends before the formula does would hide the rest, once lines are joined.
-        text = _COMMENT.sub(lambda m: m[0] if m[1] or m["last"] is not None else _end_of(m), text)
+        # A formula of the 2017 data may be commented out as a whole, and then keeps its tokens.
+        text = shown if (shown := without_comments(text)).strip() else text
     tokens = _TOKEN.findall(text)
     if all(words.isdisjoint(tokens) for words in (_TEXT, _SPACES_COUNT, own_text_commands)):
         return [
             token if len(token) < _SHORTEST_SPACED else _SPACES.sub("", token) for token in tokens
         ]
     return list(_pieces(text, _TEXT | own_text_commands))
-
-
-def _end_of(comment: re.Match[str]) -> str:
-    """A comment also ends the name of a command before it."""
-    before = comment.string[max(0, comment.start() - 40) : comment.start()]
-    return " " if re.search(r"\\[a-zA-Z]+\Z", before) else ""
 
 
 def normalize(text: str, own_text_commands: Set[str] = frozenset()) -> str:

@@ -119,6 +119,8 @@ class TextRules:
         expected = self._text(reference, decision.reference, decision)
         # A normaliser that changes its own output must not part a formula from itself.
         one_sided = decision.reference != decision.prediction
+        # The lexer takes `20%` for `20\%`, which the 2016 normaliser must not do.
+        one_sided &= reference.count(r"\%") == prediction.count(r"\%")
         if reference == prediction or (
             one_sided and lossless.lex(reference) == lossless.lex(prediction)
         ):

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from imbench.latex.groups import group_end, outer_breaks
+from imbench.latex.markup import markup_as_latex
 from imbench.latex.tokens import BLANKS
+from imbench.latex.units import with_unit
 
 Kind = Literal["words", "inline", "display", "fence"]
 
@@ -57,6 +59,9 @@ def _cut_at_delimiters(text: str) -> list[Piece]:
             formula, end, balanced = _formula_from(opening)
             left_open += not balanced
             if formula:
+                if mark in _CLOSER_OF:
+                    inner, end = with_unit(formula.text, text, end)
+                    formula = Piece(formula.kind, inner)
                 pieces += [Piece("words", text[done : opening.start()]), formula]
                 done = at = end
     return [*pieces, Piece("words", text[done:])]
@@ -118,6 +123,7 @@ _FINAL_MARKS = ".,;\N{IDEOGRAPHIC FULL STOP}\N{FULLWIDTH COMMA}"
 
 def unwrap(text: str, layers: int = MAX_LAYERS) -> str:
     """Return the formula inside the wrappers. Several pieces are joined into one formula."""
+    text = markup_as_latex(text)
     if not (layers and _MAY_BE_WRAPPED.search(text)):
         return trim(text)
     pieces = cut(text)

@@ -43,14 +43,16 @@ class Protocol:
     template: Template
     digest: str = ""
     """Only a user's file has one. A built-in protocol is known by its name and version."""
+    only_with_tex: tuple[str, ...] = ()
+    """These metrics are left out on a machine that has no TeX."""
 
     @property
     def signature(self) -> str:
         return f"{self.name}@{self.version}" + (f"+{self.digest[:16]}" if self.digest else "")
 
     def tex(self, text: str) -> str:
-        """Give what TeX is asked to typeset for a formula."""
-        return Formula(text, self.notation).tex
+        """Give what TeX is asked to typeset to make a formula's picture. Each `%` is a comment."""
+        return Formula(text, replace(self.notation, percent_sign=False)).tex
 
 
 def load_protocol(name: str) -> Protocol:
@@ -77,7 +79,14 @@ def _read(path: Path, *, builtin: bool) -> Protocol:
         metrics = find_metrics(file.metrics, path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    render = file.render
+    for name in file.only_with_tex:
+        if name not in [metric.name for metric in metrics[1:]]:
+            raise InputError(
+                f"{path}: `only_with_tex` has {name!r}. It takes any of `metrics` but the first."
+            )
+    render, text = file.render, file.text
+    # im2markup's way of typesetting includes TeX's reading of `%`.
+    percent_sign = text.percent_sign and render.rewrite != "im2markup"
     preamble = f"{render.preamble}\n{tex_definitions()}" if render.web_commands else render.preamble
     has_own = not builtin and "render" in read_toml(path, FORMAT)
     own = OwnPreamble(str(path), render.preamble) if has_own else None
@@ -92,10 +101,11 @@ def _read(path: Path, *, builtin: bool) -> Protocol:
         dataset,
         metrics,
         file.original,
-        replace(_reading(file.text, path), text_commands=macros.text_commands),
-        Notation(render.rewrite, render.web_commands, macros),
+        replace(_reading(text, path), text_commands=macros.text_commands),
+        Notation(render.rewrite, render.web_commands, macros, percent_sign, text.upright),
         Template(preamble, render.paper_mm, own=own),
         "" if builtin else hashlib.sha256(content.encode()).hexdigest(),
+        file.only_with_tex,
     )
 
 

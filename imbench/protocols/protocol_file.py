@@ -28,6 +28,8 @@ class TextTable(TomlTable, frozen=True):
     tokens: Text = "words"
     keep_spaced: bool = False
     rules: Rules = "unimernet"
+    percent_sign: bool = True
+    upright: bool = True
 
 
 class RenderTable(TomlTable, frozen=True):
@@ -71,6 +73,7 @@ class ProtocolFile(TomlTable, frozen=True):
     version: Annotated[int, Meta(ge=1)]
     metrics: tuple[Text, ...]
     render: RenderTable
+    only_with_tex: tuple[Text, ...] = ()
     description: Text = ""
     dataset: Text = ""
     original: Text = ""

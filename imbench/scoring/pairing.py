@@ -11,6 +11,7 @@ from rapidfuzz.distance import Levenshtein
 
 from imbench.errors import InputError
 from imbench.latex.answers import Answer, Way, find_answer
+from imbench.latex.percent import signs_as_comments
 from imbench.latex.unwrap import unbox, unwrap
 from imbench.manifests.dataset import Sample
 from imbench.metrics.metric import Metric
@@ -93,10 +94,11 @@ def make_pairs(row: Row, extractor: Extractor) -> tuple[Answer, list[Pair]]:
     pairs = []
     for i, written in enumerate((row.reference, *row.other_references)):
         reference = printed = unwrap(written)
+        # A `render_reference` is what TeX was given, so each `%` in it started a comment.
         if not i and row.render_verbatim:
-            printed = row.render_reference
+            printed = signs_as_comments(row.render_reference)
         elif not i and row.render_reference != written:
-            printed = unwrap(row.render_reference)
+            printed = signs_as_comments(unwrap(row.render_reference))
         scored, same = answer.formula, text.strip() == written.strip()
         if not extractor.signature:
             scored = reference if same else _boxed(answer, reference)

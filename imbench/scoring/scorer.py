@@ -1,6 +1,8 @@
 """The Scorer is the one way from texts to scores. It checks its tools once, and keeps them."""
 
+import logging
 import os
+import shutil
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import ExitStack, contextmanager
@@ -17,6 +19,7 @@ from imbench.metrics.text import TOKENS
 from imbench.plurals import counted
 from imbench.progress import Progress
 from imbench.protocols.protocol import Protocol, load_protocol
+from imbench.renderers.sandbox.programs import INSTALL_TEX
 from imbench.scoring.pairing import ExtractChoice, load_extractor, make_pairs, rows_of
 from imbench.scoring.scores import Scores, Totals, pickled_by_value
 from imbench.scoring.shard import Recipe, ScoredRows
@@ -100,9 +103,16 @@ class Scorer:
         if normalizer is not None:
             protocol = replace(protocol, reading=protocol.reading.with_normalizer(normalizer))
         self.protocol = protocol
-        self.metrics: tuple[Metric, ...] = (
-            protocol.metrics if metrics is None else find_metrics(metrics)
+        chosen = protocol.metrics if metrics is None else find_metrics(metrics)
+        left_out = (
+            protocol.only_with_tex if metrics is None and not shutil.which("pdflatex") else ()
         )
+        self.metrics: tuple[Metric, ...] = tuple(m for m in chosen if m.name not in left_out)
+        self.notes = [
+            f"{name} was left out, because it needs TeX. {INSTALL_TEX}" for name in left_out
+        ]
+        for note in self.notes:
+            logging.getLogger("imbench").warning(note)
         self.recipe = Recipe(protocol, self.metrics, load_extractor(extract), Settings(**settings))
         self._totals = Totals(self.metrics, self.recipe.label, 0, {})
 

@@ -1,5 +1,6 @@
 """These functions give the parts of `summary.json`: the scores, and what they count."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
@@ -9,7 +10,9 @@ from msgspec.structs import asdict
 from imbench.adapters.prediction import Prediction
 from imbench.benchmark.predictions.matching import Matched
 from imbench.benchmark.store.summary import Answers, Listing, NormalizedRows, Score, TextReading
+from imbench.latex.percent import hides_text, signs_as_comments
 from imbench.latex.reading import READING_VERSION, prevailing_style, style_of
+from imbench.latex.unwrap import unwrap
 from imbench.manifests.dataset import Dataset
 from imbench.metrics.catalog import EVIDENCE
 from imbench.metrics.confidence import Confidence, judge_confidence
@@ -22,6 +25,7 @@ from imbench.scoring.signature import Signature
 
 _LISTED_CAUSES = 3
 _CAUSE_CHARACTERS = 200
+_COMMENT_LINE = re.compile(r"^[ \t]*+%[% \t]*+\S", re.MULTILINE)
 
 
 def run_signatures(scores: Scores, dataset: Dataset) -> dict[str, Signature]:
@@ -85,11 +89,26 @@ def answers_record(scorer: Scorer, predictions: Sequence[Prediction], scores: Sc
         if prediction.answered:
             found[way] += 1
             listed.get("text_left" if has_text else way, []).append(prediction.id)
+    if commented := _commented_rows(scorer, scores):
+        listed["commented"] = commented
     return Answers(
         extract=scorer.recipe.extractor.signature or "auto",
         found=dict(found.most_common()),
         rows={kind: Listing.of(names) for kind, names in listed.items()},
     )
+
+
+def _commented_rows(scorer: Scorer, scores: Scores) -> list[str]:
+    """Name the rows where a comment hid something, in the answer or in the reference."""
+    as_read = str if scorer.protocol.notation.percent_sign else signs_as_comments
+    rows = zip(scores.labelled, scores.predictions, scores.details.columns["answer"], strict=True)
+    return [
+        sample.id
+        for sample, text, answer in rows
+        # A line that is all comment is no longer in the answer.
+        if ("%" in text and (hides_text(as_read(answer)) or _COMMENT_LINE.search(text)))
+        or ("%" in sample.reference and hides_text(as_read(unwrap(sample.reference))))
+    ]
 
 
 def confidence_record(
@@ -142,7 +161,7 @@ def reference_faults(scores: Scores) -> dict[str, Listing]:
 
 def notes(dataset: Dataset, scorer: Scorer, scores: Scores) -> list[str]:
     # `references` lists the empty ones.
-    found = [note for note in dataset.notes if note != dataset.empty_note]
+    found = [note for note in dataset.notes if note != dataset.empty_note] + scorer.notes
     if dataset.perturbation:
         found.append(
             f"The images were perturbed ({dataset.perturbation.signature}), so these are not the "

@@ -20,6 +20,7 @@ from imbench.latex.answers.candidates import (
     unrivalled,
 )
 from imbench.latex.groups import group_end
+from imbench.latex.markup import markup_as_latex
 from imbench.latex.unwrap import (
     BOX,
     MAX_LAYERS,
@@ -40,6 +41,7 @@ MAX_SEARCHED_CHARACTERS = 100_000
 # Nearly every row of a formula model has none of these, and is spared the search.
 _MAY_BE_WRAPPED = re.compile(
     r'\$|`|\n|"|◁|\uff1a|~~~|<[^ ]|:(?<! :)|\[[A-Z/]{3}|\\(?:[\[(]|begin\s*\{(?!arr))| [a-z]{2}'
+    "|抱歉|对不起|无法"
 )
 _DOCUMENT = re.compile(r"\\begin\{document\}(.*?)(?:\\end\{document\}|\Z)", re.DOTALL)
 _NO_CONTENT = re.compile(
@@ -63,6 +65,8 @@ def find_answer(text: str) -> Answer:
         formula = _formula_in(rest, ways, MAX_LAYERS)
     except NoAnswerError as error:
         return Answer("", error.way)
+    if prose.is_refusal(rest, formula):
+        return Answer("", "refusal")
     # In a chat answer a box points at the result. A bare formula's box was read from the picture.
     inside = unbox(formula) if ways else None
     formula = formula if inside is None else inside
@@ -95,6 +99,9 @@ def _formula_in(text: str, ways: list[Way], layers: int) -> str:
 
     if "```" not in text and (found := wrappers.json_texts(text)):
         return one_of(found, "json")
+    # JSON in a fence still has its escapes, so its tags are read once it is decoded.
+    if "```json" not in text:
+        text = _noted(markup_as_latex(text), text, "tags", ways)
     if "<" in text or "[" in text or "---" in text:
         if (found := wrappers.marked_answers(text)).texts:
             return one_of(found, "tags")

@@ -23,6 +23,7 @@ Way = Literal[
     "custom",
     "several",
     "unfinished",
+    "refusal",
     "empty",
 ]
 WAYS: dict[Way, str] = {
@@ -37,6 +38,7 @@ WAYS: dict[Way, str] = {
     "custom": "by --extract",
     "several": "with rival candidates",
     "unfinished": "with reasoning that never ends",
+    "refusal": "with a refusal",
     "empty": "with no answer",
 }
 """These words follow a count of rows."""

@@ -33,6 +33,15 @@ _CONDITION = re.compile(
     r"[\s,]*+(?:if(?: and only if)?|for (?:almost )?(?:all|every|each|some|any)"
     r"(?: sufficiently (?:large|small))?|[-+=<>])\s*"
 )
+_REFUSAL = re.compile(
+    r"\b(?:sorry|apolog\w+|unfortunately|unable to|not (?:able|possible) to|can ?not|illegible"
+    r"|unreadable|blurry|too (?:blurred|small|faint|unclear)|(?:could|do|does|did|will) not"
+    r"|(?:ca|could|do|does|did|wo|is)n['\u2019]t|please (?:provide|upload|attach|share|send)"
+    r"|(?:is|be) (?:blank|empty|unclear)|not (?:clear|legible|readable|visible)"
+    r"|no (?:\w+ ){0,2}(?:formula|equation|expression|image|math\w*|text)s?)\b"
+    r"|抱歉|对不起|无法(?:识别|读取|辨认|看)",
+    re.IGNORECASE,
+)
 _GROUP = re.compile(r"\{[^{}]*\}")
 _LEFT_OVER = re.compile(
     r"(?<![\\\w])(?:[a-zA-Z][a-z']+,? ){2}[a-z]{2,}\b(?![({])|```|\$\$|<\|\w{3,}\|>|</\w+>"
@@ -56,6 +65,13 @@ def is_prose(words: str) -> bool:
     if words.endswith((":", "\uff1a", "!")) or count > 3 or _ONE_WORD_OF_CHAT.fullmatch(words):
         return True
     return count > 1 and (words.lstrip(".,; \n")[0].isupper() or words.endswith((".", "?")))
+
+
+def is_refusal(text: str, formula: str) -> bool:
+    """Tell whether a text declines to answer, where `formula` is all that was found in it."""
+    if _MATHEMATICS.search(formula) or not _REFUSAL.search(text):
+        return False
+    return is_prose(formula) or _REFUSAL.search(formula) is not None
 
 
 def has_doubt(words: str) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 from xml.sax.saxutils import unescape
 
 from imbench.latex.answers.candidates import Marked, NoAnswerError
+from imbench.latex.markup import MEANINGFUL_TAG
 
 _THINK = r"(?:\w+:)?(?:think(?:ing)?|thoughts?|reason(?:ing)?|analysis|reflection|scratchpad)"
 _REASONING_MARK = re.compile(
@@ -42,6 +43,15 @@ _TURN = re.compile(
     r"|<\|start_header_id\|>assistant<\|end_header_id\|>",
     re.IGNORECASE,
 )
+# A decoder that skips special tokens leaves only the names of the roles.
+_BARE_CHAT = re.compile(
+    r"\s*(?:system|user|human|assistant|model)(?::\s|[ \t\r]*\n)", re.IGNORECASE
+)
+_BARE_TURN = re.compile(
+    r"(?:^[ \t]*(?:assistant|model)|(?<=[^\s])assistant)[ \t\r]*$|(?:^|(?-i: (?=ASS)))assistant:",
+    re.IGNORECASE | re.MULTILINE,
+)
+_BARE_USER = re.compile(r"^user[ \t\r]*$", re.IGNORECASE | re.MULTILINE)
 _END = re.compile(
     rf"<{_BAR}(?:im_end|end|endoftext|end.of.(?:text|sentence|turn)|eo[tsm](?:_id)?|return|user)"
     rf"{_BAR}>|<(?:/s|eos|end|end_of_(?:turn|utterance)|turn\|)>|\[(?:EOS|SEP)\]",
@@ -78,6 +88,9 @@ _ANY_TAG = re.compile(r"</?([a-zA-Z][\w:-]{0,30})(?:\s[^<>]{0,200})?>|<(?:br|hr|
 def without_control_tokens(text: str) -> str:
     """Return the model's own turn, up to the token that ends it."""
     text = _TURN.split(text)[-1]
+    if _BARE_CHAT.match(text) or _BARE_USER.search(text):
+        *earlier, last = _BARE_TURN.split(text)
+        text = _BARE_USER.split(last)[0] if earlier else text
     # Some decoders start with their end token.
     turn = next((part for part in _END.split(text) if part.strip()), "")
     if "</s>" in text:
@@ -110,10 +123,13 @@ def regions(text: str) -> list[str]:
 
 
 def without_tags(text: str) -> str:
-    """Remove the other control tokens, and each tag whose closing form occurs too."""
+    """Remove the other control tokens, and each closed tag that carries no meaning."""
     text = _OTHER_TOKEN.sub("", text)
     if names := set(_CLOSING_TAG.findall(text)):
+        names = {name for name in names if not MEANINGFUL_TAG.fullmatch(name)}
         names |= {"br", "img", None}
+        if text.count("</td>") + text.count("</th>") > 1:
+            names -= {"td", "th", "tr"}
         return unescape(_ANY_TAG.sub(lambda tag: "\n" if tag[1] in names else tag[0], text))
     return text
 

@@ -69,6 +69,7 @@ _FINDINGS = {
     "the run again with --extract FILE.py:NAME)",
     "several": "Predictions with two different candidates, which earn nothing (ask for one)",
     "unfinished": "Predictions whose reasoning never ends, which earn nothing (allow more tokens)",
+    "commented": "Rows where a % started a comment that hid something (the percent sign is \\%)",
     "corrupt": "Corrupt references, with [object Object] for a root's index, still counted",
     **{fault: label for kind in EVIDENCE.values() for fault, label in kind.faults.items()},
 }

@@ -188,7 +188,7 @@ def test_no_single_answer_earns_nothing(text, way):
         ("$a=$ $b$", "a= b"),
         ("The formula is $a=$ $b$.", "a= b"),
         ("x = $a+b$", "x = a+b"),
-        ("$5$ kg", r"5 \text{ kg}"),
+        ("$5$ kg", r"5\text{ kg}"),
         ("$$f=1$$ for $x>0$.", r"f=1 \text{ for } x>0"),
         ("$x=1$ or $x=2$", r"x=1 \text{ or } x=2"),
         (
@@ -214,9 +214,7 @@ def test_pieces_are_joined(text, formula):
     assert find_answer(text).formula == formula
 
 
-@pytest.mark.parametrize(
-    "text", ["I cannot read this image.", "x^2 is what it shows", "x^2<|custom_token|>", '{"a": "x']
-)
+@pytest.mark.parametrize("text", ["x^2 is what it shows", "x^2<|custom_token|>", '{"a": "x'])
 def test_text_that_is_left_is_pointed_out(text):
     assert find_answer(text).text_left
 
