@@ -17,6 +17,7 @@ PAIRS = r"""
 40000 == 40\,000 == 40\;000 == 40~000 == 40\ 000 == 40\hspace{1pt}000 == 40\mkern3mu000
 1\quad 2 == 1\qquad 2 == {1}&{2} == 1\hspace{1cm}2 == 1\kern 2em 2 == 1\ \ \ 2 == \text{1\quad 2}
 1\quad 2 == \begin{aligned}1&&2\end{aligned} == 1\text{\quad}2 == 1\quad\mathrm{2}
+1\quad 2 == 1\hspace{\fill}2 == 1\quad\phantom{x}2 == \left.1\right.\quad\large 2
 123 != 1\quad 23 != 12\quad 3 != 1\quad 2\quad 3
 1.5 != 1\quad .5 != 1.\quad 5
 x^2\quad 3,\quad 4 == x^{2}3,4 == x^{2\quad}3,4

@@ -40,6 +40,7 @@ _RUNS = {
     (r"\int", r"\int"): r"\iint",
     (r"\int", r"\iint"): r"\iiint",
     (r"\iint", r"\int"): r"\iiint",
+    (r"\oint", r"\oint"): r"\oiint",
     (r"\iiint", r"\int"): r"\iiiint",
 }
 """Side by side, these are one symbol."""
@@ -59,6 +60,7 @@ _STACKED = {
 _AS_ACCENT = {
     ("over", r"\frown"): (r"\overparen",),
     ("over", r"\smallfrown"): (r"\overparen",),
+    ("over", "\N{ARC}"): (r"\overparen",),
     ("under", r"\smile"): (r"\underparen",),
     ("over", r"\rightarrow"): (r"\vec", r"\overrightarrow"),
     ("over", r"\longrightarrow"): (r"\overrightarrow",),
@@ -249,11 +251,10 @@ def _join_runs(tree: Tree) -> Tree:
     for piece in tree:
         done.append(piece)
         if piece.text in _RUN_ENDS:
-            for run, name in _RUNS.items():
-                if piece.text == run[-1] and done[-len(run) :] == [
-                    piece._replace(text=text) for text in run
-                ]:
-                    done[-len(run) :] = [piece._replace(text=name)]
+            for size in 2, 3:
+                name = _RUNS.get(tuple([last.text for last in done[-size:]]))
+                if name and done[-2].alphabet == piece.alphabet:
+                    done[-size:] = [Piece(name, piece.alphabet)]
                     break
     return tuple(done)
 
@@ -278,7 +279,7 @@ _STEPS: tuple[tuple[str, Callable[[Tree], Tree]], ...] = (
         partial(_rewrite_groups, {_ACCENT: _accent_on_symbol}),
     ),
     (r"\} \{\}", _close_staggers),
-    (" (?:" + "|".join(re.escape(" ".join(run)) for run in _RUNS) + ") ", _join_runs),
+    ("|".join(re.escape(" ".join(run) + " ") for run in _RUNS), _join_runs),
     (r"\\not ", _join_struck),
     (r"dots (?:\. |\\cdot )*\S*dots ", mark_leaders),
 )
@@ -290,7 +291,7 @@ def apply_equivalences(tree: Tree) -> Tree:
     """Take every step, in order."""
     texts = ""
     for has_work, step in _SEARCHES:
-        texts = texts or f" {' '.join([piece.text for piece in tree])} "
+        texts = texts or " ".join([piece.text for piece in tree]) + " "
         if has_work(texts):
             tree, texts = step(tree), ""
     return tree

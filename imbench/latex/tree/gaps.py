@@ -4,7 +4,7 @@ A wide gap parts two numbers, and a negative one prints two symbols on top of ea
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from imbench.latex import commands as known
 from imbench.latex.tokens import commands
@@ -50,21 +50,28 @@ _DOUBLED = {
 """Pushed together, these pairs are one symbol."""
 
 
-def _any_of(tokens: Iterable[str]) -> str:
-    return f"(?:{'|'.join(map(re.escape, sorted(tokens)))}) "
+def _any_of(tokens: Collection[str]) -> str:
+    # With the backslash taken out in front, most tokens are ruled out at their first character.
+    names = "|".join(sorted(re.escape(token[1:]) for token in tokens if token[0] == "\\"))
+    signs = "".join(sorted(token for token in tokens if token[0] != "\\"))
+    return rf"(?:[{signs}]|\\(?:{names})) "
 
 
 # The patterns are for tokens that are each followed by one space.
 _AMOUNT = rf"(?:[-+] )?(?:[\d.] ){{1,12}}(?:{'|'.join(map(' '.join, _UNITS))}) "
 _GAP = (
-    rf"(?:{_any_of(_WIDTHS)}|\\[hm]space (?:\* )?\{{ {_AMOUNT}\}} |\\(?:m?kern|[hm]skip) {_AMOUNT})"
+    rf"(?:{_any_of(_WIDTHS)}|\\[hm]space (?:\* )?\{{ (?:{_AMOUNT}|\\fill )\}} "
+    rf"|\\(?:m?kern|[hm]skip) {_AMOUNT})"
 )
-_STYLES = commands("displaystyle textstyle scriptstyle boldsymbol bm")
-_UNSEEN = _any_of(
-    {*"{}$", *known.MATH_ALPHABETS, *known.MATH_SWITCHES, *known.TEXT_FONTS, *_STYLES}
+_STYLES = {*known.MATH_ALPHABETS, *known.MATH_SWITCHES, *known.TEXT_FONTS, r"\boldsymbol", r"\bm"}
+_UNSEEN = (
+    _any_of({*"{}$", *_STYLES, *known.INVISIBLE} - {*_WIDTHS, "\\ ", "\\"})
+    + r"|\\(?:(?:left|right) \. |[hv]?phantom \{ (?:[^{}\s]+ ){0,9}\} )"
 )
+_SOME_GAP_AHEAD = r"(?=[{}$ ]*[\\~&])"
+"""This only saves time, since most digits are followed by no command."""
 _ONE_GAP = re.compile(rf"(?<!\S){_GAP}")
-_SLASH = r"(?:/|\\slash) "
+_SLASH = r"(?:\\big )?(?:/|\\slash) "
 
 
 def _width(tokens: str) -> float:
@@ -73,7 +80,7 @@ def _width(tokens: str) -> float:
 
 def _length(gap: str) -> float:
     found = re.search(r"(-?(?:\d+\.?\d*|\.\d+))\.*([a-z]{2})", gap.replace(" ", ""))
-    return float(found[1]) * _UNITS[found[2]] if found else 0
+    return float(found[1]) * _UNITS[found[2]] if found else _WIDE * ("fill" in gap)
 
 
 def _parted(found: re.Match[str]) -> str:
@@ -104,7 +111,11 @@ _FORWARD = _LENGTHS | {gap for gap, width in _WIDTHS.items() if width > 0}
 _LAPS = commands("rlap mathrlap llap mathllap")
 _LAPPED_SLASH = rf"(?:{_SLASH}|\{{ (?:\$ )?{_SLASH}(?:\$ )?\}} )"
 _RULES: tuple[_Rule, ...] = (
-    (_FORWARD, re.compile(rf"[0-9] (?:\. )?(?:{_GAP}|{_UNSEEN})+(?=(?:\. )?\d )"), _parted),
+    (
+        _FORWARD,
+        re.compile(rf"[0-9] (?:\. )?{_SOME_GAP_AHEAD}(?:{_GAP}|{_UNSEEN})+(?=(?:\. )?\d )"),
+        _parted,
+    ),
     (_BACKWARD, re.compile(rf"(?<= )(?P<gap>{_GAP}+(?:\{{ )?)(?P<slash>{_SLASH})?"), _slash_after),
     (
         _BACKWARD,
