@@ -2,10 +2,10 @@
 
 import hashlib
 import struct
-import zlib
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
 
 Page = NDArray[np.uint8]
@@ -20,7 +20,8 @@ _WHITE = 0xFFFFFF
 class Picture:
     """A picture is a page's ink, cropped. A blank page keeps its width, as in the 2017 scripts."""
 
-    png: bytes
+    png: bytes = field(compare=False)
+    """Equal pixels may be compressed to different bytes."""
     width: int
     blank: bool
     digest: bytes
@@ -29,7 +30,7 @@ class Picture:
     """A picture that was put together from glyphs keeps their places, for `layouts.py`."""
 
     def ink(self) -> NDArray[np.bool_]:
-        lines = np.frombuffer(zlib.decompress(self.png[_PNG_DATA]), np.uint8)
+        lines = np.frombuffer(isal_zlib.decompress(self.png[_PNG_DATA]), np.uint8)
         bits = lines.reshape(-1, 1 + -(-self.width // 8))[:, 1:]
         return np.unpackbits(~bits, axis=1, count=self.width).view(np.bool_)
 
@@ -111,12 +112,12 @@ def blank_picture(width: int) -> Picture:
 
 def picture_of(paper: NDArray[np.bool_], marks: bytes = b"") -> Picture:
     """Make a picture of pixels that are cropped already, and are true where there is no ink."""
-    # Pillow takes longer to write this PNG than the formula takes to draw.
+    # Pillow, and even zlib, takes longer to write this PNG than the formula takes to draw.
     height, width = paper.shape
     lines = np.zeros((height, 1 + -(-width // 8)), np.uint8)
     lines[:, 1:] = np.packbits(paper, axis=1)
     header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 1, 0, 0, 0, 0)
-    data = zlib.compress(content := lines.tobytes(), 1)
+    data = isal_zlib.compress(content := lines.tobytes(), 1)
     png = b"".join([PNG_SIGNATURE, *map(_png_chunk, (header, b"IDAT" + data, b"IEND"))])
     digest = hashlib.blake2b(header + content, digest_size=16).digest()
     return Picture(png, width, False, digest, marks)
@@ -129,4 +130,4 @@ def png_length(content: bytes) -> int:
 
 
 def _png_chunk(named: bytes) -> bytes:
-    return (len(named) - 4).to_bytes(4) + named + zlib.crc32(named).to_bytes(4)
+    return (len(named) - 4).to_bytes(4) + named + isal_zlib.crc32(named).to_bytes(4)
