@@ -110,3 +110,14 @@ def test_an_array_that_an_older_latex_would_loop_on_fails_at_once(renderer, arra
     [render] = renderer.render([rf"\begin{{array}}{{ccc}}{rows}\end{{array}}"])
     assert render.error and "time" not in render.error
     assert (render.picture is None) == arrays_loop
+
+
+@pytest.mark.parametrize("ending", [r"\Bigr", r"\mathrm ", r"\underbrace", r"\dfrac{a}"])
+def test_a_cut_off_command_does_not_cost_the_shared_run(renderer, monkeypatch, ending):
+    typesetter, runs = renderer.typesetter, []
+    typeset = typesetter._typeset
+    monkeypatch.setattr(typesetter, "_typeset", lambda *a, **k: runs.append(a) or typeset(*a, **k))
+    others = [f"x_{{{number}}}" for number in range(60)]
+    with typesetter.together([*others, f"x + {ending}", "y"]) as result:
+        assert result.errors.keys() >= {*others, "y"}
+    assert len(runs) == 1

@@ -40,6 +40,10 @@ _FIXED_FONTS = re.compile(r"text[a-z]+")
 _NESTING = re.compile(r"[{}]|\\begin|\\end")
 _CLOSERS = {"{": "}", r"\begin": r"\end"}
 _LEFT, _RIGHT = re.compile(r"\\left(?![a-z])"), re.compile(r"\\right(?![a-z])")
+_FRACTION = re.compile(r"\\[dt]?(?:frac|binom)")
+_TAKES_AN_ARGUMENT = re.compile(
+    r"(?:[Bb]igg?[lmr]?|(?:math|over|under)[a-z]+|[hmv]space|boldsymbol|pmb|substack)\s*"
+)
 _NO_DENOMINATOR = re.compile(r"\s*+(?:\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}\s*+)?")
 
 
@@ -76,15 +80,16 @@ def _is_listed(environment: str, command: str, symbol: str) -> bool:
 
 
 def looks_fatal(formula: str) -> bool:
-    """Guess whether TeX may never get over an open group, a cut-off fraction or a ruled table."""
+    """Guess whether TeX may never get over an open group, a cut-off command or a ruled table."""
     formula = formula.replace("\\\\", "").replace(r"\{", "").replace(r"\}", "")
-    _, *fractions = formula.split(r"\frac")
+    _, *fractions = _FRACTION.split(formula)
     return (
         "tabular" in formula
         or r"\hline" in formula
         or not _nests(formula)
         or len(_LEFT.findall(formula)) != len(_RIGHT.findall(formula))
         or bool(fractions and _NO_DENOMINATOR.fullmatch(fractions[-1]))
+        or bool(_TAKES_AN_ARGUMENT.fullmatch(formula.rpartition("\\")[2]))
     )
 
 
