@@ -1,8 +1,9 @@
 """Rows are cut into shards here, and the shards are spread over the cores or over a cluster."""
 
+import math
 import pickle
 import typing
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import lru_cache
@@ -48,7 +49,7 @@ def score_rows(
     pool = None if cluster else _pool_for(len(rows) * cost, tools)
     packed = pack(recipe) if cluster or pool else None
     workers = cluster.slots if cluster else pool.count if pool and packed else 1
-    shards = list(_cut(rows, cost, workers))
+    shards = _cut(rows, cost, workers)
     elsewhere = None
     if packed and cluster:
         elsewhere = cluster.score([(packed, shard) for shard in shards], recipe.toolchains(tools))
@@ -101,19 +102,15 @@ def _pool_for(seconds: float, tools: Tools) -> ProcessPool | None:
     return pool if pool.is_warm or seconds >= 2 * _WORTH_A_NEW_WORKER else None
 
 
-def _cut(rows: Sequence[Row], cost: float, workers: int) -> Iterator[Sequence[Row]]:
-    """Shards get shorter towards the end, so that the workers finish together.
+def _cut(rows: Sequence[Row], cost: float, workers: int) -> list[Sequence[Row]]:
+    """Cut equal shards, as many for each worker, so that the workers finish together.
 
-    None is very short, because each starts a TeX run of its own.
+    They are few, and none is very short, because each starts programs of its own.
     """
-    start, longest = 0, int(_LONGEST_SHARD / cost)
-    shortest = min(int(_WORTH_A_NEW_WORKER / 2 / cost), -(-len(rows) // min(2, workers)))
-    while True:
-        share = (len(rows) - start) if workers == 1 else (len(rows) - start) * 2 // (3 * workers)
-        size = min(longest, max(shortest, share, 1))
-        yield rows[start : start + size]
-        if (start := start + size) >= len(rows):
-            return
+    seconds = len(rows) * cost
+    count = workers * math.ceil(seconds / _LONGEST_SHARD / workers)
+    count = max(1, min(count, max(2, int(2 * seconds / _WORTH_A_NEW_WORKER)), len(rows)))
+    return [rows[len(rows) * i // count : len(rows) * (i + 1) // count] for i in range(count)]
 
 
 def _without_copies(scored: ScoredRows, rows: Sequence[Row]) -> ScoredRows:

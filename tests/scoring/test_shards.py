@@ -73,6 +73,17 @@ def test_any_cut_gives_the_same_rows(protocol, tmp_path, monkeypatch):
     assert 0 < sum(hit for hit, _ in results[0][0][0]["render_exact"]) < 30
 
 
+@pytest.mark.parametrize(
+    ("rows", "workers", "shards"),
+    [(0, 1, 1), (2000, 1, 1), (2001, 1, 2), (10_000, 2, 6), (10_000, 16, 16), (300, 16, 2)],
+)
+def test_shards_are_few_and_equal(rows, workers, shards):
+    cut = spreading._cut(range(rows), 0.002, workers)
+    assert [row for shard in cut for row in shard] == list(range(rows))
+    assert len(cut) == shards
+    assert max(map(len, cut)) - min(map(len, cut)) <= 1
+
+
 def test_a_run_in_workers_has_the_files_of_a_run_in_one_process(score_pairs, request):
     pairs = list(zip(formulas(40, 2), formulas(20, 2) + formulas(20, 3), strict=True))
     alone = score_pairs(pairs, "--jobs", 1)
