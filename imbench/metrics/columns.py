@@ -1,5 +1,6 @@
 """The 2017 rule compares two pictures as sequences of pixel columns."""
 
+from collections import defaultdict
 from itertools import count
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ def compare_ink(reference: NDArray[np.bool_], prediction: NDArray[np.bool_]) -> 
 
     # Number the distinct columns in order of first appearance, which is the order of clustering.
     keys = packed.view(f"V{size}").ravel().tolist()
-    numbers = dict(zip(dict.fromkeys(keys), count()))
+    numbers: dict[bytes, int] = defaultdict(count().__next__)
     sequence = np.fromiter(map(numbers.__getitem__, keys), np.intp, len(keys))
     columns = np.frombuffer(b"".join(numbers), np.uint64).reshape(len(numbers), -1).T
     a, b = sequence[:split], sequence[split:]
@@ -55,14 +56,13 @@ def compare_ink(reference: NDArray[np.bool_], prediction: NDArray[np.bool_]) -> 
     clusters = _clusters(columns, np.arange(len(numbers)))
     match = no_space = _forgiven(a, b, clusters)
     if (blank := numbers.get(bytes(size))) is not None:
-        if clusters[blank] == blank:
-            # Only a representative has a say in where other columns go.
-            clusters = _clusters(columns, np.delete(np.arange(len(numbers)), blank))
         a_inked, b_inked = a[a != blank], b[b != blank]
-        if len(a_inked) and len(b_inked):
+        no_space = a_inked.tobytes() == b_inked.tobytes()
+        if not no_space and len(a_inked) and len(b_inked):
+            if clusters[blank] == blank:
+                # Only a representative has a say in where other columns go.
+                clusters = _clusters(columns, np.delete(np.arange(len(numbers)), blank))
             no_space = _forgiven(a_inked, b_inked, clusters)
-        else:
-            no_space = len(a_inked) == len(b_inked)
     return ColumnComparison(distance, max(len(a), len(b)), match, no_space)
 
 
@@ -89,15 +89,17 @@ def _clusters(columns: NDArray[np.uint64], waiting: NDArray[np.intp]) -> NDArray
 def _near(some: NDArray[np.uint64], others: NDArray[np.uint64]) -> NDArray[np.bool_]:
     """Say which pairs of columns count as the same. Each row holds 64 pixels of every column."""
     differing = np.bitwise_count(some[0, :, None] ^ others[0])
+    if len(some) * 64 > 255:  # The sum may not fit in a byte.
+        differing = differing.astype(np.uint32)
     for ours, theirs in zip(some[1:], others[1:], strict=True):
-        # This keeps the sum within a byte.
-        np.minimum(differing, CLUSTER_PIXELS + 1, out=differing)
         differing += np.bitwise_count(ours[:, None] ^ theirs)
     return np.asarray(differing <= CLUSTER_PIXELS)
 
 
 def _forgiven(a: NDArray[np.intp], b: NDArray[np.intp], clusters: NDArray[np.intp]) -> bool:
-    return not has_long_run(_as_text(clusters[a]), _as_text(clusters[b]), FAILING_RUN)
+    # RapidFuzz is fastest on characters below 256, so the clusters are numbered without gaps.
+    small = (clusters == np.arange(len(clusters))).cumsum().take(clusters)
+    return not has_long_run(_as_text(small.take(a)), _as_text(small.take(b)), FAILING_RUN)
 
 
 def _as_text(numbers: NDArray[np.intp]) -> str:

@@ -23,8 +23,8 @@ BLACK = b"0"
 
 _NUMBER = rb"-?\d{1,6}+(?:\.\d{1,9}+)?+"
 _TOKEN = re.compile(
-    rb"\s?(?:(?:(/F\d+ #) Tf )?(?:(#) (#) Td )?\[((?:\([^()]*\)|#(?=\())++)\]TJ"
-    rb"|(# # #|#) (?:rg \5 RG|g \5 G)\n"
+    rb"\s?(?:(?:(/F\d+ #) Tf )?(?:(# #) Td )?\[((?:\([^()]*\)|#(?=\())++)\]TJ"
+    rb"|(# # #|#) (?:rg \4 RG|g \4 G)\n"
     rb"|q\n1 0 0 1 (# #) cm\n(?:\[\]0 d 0 J (#) w 0 0 m (# #) l S|0 0 (# #) re f)\nQ\n"
     rb"|(BT\n|ET\n|(?:# ){6}cm|\S+))".replace(b"#", _NUMBER)
 )
@@ -88,6 +88,7 @@ class MarkReader:
 
     def __init__(self) -> None:
         self._runs: dict[tuple[Font | None, bytes], dict[bytes, GlyphRun]] = {}
+        self._moves: dict[bytes, tuple[float, float, float, float]] = {}
         self._pages: dict[tuple[object, ...], Marks] = {}
 
     def read(self, page: PdfPage) -> Marks:
@@ -104,8 +105,8 @@ class MarkReader:
         colour, in_text, certain = BLACK, False, page.plain
         chosen: dict[bytes, tuple[Font | None, Face, dict[bytes, GlyphRun]]] = {}
         font, face, runs = None, Face("", 0), self._runs.setdefault((None, b""), {})
-        tokens = _TOKEN.findall(page.content)
-        for choice, dx, dy, shown, paint, corner, pen, end, size, other in tokens:
+        tokens, moves = _TOKEN.findall(page.content), self._moves
+        for choice, move, shown, paint, corner, pen, end, size, other in tokens:
             if shown:
                 if choice:
                     if choice not in chosen:
@@ -113,8 +114,11 @@ class MarkReader:
                         marks.faces.add(face := _face(font.name if font else "", choice))
                         chosen[choice] = font, face, self._runs.setdefault((font, choice), {})
                     font, face, runs = chosen[choice]
-                if dx:
-                    (right, twin_right), (up, twin_up) = _readings(dx), _readings(dy)
+                if move:
+                    if (step := moves.get(move)) is None:
+                        dx, dy = move.split()
+                        step = moves[move] = _readings(dx) + _readings(dy)
+                    right, twin_right, up, twin_up = step
                     line[0] += right
                     line[1] += up
                     twin[0] += twin_right
