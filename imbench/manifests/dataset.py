@@ -46,6 +46,8 @@ class Sample:
     """A table that another tool wrote may say these things, which only that tool's rules read."""
     perturbation: "Perturbation | None" = None
     """`load_image` degrades the image so, as its last step."""
+    page: str = ""
+    """If the row is a formula of a whole page, this is the id of that page."""
 
     @property
     def corrupt(self) -> bool:
@@ -78,6 +80,8 @@ class Dataset:
     named_by_suite: bool = False
     perturbation: "Perturbation | None" = None
     """Every sample has this one. The digest stays that of the clean images."""
+    pages: tuple[Sample, ...] = ()
+    """If systems read whole pages, these are the pages, with those that have no formula."""
 
     def perturbed(self, perturbation: "Perturbation | None") -> "Dataset":
         """Return the same rows with their images degraded so, or with None as they are on disk."""
