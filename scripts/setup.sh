@@ -127,6 +127,8 @@ fingerprint() { pwd -P; echo "$TORCH"; cat pyproject.toml; }
 
 is_set_up() { [ -x .venv/bin/python ] && fingerprint | cmp -s - "$STAMP-$1"; }
 pip_install() { quietly .venv/bin/pip install -q --disable-pip-version-check "$@"; }
+# pip compiles what it installs, but not an editable package. Each process would do it again.
+compile_sources() { .venv/bin/python -m compileall -q imbench || true; }
 
 make_environment() {
     if .venv/bin/pip --version >/dev/null 2>&1; then return; fi
@@ -144,6 +146,7 @@ set_up_base() {
     make_environment
     say "installing imbench into .venv."
     pip_install -e .
+    compile_sources
     fingerprint >"$STAMP-base"
 }
 
@@ -160,6 +163,7 @@ set_up_extras() {
 with open("pyproject.toml", "rb") as file:
     print(*tomllib.load(file)["project"]["optional-dependencies"], sep=",")')
     pip_install "torch==$TORCH" -e ".[$extras]"
+    compile_sources
     fingerprint >"$STAMP-extras"
 }
 

@@ -11,7 +11,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from imbench.latex import commands as known
-from imbench.latex.answers.wrappers import _REASONING_MARK
+from imbench.latex.answers.wrappers import REASONING_MARK
 from imbench.latex.tokens import commands, lexer
 from imbench.latex.tree import read_formula
 from imbench.latex.unwrap import DISPLAYS
@@ -62,7 +62,7 @@ def _junk(text: str, formula: str) -> Junk:
 def _without_reasoning(text: str) -> str:
     """Remove the first block of reasoning. A model that writes more blocks has failed to stop."""
     start = None
-    for mark in _REASONING_MARK.finditer(text):
+    for mark in REASONING_MARK.finditer(text):
         if not mark["opening"]:
             return text[: start or 0] + text[mark.end() :]
         start = mark.start() if start is None else start
@@ -282,7 +282,7 @@ def _excess_markup(answer: str, reference: str) -> int:
 def _statistics(pair: Pair) -> tuple[float, int]:
     score = TREES.of(pair).score
     if score:
-        text, answer = pair.text or pair.written[1], pair.prediction_formula
+        text, answer = pair.text, pair.prediction_formula
         references = {pair.reference_formula: pair.written[0]}
         references.setdefault(pair.printed_formula, "")
         score *= share_kept(min(wasted_characters(text, answer, *r) for r in references.items()))

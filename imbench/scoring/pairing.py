@@ -103,7 +103,8 @@ def make_pairs(row: Row, extractor: Extractor) -> tuple[Answer, list[Pair]]:
         if not extractor.signature:
             scored = reference if same else _boxed(answer, reference)
         in_delimiters = scored if answer.way in _NOT_MARKDOWN and not same else text
-        pairs.append(Pair(reference, scored, printed, {}, (written, in_delimiters), row.tool_hints))
+        both = written, in_delimiters
+        pairs.append(Pair(reference, scored, printed, {}, both, row.tool_hints, text))
     return answer, pairs
 
 

@@ -12,7 +12,7 @@ from imbench.latex.answers.candidates import Marked, NoAnswerError
 from imbench.latex.markup import MEANINGFUL_TAG
 
 _THINK = r"(?:\w+:)?(?:think(?:ing)?|thoughts?|reason(?:ing)?|analysis|reflection|scratchpad)"
-_REASONING_MARK = re.compile(
+REASONING_MARK = re.compile(
     rf"(?P<opening><{_THINK}>|\[THINK\]|◁think▷|<\|(?:begin_of_thought|start_thinking|think)\|>"
     r"|<\|channel\|>analysis<\|message\|>|<\|channel>thought"
     # Where the chat template wrote the opening mark, reasoning shows only by how it begins.
@@ -27,7 +27,7 @@ def without_reasoning(text: str) -> str:
     """Return what lies outside the reasoning, or raise `NoAnswerError` if that never ends."""
     kept: list[str] = []
     done, inside = 0, False
-    for mark in _REASONING_MARK.finditer(text):
+    for mark in REASONING_MARK.finditer(text):
         if not inside:
             # Some chat templates write the opening mark themselves, so only the closing one shows.
             kept = [*kept, text[done : mark.start()]] if mark["opening"] else []
