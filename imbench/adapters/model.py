@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from imbench.adapters.builtin.catalog import Builtin, find_builtin
 from imbench.adapters.reads import Reads, checksum, name_of
@@ -26,6 +27,9 @@ _EXPORT_FILES = ("imbench-export.json", "encoder.onnx", "begin.onnx", "step.onnx
 
 DEFAULT_BATCH_SIZE = 16
 DEFAULT_TIMEOUT = 600.0
+PAGE_BATCH_SIZE = 4
+PAGE_TIMEOUT = 3600.0
+"""This is for each page, which has many times the pixels and the tokens of a formula."""
 MAX_SEED = 2**32 - 1
 """NumPy takes no larger one."""
 
@@ -50,17 +54,22 @@ class Model:
     """Options that stay out of the provenance, so they may differ when a run continues."""
     folder: Path | None = None
     """A user's adapter runs here, if not in the working folder."""
+    on_pages: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """These fields change when `hf:` or `openai:` is asked for whole pages."""
 
     @property
     def is_builtin(self) -> bool:
         return ADAPTER.parents[1].resolve() in self.adapter.resolve().parents
 
-    def asked_for(self, *, attention: bool = False, n_best: int | None = None) -> "Model":
-        """Pass the request on to a reference model. Other adapters decide what they return."""
+    def asked_for(
+        self, *, attention: bool = False, n_best: int | None = None, pages: bool = False
+    ) -> "Model":
+        """Pass the request on to a built-in model. Other adapters decide what they return."""
         extras = {"attention": "1"} if attention else {}
         extras |= {"n_best": str(n_best)} if n_best else {}
         options = {**self.options, **extras} if self.adapter == ADAPTER else self.options
-        return replace(self, options=options, attention=attention)
+        asked = replace(self, options=options, attention=attention)
+        return replace(asked, **self.on_pages) if pages else asked
 
     def telling_options(self) -> dict[str, str]:
         """Return the options that can change the model's answers."""
@@ -123,7 +132,8 @@ def resolve_model(
         if timeout is None and builtin.timeout_per_image:
             # On a CPU, a sound model can take longer over a full batch than one image may.
             settings = replace(settings, timeout=DEFAULT_TIMEOUT * settings.batch_size)
-        return _with_builtin(settings, builtin, batch_size)
+        on_pages = _on_pages(builtin, batch_size, timeout)
+        return replace(_with_builtin(settings, builtin, batch_size), on_pages=on_pages)
     adapter = _adapter_file(model)
     named_by_folder = adapter.stem.lower() == "adapter" and adapter.parent.name
     digest = _digest([adapter])
@@ -149,6 +159,17 @@ def _with_builtin(settings: Model, builtin: Builtin, batch_size: int | None) -> 
     # The adapter times each request. Ending a whole call would lose answers that were paid for,
     # and blame rows for a server that hangs.
     return replace(model, device="remote", batch_size=batch_size, timeout=math.inf)
+
+
+def _on_pages(builtin: Builtin, batch_size: int | None, timeout: float | None) -> dict[str, Any]:
+    """Make room for a page wherever the user has left the default."""
+    if builtin.page_options is None:
+        return {}
+    options = {**builtin.options, **builtin.page_options}
+    if builtin.remote:
+        return {"options": options | {"timeout": str(timeout or PAGE_TIMEOUT)}}
+    size = batch_size or PAGE_BATCH_SIZE
+    return {"options": options, "batch_size": size, "timeout": timeout or PAGE_TIMEOUT * size}
 
 
 def _adapter_file(model: str) -> Path:

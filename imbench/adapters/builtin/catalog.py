@@ -5,13 +5,13 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from msgspec import field
 
-from imbench.adapters.builtin.default_prompt import DEFAULT_PROMPT
+from imbench.adapters.builtin.default_prompt import DEFAULT_PROMPT, PAGE_PROMPT
 from imbench.errors import InputError
 from imbench.extras import Extra
 from imbench.formats.typed import TomlTable, checked
@@ -55,6 +55,9 @@ _OPENAI_PARAMETERS = ("max_completion_tokens", "max_tokens", "prompt", "temperat
 """`-o NAME=none` leaves these out of a request. To `reasoning_effort`, none is a value."""
 
 
+PAGE_TOKENS = "8192"
+
+
 @dataclass(frozen=True)
 class Builtin:
     name: str
@@ -72,6 +75,15 @@ class Builtin:
     remote: bool = False
     timeout_per_image: bool = False
     """If this is set, the default time limit grows with the batch."""
+    page_options: Mapping[str, str] | None = None
+    """These replace the defaults in `options` when the model is asked for whole pages."""
+
+
+class _PageFacts(TomlTable, frozen=True):
+    prompt: str | bool | None = None
+    processor: Mapping[str, Any] | None = None
+    keeps_tags: bool = False
+    needs_layout: bool = False
 
 
 class _Family(TomlTable, frozen=True):
@@ -88,6 +100,7 @@ class _Family(TomlTable, frozen=True):
     banned_tokens: tuple[str, ...] = ()
     processor: Mapping[str, Any] = field(default_factory=dict)
     template: Mapping[str, Any] = field(default_factory=dict)
+    page: _PageFacts | None = None
 
 
 def find_builtin(model: str, options: Mapping[str, str], timeout: float) -> Builtin | None:
@@ -133,7 +146,9 @@ def _hf(name: str, given: Mapping[str, str]) -> Builtin:
     incidental = frozenset({"model", "revision", "families"})
     adapter, source = _HERE / "hf_model.py", source + options["families"]
     files += (_HERE / "hf_loading.py", _HERE / "hf_steps.py", _HERE / "default_prompt.py")
-    return Builtin(name, adapter, "hf", options, incidental, source, files, timeout_per_image=True)
+    builtin = Builtin(name, adapter, "hf", options, incidental, source, files)
+    page_options = {"pages": "1", "max_tokens": options.get("max_tokens", PAGE_TOKENS)}
+    return replace(builtin, timeout_per_image=True, page_options=page_options)
 
 
 def _openai(name: str, given: Mapping[str, str], timeout: float) -> Builtin:
@@ -165,9 +180,10 @@ def _openai(name: str, given: Mapping[str, str], timeout: float) -> Builtin:
     incidental = {"model", "api_key", "api_key_env", "usual_server", "defaults"}
     incidental |= {"concurrency", "retries", "quota_wait", "timeout"}
     adapter, files = _HERE / "openai_chat.py", (_HERE / "openai_request.py",)
-    return Builtin(
-        name, adapter, "openai", options, frozenset(incidental), name, files, remote=True
-    )
+    builtin = Builtin(name, adapter, "openai", options, frozenset(incidental), name, files)
+    for_pages = {"prompt": PAGE_PROMPT, "max_tokens": PAGE_TOKENS}
+    page_options = {key: value for key, value in for_pages.items() if key in defaults}
+    return replace(builtin, remote=True, page_options=page_options)
 
 
 def _is_none(value: str | None) -> bool:

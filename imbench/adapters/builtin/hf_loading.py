@@ -148,14 +148,13 @@ def token_settings(
     return kept
 
 
-def hidden_tokens(tokenizer: Any) -> set[int]:
+def hidden_tokens(tokenizer: Any, *, keep_tags: bool) -> set[int]:
     """Return the special tokens that are no part of the text, such as padding."""
     added = {index for index, token in tokenizer.added_tokens_decoder.items() if token.special}
-    return {
-        index
-        for index in added.union(tokenizer.all_special_ids)
-        if not REASONING_MARK.search(tokenizer.convert_ids_to_tokens(index))
-    }
+    names = {i: tokenizer.convert_ids_to_tokens(i) for i in added.union(tokenizer.all_special_ids)}
+    if keep_tags:  # The tags are like <formula>, and the tokens that steer a chat like <|pad|>.
+        return {index for index, name in names.items() if name.startswith("<|")}
+    return {index for index, name in names.items() if not REASONING_MARK.search(name)}
 
 
 def options_for(part: str, dotted: dict[str, str]) -> dict[str, Any]:

@@ -14,18 +14,22 @@ from PIL import Image
 
 if TYPE_CHECKING or __package__:
     from imbench.adapters.builtin import hf_loading
-    from imbench.adapters.builtin.default_prompt import DEFAULT_PROMPT
+    from imbench.adapters.builtin.default_prompt import DEFAULT_PROMPT, PAGE_PROMPT
     from imbench.adapters.builtin.hf_steps import Steps
 else:  # The worker runs this from its own folder, where imbench may not be installed.
     import hf_loading
-    from default_prompt import DEFAULT_PROMPT
+    from default_prompt import DEFAULT_PROMPT, PAGE_PROMPT
     from hf_steps import Steps
 
 SHARED_TOKENS = 256
 """On a CPU, a batch decodes this many together. Few formulas are longer, but every loop is."""
 UNKNOWN_FAMILY = (
-    f'The model is of no known family, so it got the general prompt: "{DEFAULT_PROMPT}" '
+    'The model is of no known family, so it got the general prompt: "{}" '
     "If it was trained with a prompt of its own, give that with -o prompt=TEXT."
+)
+NEEDS_LAYOUT = (
+    "The makers of {} cut a page into regions first, but here the model got the whole page. "
+    "To measure their system, run it and give its Markdown to `imbench score --pages`."
 )
 
 
@@ -42,6 +46,7 @@ class Loaded:
     hidden_tokens: set[int]
     end_of_reasoning: int | None
     max_tokens: int
+    pages: bool
     details: dict[str, Any]
 
 
@@ -58,6 +63,7 @@ def load(
     prompt: str | None = None,
     trust_remote_code: str = "false",
     families: str = "{}",
+    pages: str = "",
     **dotted: str,
 ) -> None:
     """Load the model. `families` is hf_families.toml as JSON; `dotted` has `processor.NAME`s."""
@@ -69,6 +75,10 @@ def load(
     vocabulary = tokenizer.get_vocab()
     image_processor = type(getattr(processor, "image_processor", processor)).__name__
     family, facts = hf_loading.find_family(known, network, vocabulary, image_processor)
+    if pages:
+        facts = {**facts, **facts.get("page", {})}
+    if facts.get("needs_layout"):
+        details["prompt_note"] = NEEDS_LAYOUT.format(family)
     settings = hf_loading.token_settings(network, tokenizer, vocabulary, facts)
     network.generation_config = transformers.GenerationConfig(
         **settings,
@@ -87,9 +97,9 @@ def load(
         )
     is_chat = facts.get("prompt") is not False and bool(getattr(processor, "chat_template", None))
     if prompt is None and (is_chat or "image_mark" in facts):
-        prompt = facts.get("prompt", DEFAULT_PROMPT)
+        prompt = facts.get("prompt", PAGE_PROMPT if pages else DEFAULT_PROMPT)
         if family is None:
-            details["prompt_note"] = UNKNOWN_FAMILY
+            details["prompt_note"] = UNKNOWN_FAMILY.format(prompt)
     text = chat_text(processor, prompt, template_options) if is_chat else plain_text(prompt, facts)
     # Without it, reasoning that is cut off would pass for an answer.
     opening = "<think>\n" if is_chat and str(text).rstrip().endswith("<think>") else ""
@@ -106,17 +116,17 @@ def load(
         "max_tokens": int(max_tokens),
         "prompt": prompt,
     }
-    network, hidden = network.to(device).eval(), hf_loading.hidden_tokens(tokenizer)
     loaded = Loaded(
-        network,
+        network.to(device).eval(),
         processor,
         tokenizer,
         text,
         opening,
         processor_options,
-        hidden,
+        hf_loading.hidden_tokens(tokenizer, keep_tags=facts.get("keeps_tags", False)),
         vocabulary.get("</think>"),
         int(max_tokens),
+        bool(pages),
         details,
     )
     try:  # A wrong value or a missing prompt shows only in use, and would look like a bad image.
@@ -150,12 +160,14 @@ def run_details() -> dict[str, Any]:
 def predict_batch(images: list[Any]) -> list[dict[str, Any]]:
     if hf_loading.is_vision_encoder_decoder(loaded.network):
         return predict_by_shape(images)
+    on_cpu = loaded.network.device.type == "cpu"
+    if on_cpu and loaded.pages:  # Nearly every page is longer than SHARED_TOKENS.
+        return [generate(encode([image]))[0] for image in images]
     inputs = encode(images)
     mask = inputs.get("attention_mask")
     # Near the end of the context, a longer batch mate would leave a row less room.
     if mask is not None and not mask.all() and room_after(inputs) < loaded.max_tokens:
         return [generate(encode([image]))[0] for image in images]
-    on_cpu = loaded.network.device.type == "cpu"
     greedy = loaded.network.generation_config.num_beams == 1
     if not (on_cpu and greedy and len(images) > 1 and room_after(inputs) > SHARED_TOKENS):
         return generate(inputs)
