@@ -1,15 +1,19 @@
 """The rows and candidates that OmniDocBench's own tool takes from a page, blind spots included."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from imbench.latex.omnidocbench.lines import cut_lines
+from imbench.latex.omnidocbench.lines import cut_lines, join_parts
+from imbench.latex.omnidocbench.texts import MERGED, edit_text
 from imbench.latex.pages.markdown import Found
+from imbench.latex.pages.rules import MatchRules, Share
 
 _IMAGE = re.compile(r"!\[([^\[\]\n]*+)\]\([^()\n]*+\)")
 _FENCE = re.compile(r"^```(?:markdown|html|latex)[^\S\n]*$|```[^\S\n]*$", re.MULTILINE)
 _TABLES = {"<table": "</table>", r"\begin{table}": r"\end{table}", r"\begin{tabular}": r"\end{tabular}"}
 _CELL = re.compile(r"<t[dh]\b[^<>]*+>([^<]*+)")
+_PIPE_ROW = re.compile(r"^\|.*\|[^\S\n]*$", re.MULTILINE)
+_PIPE_CELL = re.compile(r"(?<=\|)(?![-: ]*+\|)[^|]+")
 _DELIMITERS = {"$$": "$$", r"\[": r"\]", "$": "$", r"\(": r"\)"}
 _INLINE = re.compile(r"\$[^$]*+\$|\\\((?:(?!\\[()]).)*+\\\)", re.DOTALL)
 
@@ -17,14 +21,13 @@ _SPACING = r"(?:\\q?quad(?![a-zA-Z])|\\[,;: ]|~)"
 _LEADING_NUMBER = re.compile(rf"\A\s*\(\s*(?:\d{{1,3}}|[ivx]{{1,5}})\s*\)(?:\s*{_SPACING}|\s)+")
 _TRAILING_PHRASE = re.compile(rf"{_SPACING}\s*+(\\text\s*\{{([^{{}}]*+)\}}|\(([^(){{}}\\]*+)\))\s*\Z")
 _QUAD = re.compile(r"(?:\\q?quad(?![a-zA-Z])\s*+)++")
-_RELATION = re.compile(r"[=<>≤≥≈≠]|\\(?:[lg]eq?|neq?|approx)(?![a-zA-Z])")
+_RELATION = re.compile(r"[=≤≥≈≠]|\\(?:[lg]eq?|neq?|approx)(?![a-zA-Z])")
 _NOT_ARITHMETIC = re.compile(r"\\(?:begin|end|left|right|text|cdot|mathbf|mathrm|operatorname)")
 _LABEL = re.compile(r"[A-Za-z]+(?:_[A-Za-z0-9]+)?")
 _LONG_ARROW = re.compile(r"\\(?:[Ll]ong[a-z]*arrow|x(?:right|left)arrow)")
 
 _OPERATOR = re.compile(r"[-=+/<>×÷±≤≥≈≠]|\\(?:times|div|pm|cdot|frac|[lg]eq|approx|neq)")  # noqa: RUF001
 _WORD = re.compile(r"[A-Za-z]{4,}")
-_COMMAND = re.compile(r"\\[A-Za-z]+")
 _SIGNS = str.maketrans(
     {"×": r" \times ", "÷": r" \div ", "≤": r" \leq ", "≥": r" \geq ", "≠": r" \neq ", "≈": r" \approx "}  # noqa: RUF001
 )
@@ -58,7 +61,10 @@ def candidates(markdown: str) -> list[Found]:
             continue
         found += [Found(part, display, start, end) for part in _parts(text) if part.strip()]
 
-    plain += _paragraphs(_without(page, displays))
+    page = _without(page, displays)
+    for row in _PIPE_ROW.finditer(page):
+        plain += [(cell[0], *cell.span()) for cell in _PIPE_CELL.finditer(page, *row.span())]
+    plain += _paragraphs(_PIPE_ROW.sub(_spaces, page))
     for text, start, end in plain:
         if _looks_like_formula(text.strip()):
             formula = re.sub(r"\$|\\[()\[\]]", "", text).translate(_SIGNS)
@@ -123,8 +129,6 @@ def _looks_like_formula(text: str) -> bool:
     if not text or len(text) > 220:
         return False
     operators, size = len(_OPERATOR.findall(text)), len("".join(text.split()))
-    if text.startswith(("<math", "|")) or r"\begin{equation" in text:
-        return False
     words = len(_WORD.findall(text))
     if operators >= 2 and any(map(str.isdigit, text)) and words <= 2 and size <= 100:
         return True
@@ -133,3 +137,18 @@ def _looks_like_formula(text: str) -> bool:
     maths = "".join(_INLINE.findall(text.replace("$$", "$")))
     rest = _INLINE.sub("", text.replace("$$", "$"))
     return bool(_OPERATOR.search(maths)) and sum(map(str.isalnum, rest)) <= 4
+
+
+def _write(reference: str, shares: Sequence[Share]) -> tuple[str, tuple[str, ...]]:
+    parts = [part for share in shares for part in share.parts or [share.formula.text]]
+    return (join_parts(parts), (MERGED,)) if parts[1:] else (rf"\[{parts[0]}\]", ())
+
+
+OMNIDOCBENCH = MatchRules(
+    find=candidates,
+    cut=cut_lines,
+    may_join=lambda before, gap, after: before.display and after.display,
+    key=edit_text,
+    write=_write,
+    key_separator=" ",
+)
