@@ -58,8 +58,12 @@ def jsonl_rows(path: Path, lines: Iterable[str], columns: Columns) -> Iterator[R
             yield _row(path, number, decode_json(path, line.rstrip(), number), columns)
 
 
+def read_json_text(path: Path, encoding: str) -> str:
+    return "".join(read_lines(path, MAX_JSON_BYTES, encoding, longest=MAX_JSON_BYTES))
+
+
 def document_rows(path: Path, columns: Columns, encoding: str) -> Iterator[Row]:
-    text = "".join(read_lines(path, MAX_JSON_BYTES, encoding, longest=MAX_JSON_BYTES))
+    text = read_json_text(path, encoding)
     if re.match(r"\s*\{.*\}[ \t\r]*\n\s*\{", text):
         # Hugging Face's `to_json` writes one object a line, whatever the file is called.
         return jsonl_rows(path, io.StringIO(text), columns)

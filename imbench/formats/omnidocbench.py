@@ -16,11 +16,18 @@ from imbench.latex.omnidocbench.texts import MERGED
 _HEAD_LENGTH = 1 << 16
 _LIST_OF_PAGES = re.compile(r'\s*\[\s*\{.*?"layout_dets"\s*:\s*\[', re.DOTALL)
 _Coordinate = Annotated[float, Meta(ge=-1e6, le=1e6, description="a number of pixels")]
+_Corners = Annotated[
+    list[_Coordinate], Meta(min_length=8, description="four corners, as 8 numbers")
+]
 
 
 class _PageInfo(Struct):
     image_path: FilledText
     page_attribute: Any = None
+
+    @property
+    def image_name(self) -> str:
+        return re.split(r"[/\\]", self.image_path)[-1]
 
 
 class _Page(Struct):
@@ -29,10 +36,22 @@ class _Page(Struct):
 
 
 class _Formula(Struct):
-    poly: Annotated[list[_Coordinate], Meta(min_length=8, description="four corners, as 8 numbers")]
+    poly: _Corners
     latex: str | None = None
     pred: str | None = None
     anno_id: int | str | None = None
+    attribute: Any = None
+
+
+class Block(Struct):
+    """A block is a paragraph, a formula, a table or another part of a page."""
+
+    category_type: str = ""
+    order: float | None = None
+    latex: str | None = None
+    text: str | None = None
+    html: str | None = None
+    poly: _Corners | None = None
     attribute: Any = None
 
 
@@ -57,13 +76,12 @@ def annotation_rows(path: Path, text: str, columns: Columns) -> Iterator[Row]:
     # The tool's own task of formula recognition writes each prediction beside its reference.
     predicted = any(formula.pred is not None for _, _, formula in formulas)
     for number, (page, place, formula) in enumerate(formulas, 1):
-        name = re.split(r"[/\\]", page.image_path)[-1]
-        xs, ys = formula.poly[0::2], formula.poly[1::2]
+        name = page.image_name
         cells: list[tuple[str, object]] = [
             ("id", f"{name}[{place if formula.anno_id is None else formula.anno_id}]"),
             ("reference", formula.latex or ""),
             ("image", name),
-            ("poly", Crop(round(min(xs)), round(min(ys)), round(max(xs)), round(max(ys)))),
+            ("poly", crop_of(formula.poly)),
             ("gt_attribute", [formula.attribute, page.page_attribute]),
         ]
         if predicted:
@@ -71,17 +89,46 @@ def annotation_rows(path: Path, text: str, columns: Columns) -> Iterator[Row]:
         yield make_row(path, number, cells, columns)
 
 
+def crop_of(poly: list[float]) -> Crop:
+    xs, ys = poly[0::2], poly[1::2]
+    return Crop(round(min(xs)), round(min(ys)), round(max(xs)), round(max(ys)))
+
+
+def annotated_blocks(path: Path, text: str) -> Iterator[tuple[str, Any, list[Block]]]:
+    """Yield each page's image name, its attributes, and its blocks that are not ignored."""
+    for page, kept in _pages(path, text):
+        blocks = [checked(_with_usable_corners(block), Block, where) for _, block, where in kept]
+        yield page.image_name, page.page_attribute, blocks
+
+
+def _with_usable_corners(block: dict[str, Any]) -> dict[str, Any]:
+    """Only a display's corners are used, so no other block's need to be valid."""
+    return block if block.get("category_type") == "equation_isolated" else block | {"poly": None}
+
+
 def _formulas(path: Path, text: str) -> Iterator[tuple[_PageInfo, int, _Formula]]:
+    for page, blocks in _pages(path, text):
+        for place, block, where in blocks:
+            if block.get("category_type") == "equation_isolated":
+                yield page, place, checked(block, _Formula, where)
+
+
+def _pages(
+    path: Path, text: str
+) -> Iterator[tuple[_PageInfo, list[tuple[int, dict[str, Any], str]]]]:
+    """Yield each page, and its blocks that count, with their places as a number and in words."""
     try:
         pages = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not JSON ({error}). Is it cut short?") from error
     for number, content in enumerate(pages, 1):
         page = checked(content, _Page, f"{path}, page {number}")
-        for place, block in enumerate(page.layout_dets):
-            if block.get("category_type") == "equation_isolated" and not block.get("ignore"):
-                where = f"{path}, page {number}, block {place + 1}"
-                yield page.page_info, place, checked(block, _Formula, where)
+        blocks = [
+            (place, block, f"{path}, page {number}, block {place + 1}")
+            for place, block in enumerate(page.layout_dets)
+            if not block.get("ignore")
+        ]
+        yield page.page_info, blocks
 
 
 def is_matched_pair(row: Row) -> bool:
@@ -102,10 +149,12 @@ def tool_hints(row: Row) -> tuple[str, ...]:
 
 def attributes(row: Row) -> tuple[tuple[str, str], ...]:
     """Give the names and values of a row's attributes. One name may have several values."""
-    if not row.has("gt_attribute"):
-        return ()
+    return named_values(row.value("gt_attribute")) if row.has("gt_attribute") else ()
+
+
+def named_values(groups: object) -> tuple[tuple[str, str], ...]:
     found = []
-    for group in _listed(row.value("gt_attribute")):
+    for group in _listed(groups):
         # The reader of JSON tables gives an object as a tuple of pairs.
         for name, values in dict(group).items() if isinstance(group, dict | tuple) else ():
             # A page with no special issue has the issue "None".

@@ -1,17 +1,21 @@
 """Load the splits of what the user gave as `--data`: their rows, images and digests."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from imbench.errors import InputError
 from imbench.formats.json_tables import LOST_BACKSLASH
+from imbench.formats.pages import ADD_PAGES, are_pages
+from imbench.formats.rows import Columns
 from imbench.latex.katex2016 import normalize
 from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Sample, SplitRows
 from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions, describe
 from imbench.manifests.digests import content_digest, file_checksum
 from imbench.manifests.images.loading import has_image_file
+from imbench.manifests.layouts.folders import layouts, list_folder
 from imbench.manifests.layouts.label_files import (
     pictures,
     read_captioned,
@@ -21,6 +25,7 @@ from imbench.manifests.layouts.label_files import (
     read_parallel,
     read_split,
 )
+from imbench.manifests.layouts.page_truth import find_truth
 from imbench.manifests.layouts.table import read_table
 from imbench.manifests.manifest import SUBSET, Manifest, Split
 from imbench.manifests.pins import check_pins
@@ -31,6 +36,7 @@ from imbench.manifests.unicode_names import FileFinder
 from imbench.progress import Progress
 
 _VALIDATION = ("validate", "validation", "valid", "val")
+_WORDS_OF_A_PAGE = 4
 
 
 def load_dataset(
@@ -45,11 +51,43 @@ def load_dataset(
 
     Without `need_images` no image is required. The digest is the same either way.
     """
-    manifest = describe(data, progress, options=options)
+    try:
+        manifest = describe(data, progress, options=options)
+    except InputError as error:
+        if isinstance(data, str) and data and (message := _as_pages(Path(data), error)):
+            raise InputError(message) from error
+        raise
+    dataset = load_described(manifest, split, need_images, progress, options.columns)
+    if are_pages((row.reference for row in dataset.samples), least_words=_WORDS_OF_A_PAGE):
+        raise InputError(f"The references of {manifest.origin} are whole pages. {ADD_PAGES}")
+    return dataset
+
+
+def _as_pages(path: Path, error: InputError) -> str | None:
+    """Say what is wrong with data that cannot be read as formulas, if it is the truth of pages."""
+    with suppress(InputError):
+        truth = find_truth(path)
+        if truth and truth.kind == "omnidocbench":
+            return f"{error} {ADD_PAGES}" if "poly" in str(error) else None
+        if truth and truth.kind == "markdown" and path.is_dir() and any(layouts(list_folder(path))):
+            return f"{error} The folder also has Markdown files. {ADD_PAGES}"
+        if truth:
+            return f"{path} holds the truth of whole pages. {ADD_PAGES}"
+    return None
+
+
+def load_described(
+    manifest: Manifest,
+    split: str | None,
+    need_images: bool,
+    progress: Progress | None,
+    columns: Columns,
+) -> Dataset:
+    """Load one split or subset of a manifest, whatever its references hold."""
     require_formulas(manifest)
     name, subset = choose_split(manifest, split)
     dataset, images = load_split(DatasetFiles(manifest, progress), name, need_images)
-    used = tuple(pair for pair in options.columns if pair in manifest.columns.items())
+    used = tuple(pair for pair in columns if pair in manifest.columns.items())
     dataset = replace(dataset, columns=used)
     if subset:
         rows = zip(dataset.samples, images, strict=True)
@@ -234,13 +272,13 @@ def _find_images(
     data_files: DatasetFiles, name: str, rows: list[Sample], need_images: bool
 ) -> list[tuple[Path | None, str | None]]:
     """Say for each row where its image is and what stands for the image in the digest."""
-    files = zip(rows, _image_files(data_files, name, rows, need_images), strict=True)
+    files = zip(rows, image_files(data_files, name, rows, need_images), strict=True)
     return [
         (path, f"{key}{list(row.crop)}" if key and row.crop else key) for row, (path, key) in files
     ]
 
 
-def _image_files(
+def image_files(
     data_files: DatasetFiles, name: str, rows: list[Sample], need_images: bool
 ) -> list[tuple[Path | None, str | None]]:
     manifest = data_files.manifest

@@ -15,9 +15,9 @@ from imbench.benchmark.store import run_folder
 from imbench.errors import InputError
 from imbench.formats.json_tables import LOST_BACKSLASH
 from imbench.formats.omnidocbench import is_matched_pair, is_surplus
+from imbench.formats.pages import ADD_PAGES, are_pages, files_in, read_page
 from imbench.formats.reading import read_rows
 from imbench.formats.rows import Columns, Row, row_unit
-from imbench.formats.text_files import MAX_LINE_LENGTH, choose_encoding, read_lines
 from imbench.formats.text_tables import RESULT_FIELDS
 from imbench.latex.tokens import MAX_CHARACTERS
 from imbench.manifests.dataset import Dataset
@@ -27,6 +27,8 @@ from imbench.plurals import counted
 
 _STATUSES = get_args(Status)
 _NO_VALUE = ("", "nan", "na", "n/a", "#n/a", "none", "null")
+# A model may explain one formula at some length.
+_WORDS_OF_A_PAGE = 25
 
 
 def read_confidence(row: Row) -> float | None:
@@ -138,6 +140,7 @@ def table_entries(
             entries.append(table_entry(row))
     if not entries:
         raise InputError(f"{path} holds no predictions.")
+    _refuse_pages(path, entries, dataset)
     unnamed = [entry for entry in entries if not entry.prediction.id]
     if len(unnamed) == len(entries):
         return _in_order(path, entries, dataset)
@@ -215,7 +218,7 @@ def _seconds(row: Row) -> float | None:
     raise row.error(f"`seconds` is {text[:40]!r}, not a number of seconds.")
 
 
-TEXT_SUFFIXES = (".txt", ".md", ".mmd", ".tex")
+TEXT_SUFFIXES = (".txt", ".md", ".mmd", ".markdown", ".tex")
 PADDLEX_ENDING = "_res.json"
 
 
@@ -233,12 +236,6 @@ def read_folder(folder: Path, dataset: Dataset, encoding: str | None) -> list[En
     if results := [path for path in files if path.name.endswith(PADDLEX_ENDING)]:
         return [table_entry(row) for path in results for row in read_rows(path, encoding=encoding)]
     suffixes = _image_suffixes(files, dataset)
-    if suffixes and dataset.samples[0].crop:
-        raise InputError(
-            f"{folder} has a file for each page, and the rows of {dataset.name} are formulas "
-            "cropped from them. Match whole pages with OmniDocBench's own pipeline, and give its "
-            "display_formula_result.json as both --predictions and --data."
-        )
     # Folders matter only where they tell two files, or two images, apart.
     images = [row.image.stem for row in dataset.samples if row.image]
     flat = suffixes and all(len(set(s)) == len(s) for s in (images, [p.stem for p in files]))
@@ -246,23 +243,34 @@ def read_folder(folder: Path, dataset: Dataset, encoding: str | None) -> list[En
     for path in files:
         name = path.stem if flat else path.relative_to(folder).with_suffix("").as_posix()
         name += suffixes.get(path.stem, "")
-        text = "".join(read_lines(path, MAX_LINE_LENGTH, choose_encoding(path, encoding)))
-        # An editor's line ends are no part of what the model wrote.
-        text = text.replace("\r\n", "\n").removesuffix("\n")
+        text = read_page(path, encoding)
         entry = entries.setdefault(name, Entry(Prediction(name, text), len(entries) + 1))
         if entry.prediction.text != text:
             raise InputError(
                 f"{path} differs from a file beside it that has the same name and another "
                 "ending. Keep one file for each image."
             )
+    _refuse_pages(folder, list(entries.values()), dataset)
     return list(entries.values())
 
 
 def _files(folder: Path) -> Iterator[Path]:
-    for path in folder.rglob("*"):
-        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if not hidden and path.name.lower().endswith((*TEXT_SUFFIXES, PADDLEX_ENDING)):
-            yield path
+    return files_in(folder, (*TEXT_SUFFIXES, PADDLEX_ENDING))
+
+
+def _refuse_pages(path: Path, entries: Sequence[Entry], dataset: Dataset) -> None:
+    """Stop a job on single formulas if its predictions are plainly those of whole pages."""
+    if dataset.pages:
+        return
+    cropped = [row.image for row in dataset.samples if row.crop and row.image]
+    pages = {name for image in cropped for name in (image.name, image.stem)}
+    if any(entry.prediction.id in pages for entry in entries):
+        raise InputError(
+            f"{path} has a prediction for each page, and the rows of {dataset.name} are formulas "
+            f"cropped from them. {ADD_PAGES}"
+        )
+    if are_pages((entry.prediction.text for entry in entries), least_words=_WORDS_OF_A_PAGE):
+        raise InputError(f"The predictions in {path} are whole pages. {ADD_PAGES}")
 
 
 def _image_suffixes(files: list[Path], dataset: Dataset) -> dict[str, str]:

@@ -153,7 +153,7 @@ def test_what_was_read_from_whole_pages_is_not_scored_on_crops(write_pages, writ
     Path(PAIRS).write_text(json.dumps([pair("a.png", [0], "x", "x")]))
     for predictions, cause in (
         (PAIRS, "Give the same file as --data"),
-        (write_folder({"a.md": b"Let $$x$$"}, "markdown"), "OmniDocBench's own pipeline"),
+        (write_folder({"a.md": b"Let $$x$$"}, "markdown"), "--pages"),
     ):
         result = cli("score", "--predictions", predictions, "--data", data, "--protocol=standard")
         assert result.exit_code == 2 and cause in result.stderr

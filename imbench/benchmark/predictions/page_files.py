@@ -1,0 +1,109 @@
+"""Read a system's Markdown for whole pages, from a folder or a table."""
+
+import re
+from collections.abc import Container, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from imbench.adapters.prediction import Prediction
+from imbench.benchmark.predictions.files import (
+    TEXT_SUFFIXES,
+    Entry,
+    numbered,
+    read_predictions,
+    table_entries,
+)
+from imbench.errors import InputError
+from imbench.formats.memory_tables import MemoryTable
+from imbench.formats.pages import (
+    MARKDOWN_SUFFIXES,
+    files_in,
+    page_columns,
+    page_table_header,
+    read_page,
+)
+from imbench.formats.rows import IMAGE_SUFFIX
+from imbench.manifests.dataset import Dataset
+from imbench.manifests.describing import NO_OPTIONS, TableOptions
+from imbench.manifests.unicode_names import composed
+
+_REPEAT = re.compile(r"_repeat(\d{1,9})$")
+_PDF = re.compile(r"\.pdf(?![a-z])")
+# OmniDocBench tries `.md` first.
+_SUFFIXES = tuple(dict.fromkeys((*MARKDOWN_SUFFIXES, *TEXT_SUFFIXES)))
+
+
+def read_pages(
+    source: Path | MemoryTable, dataset: Dataset, options: TableOptions = NO_OPTIONS
+) -> list[Entry]:
+    """Give an entry for each page. An output that is no page of the dataset keeps its own name."""
+    pages = replace(dataset, samples=dataset.pages)
+    if isinstance(source, MemoryTable):
+        first = next(source.rows(), None)
+        columns = page_columns(first.header if first else (), "prediction", options.columns)
+        rows = replace(source, columns=columns).rows()
+        return table_entries(rows, source.path, pages, replace(options, columns=columns))
+    if source.is_dir():
+        return _read_files(source, list(files_in(source, _SUFFIXES)), pages, options.encoding)
+    if source.suffix.lower() in MARKDOWN_SUFFIXES:
+        entries = _read_files(source.parent, [source], pages, options.encoding)
+        return [entries[0].named(pages.samples[0].id)] if len(pages.samples) == 1 else entries
+    header = page_table_header(source, options.columns, options.encoding)
+    columns = page_columns(header, "prediction", options.columns)
+    return read_predictions(source, pages, replace(options, columns=columns))
+
+
+def _read_files(
+    folder: Path, files: list[Path], pages: Dataset, encoding: str | None
+) -> list[Entry]:
+    if not files:
+        raise InputError(f"{folder} has no Markdown files. Give one for each page, as PAGE.md.")
+    ids = _ids_by_name(pages)
+    choices: dict[str, list[tuple[tuple[int, ...], Path]]] = {}
+    for path in sorted(files):
+        name = composed(path.relative_to(folder).with_suffix("").as_posix())
+        page, rank = next(_pages_named(name, ids), (name, ()))
+        order = (*rank, _SUFFIXES.index(path.suffix.lower()))
+        choices.setdefault(ids.get(page, page), []).append((order, path))
+    predictions = []
+    for page, found in choices.items():
+        (order, path), *others = sorted(found)
+        # Files in two folders may be the outputs of two systems.
+        rivals = [other for _, other in others if other.parent != path.parent]
+        if rivals and order[0]:
+            raise InputError(
+                f"Both {path} and {rivals[0]} are named after the page {page!r}. "
+                "Give the folder of one system."
+            )
+        predictions.append(Prediction(page, read_page(path, encoding)))
+    return numbered(predictions)
+
+
+def _ids_by_name(pages: Dataset) -> dict[str, str]:
+    """Give each page's id by every name that its output may have, unless two pages share it."""
+    meant: dict[str, set[str]] = {}
+    for page in pages.samples:
+        stem = IMAGE_SUFFIX.sub("", page.id)
+        names = [stem, _PDF.sub("", stem), stem.rpartition("/")[2]]
+        if image := page.image:
+            # OmniDocBench takes four characters off, even from a name that ends in `.jpeg`.
+            names += [image.name, image.stem, image.name[:-4]]
+        for name in names:
+            meant.setdefault(composed(name), set()).add(page.id)
+    ids = {name: found.pop() for name, found in meant.items() if len(found) == 1}
+    return ids | {composed(page.id): page.id for page in pages.samples}
+
+
+def _pages_named(name: str, known: Container[str]) -> Iterator[tuple[str, tuple[int, ...]]]:
+    """Yield the known names that a file's may stand for, best first, each with a rank to sort by.
+
+    The rank starts with the number of folders that the file has before that name.
+    """
+    repeat = _REPEAT.search(name)
+    number = int(repeat[1]) if repeat else 0
+    # olmOCR-bench numbers its repeats, and pdf-parse-bench writes `PAGE/parsed.md`.
+    forms = name, _REPEAT.sub("", name), name.removesuffix("/parsed"), IMAGE_SUFFIX.sub("", name)
+    for folders in range(name.count("/") + 1):
+        for place, form in enumerate(forms):
+            if (ending := "/".join(form.split("/")[folders:])) in known:
+                yield ending, (folders, place, number, -len(ending))

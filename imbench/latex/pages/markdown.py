@@ -1,0 +1,236 @@
+"""Find the formulas in a page of Markdown, as a reader would. Prices and code are not formulas.
+
+Each search for a closing delimiter stops at the next opening one, so the time is linear.
+"""
+
+import html
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from imbench.latex.markup import mathml_to_latex
+from imbench.latex.unwrap import DISPLAYS, Piece, content_of, trim
+
+
+class Found(NamedTuple):
+    text: str
+    """This is the formula, without its delimiters."""
+    display: bool
+    start: int
+    """`start:end` is its place in the page, with the delimiters."""
+    end: int
+
+
+_FENCE_LINE = re.compile(r"^[ \t>]*+(`{3,}+|~{3,}+)[ \t]*+([^\s`]*+)[^`\n]*+$", re.MULTILINE)
+_ENVIRONMENT = re.compile(
+    rf"\\(begin|end)\s*\{{((?:{DISPLAYS}|aligned|alignedat|gathered|split|array|d?cases"
+    r"|[pbBvV]?matrix)\*?)\}"
+)
+_DISPLAY_ENVIRONMENT = re.compile(rf"\\begin\s*\{{(?:{DISPLAYS})\*?\}}")
+_NOT_MATHEMATICS = "|".join(
+    (
+        # A backtick with a space before it opens a quotation, as in TeX, and closes no code.
+        r"(?P<ticks>`++)(?:(?:[^`\n]++(?<! )| [^`\n]++)(?P=ticks))?",
+        r"<(?P<tag>pre|code)\b[^<>]*+>(?:(?!<(?P=tag)\b).)*?</(?P=tag)>",
+        r"<!--(?:(?!<!--).)*?-->",
+        r"!\[[^\[\]\n]*+\]\([^()\n]*+\)",
+        r"https?://[^\s<>()|]*+",
+    )
+)
+_OPENING = re.compile(
+    rf"(?P<delimiter>\$\$?|\\[\[(])|(?P<environment>\\begin)|\\.|{_NOT_MATHEMATICS}"
+    r"|<math\b(?P<attributes>[^<>]*+)>(?P<math>(?:(?!<math\b).)*?)</math\s*>",
+    re.DOTALL,
+)
+_BLANK_LINE = re.compile(r"\n[ \t\r>]*+\n")
+_GROUP = r"\{(?:[^{}]++|\{[^{}]*+\})*+\}"
+# These may hold formulas of their own, as in `\text{if $a$}`.
+_TEXT = rf"\\(?:text[a-z]*+|[mhf]box|tag\*?)\s*+{_GROUP}"
+_END_OF_INLINE = rf"{_BLANK_LINE.pattern}|\|[ \t\r]*+\n(?=[ \t]*+\|)|</t[dh]>|\n#+ "
+_CLOSER = {"$": "$", "$$": "$$", r"\(": r"\)", r"\[": r"\]"}
+_NEXT_DELIMITER = {
+    opener: re.compile(rf"{_TEXT}|(?P<stop>{stops})|\\.", re.DOTALL)
+    for opener, stops in {
+        "$": rf"\$|\\[(\[]|{_END_OF_INLINE}",
+        "$$": r"\$\$",
+        r"\(": rf"\\[()]|{_END_OF_INLINE}",
+        r"\[": r"\\[\[\]]",
+    }.items()
+}
+_COMMAND_OR_GROUP = re.compile(rf"{_GROUP}|\\(?:[a-zA-Z]++|.)")
+_NOTATION = re.compile(r"\\[a-zA-Z]|\^|_\s*[{\\]|(?<![a-zA-Z_]{2})_(?!_)")
+_OPERATOR = re.compile(r"[=<>+\u2200-\u22ff]")
+_WORD = re.compile(r"(?<![^\W\d])[^\W\d_]{3,}+(?![\w(])|[\u4e00-\u9fff]{2}")
+_PROSE = re.compile(
+    r"\b(?:and|or|the|is|are|of|to|in|for|if|then|where|with|per|each|vs)\b"
+    r"|\b[^\W\d_]{3,}+,? [^\W\d_]{3,}+\b|[\u3002\u4e00-\u9fff]"
+)
+_AMOUNT = re.compile(r" ?-?\.?\d")
+_CITATION = re.compile(r"[\d\s,;\u2013-]+|[A-Za-z][a-z .]{2,}[\d ]*|\.\.\.")
+_ESCAPED_FOR_HTML = re.compile(r"&(?:lt|gt|amp|quot|#x27|#39);")
+_ENDS_PARAGRAPH = re.compile(r"[ \t\r]*+(?:\n[ \t\r]*+(?:\n|\Z)|\Z)")
+
+
+def find_formulas(markdown: str) -> list[Found]:
+    """Return the display and inline formulas of a page, in its order."""
+    found, done = [], 0
+    for opening, closing in _code_blocks(markdown):
+        found += _in_text(markdown[done : opening.start()], done)
+        if opening[2].lower() in ("math", "{math}"):
+            body = content_of(Piece("fence", markdown[opening.end() : closing.start()]))
+            found.append(Found(body, True, opening.start(1), closing.end(1)))
+        done = closing.end()
+    return [one for one in (*found, *_in_text(markdown[done:], done)) if one.text]
+
+
+def count_words(markdown: str, formulas: list[Found]) -> int:
+    """Count the words of running text around these formulas."""
+    starts, ends = [one.start for one in formulas], [one.end for one in formulas]
+    gaps = (markdown[a:b] for a, b in zip([0, *ends], [*starts, len(markdown)], strict=True))
+    return len(_WORD.findall(_bare(" ".join(gaps))))
+
+
+def _code_blocks(page: str) -> Iterator[tuple[re.Match[str], re.Match[str]]]:
+    """Yield the fence lines of each closed block, but for those that only wrap a model's answer."""
+    opening = None
+    for line in _FENCE_LINE.finditer(page):
+        if opening and not line[1].startswith(opening[1]):
+            continue
+        if opening and not line[2]:
+            if not _wraps_text(opening, line):
+                yield opening, line
+            opening = None
+        else:
+            # Markdown may hold blocks of its own. Its closing line is then left without a partner.
+            opening = None if line[2].lower() in ("markdown", "md") else line
+
+
+def _wraps_text(opening: re.Match[str], closing: re.Match[str]) -> bool:
+    page, language = opening.string, opening[2].lower()
+    if opening.start() > 8 or page[: opening.start()].strip() or page[closing.end() :].strip():
+        return language == "html"
+    return language in ("html", "latex", "tex") or bool(not language and _BLANK_LINE.search(page))
+
+
+def _in_text(text: str, offset: int) -> Iterator[Found]:
+    at, environment_ends = 0, _environment_ends(text)
+    while opening := _OPENING.search(text, at):
+        start, at, found = opening.start(), opening.end(), None
+        if opening["delimiter"]:
+            found = _delimited(text, start, opening[0])
+        elif opening["environment"] and (end := environment_ends.get(start)):
+            inline = text.startswith("{math}", at)
+            found = Found(_cleaned(text[start:end]), not inline, start, end)
+        elif opening["math"] is not None:
+            found = Found(_math_element(opening), "block" in opening["attributes"], start, at)
+        if found:
+            yield Found(found.text, found.display, offset + start, offset + found.end)
+            at = found.end
+
+
+def _environment_ends(text: str) -> dict[int, int]:
+    """Say where each environment of mathematics ends, by where it starts."""
+    ends = {}
+    starts: dict[str, list[int]] = {}
+    for mark in _ENVIRONMENT.finditer(text):
+        if mark[1] == "begin":
+            starts.setdefault(mark[2], []).append(mark.start())
+        elif starts.get(mark[2]) and mark[2] != "subequations":
+            ends[starts[mark[2]].pop()] = mark.end()
+    return ends
+
+
+def _math_element(element: re.Match[str]) -> str:
+    """Read MathML, or the LaTeX that Marker and Chandra put in the same element."""
+    if "</" in element["math"] and element["math"].lstrip().startswith("<"):
+        return trim(mathml_to_latex(element[0]) or element["math"])
+    return _cleaned(element["math"])
+
+
+def _delimited(text: str, start: int, opener: str) -> Found | None:
+    """Return the formula that this delimiter opens, unless it is stray or means something else."""
+    inside, closer, display = start + len(opener), _CLOSER[opener], opener in ("$$", r"\[")
+    stops = (mark for mark in _NEXT_DELIMITER[opener].finditer(text, inside) if mark["stop"])
+    stop = next(stops, None)
+    body = text[inside : stop.start() if stop else len(text)]
+    before = text[max(0, start - 1) : start]
+    if stop and stop[0] == closer:
+        after = text[stop.end() : stop.end() + 8]
+        if opener == "$":
+            is_formula = _is_between_dollars(body, before, after)
+        elif opener == r"\[" and _CITATION.fullmatch(body):
+            # Markdown escapes plain square brackets in the same way.
+            is_formula = before in "\n" and after[:1] in "\r\n"
+        else:
+            is_formula = _is_enclosed(body, after)
+        if is_formula:
+            return Found(_cleaned(body), display, start, stop.end())
+    if display and before in "\n":
+        # A model that is cut off never closes its last display.
+        body = _BLANK_LINE.split(body, maxsplit=1)[0]
+        if _is_mathematics(body) and not _PROSE.search(bare := _bare(body)) and "$" not in bare:
+            return Found(_cleaned(body), True, start, inside + len(body.rstrip()))
+    return None
+
+
+def _is_enclosed(body: str, after: str) -> bool:
+    """Tell a formula from the text between a stray delimiter and the next formula."""
+    if not body.strip():
+        return False
+    bare = _bare(body)
+    is_prose = _PROSE.search(bare) is not None
+    if not (paragraphs := _BLANK_LINE.split(body))[1:]:
+        return not is_prose or (_is_mathematics(body) and not _starts_with_prose(bare))
+    opens_the_next = not paragraphs[-1].strip() and not _ENDS_PARAGRAPH.match(after)
+    if opens_the_next and paragraphs[0].strip():
+        return False
+    return _is_mathematics(body) and not is_prose and "$" not in bare
+
+
+def _starts_with_prose(bare: str) -> bool:
+    """Tell running text that holds inline formulas from a display that has some words."""
+    return "$" in bare and _PROSE.search(bare.partition("$")[0]) is not None
+
+
+def _is_between_dollars(body: str, before: str, after: str) -> bool:
+    """Tell an inline formula from the text between two prices, or after a stray dollar."""
+    if not body.strip() or (before == "(" and body[0] == ")"):
+        return False
+    bare = _bare(body)
+    space_first, space_last = body[0].isspace(), body[-1].isspace()
+    # The second dollar then looks like the start of something, and not like an end.
+    leads_on = after[:1].isalnum() or after[:1] in ("\\", "$")
+    is_amount, is_prose = _AMOUNT.match(body), _PROSE.search(bare)
+    if _NOTATION.search(body):
+        return not (is_prose and space_last and leads_on and (is_amount or not space_first))
+    if is_amount and _AMOUNT.match(after) and (after[0] != " " or space_last):
+        return bool(space_first and after[0] == " " and _OPERATOR.search(body) and not is_prose)
+    if is_prose:
+        balanced = space_first == space_last and not (is_amount or leads_on)
+        return balanced and bool(_OPERATOR.search(body) or (not space_first and body.isalpha()))
+    if leads_on and body.rstrip()[-1] in "(/,;:|-\u2013" and len(body.strip()) > 1:
+        return False
+    if space_first != space_last:
+        is_price = is_amount or before.isdigit()
+        return bool(_OPERATOR.search(body)) or not (is_price or leads_on or _WORD.search(bare))
+    return not (is_amount and space_last and _WORD.search(bare))
+
+
+def _is_mathematics(body: str) -> bool:
+    return bool(_NOTATION.search(body) or _OPERATOR.search(body))
+
+
+def _bare(body: str) -> str:
+    """Leave out the commands and groups, so that the words that remain are plain text."""
+    return _COMMAND_OR_GROUP.sub("\0", body)
+
+
+def _cleaned(body: str) -> str:
+    """Undo what Markdown and HTML add to a formula."""
+    if "\n>" in body and body.count("\n") == body.count("\n>"):
+        body = body.replace("\n>", "\n")
+    body = trim(_ESCAPED_FOR_HTML.sub(lambda mark: html.unescape(mark[0]), body))
+    body = _BLANK_LINE.sub("\n", body.replace("\r\n", "\n"))
+    if len(body) > 2 and body[0] == body[-1] == "`":  # GitHub's way to write an inline formula
+        return trim(body[1:-1])
+    return content_of(Piece("display", body)) if _DISPLAY_ENVIRONMENT.match(body) else body
