@@ -1,0 +1,194 @@
+"""The `standard` rules: how an output's formulas are cut into parts, and made into answers.
+
+Where an answer is cut out or put together, the system chose no layout for it. So it gets the
+reference's environment, line breaks and alignment points. It never gets a symbol of the reference.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise, zip_longest
+
+from imbench.latex.groups import outer_breaks
+from imbench.latex.pages.keys import EQUATION_NUMBER, TOKEN, key_of, token_key
+from imbench.latex.pages.markdown import Found, find_formulas
+from imbench.latex.pages.rules import Leftover, MatchRules, Share
+from imbench.latex.tokens import commands
+from imbench.latex.unwrap import in_one_display, trim, unwrap
+
+_LINES = re.compile(
+    r"(\\begin\s*\{\s*(?:(?:aligned|gathered|split|matrix)\s*\}|(?:array|alignedat)\s*\}\s*"
+    r"\{[lcr\d ]*\}))(.*)(\\end\s*\{[a-z ]+\})((?:\s|[.,]|\\tag\*?\s*\{[^{}]*\})*+)",
+    re.DOTALL,
+)
+_OPENS = re.compile(r"\{|\\left(?![a-zA-Z])|\\begin(?![a-zA-Z])")
+_CLOSES = re.compile(r"\}|\\right(?![a-zA-Z])|\\end(?![a-zA-Z])")
+_BRACKETS = {"(": 1, "[": 1, r"\{": 1, ")": -1, "]": -1, r"\}": -1}
+_WIDE_GAP = re.compile(r"\\\\|\\(?:q?quad|hfill|hspace)(?![a-zA-Z])")
+_SEPARATORS = commands(", ; : enspace") | {"\\ ", "~", "&", ",", ";"}
+_MAY_BE_CUT = re.compile(rf"[,;~&]|\\ |{_WIDE_GAP.pattern}")
+_PUNCTUATION = re.compile(r"(?<!\\)[,;.]")
+_BETWEEN = re.compile(r"(?:[\s,;.]|\(\d[\d.]*[a-z]?\)|<br ?/?>)*+")
+_ONLY_WORDS = re.compile(r"\\(?:text[a-z]*|mbox|mathrm)\s*\{[^{}]*\}")
+_RELATION = re.compile(
+    r"[=<>]|\\(?:[lgn]eq?|[lg]eqslant|approx|equiv|sim|simeq|cong|propto|in|subset|subseteq|to"
+    r"|mapsto|(?:long)?rightarrow)(?![a-zA-Z])"
+)
+
+
+def _outer_tokens(text: str) -> Iterator[re.Match[str]]:
+    r"""Yield each token that starts outside all groups, environments and `\left` pairs."""
+    depth = 0
+    for found in TOKEN.finditer(text):
+        if depth <= 0:
+            yield found
+        if found[0][0] in "{}\\":
+            depth += bool(_OPENS.match(found[0])) - bool(_CLOSES.match(found[0]))
+
+
+def _open_up(formula: str) -> tuple[str, str, str]:
+    """Return the start of an environment that only arranges lines, its body, and its end."""
+    formula = unwrap(formula)
+    found = _LINES.fullmatch(formula)
+    if found and not any(token[0].startswith(r"\end") for token in _outer_tokens(found[2])):
+        return found[1], found[2] + found[4].strip(), found[3]
+    return "", formula, ""
+
+
+def _is_separator(token: str) -> bool:
+    return token in _SEPARATORS or _WIDE_GAP.match(token) is not None
+
+
+def _cut(formula: str) -> list[str]:
+    """Cut after line breaks, wide gaps and commas. The parts add up to the formula's body."""
+    if not _MAY_BE_CUT.search(formula):
+        return []
+    body = _open_up(formula)[1]
+    starts, brackets, started = [0], 0, False
+    separators: list[str] = []
+    for found in _outer_tokens(body):
+        if _is_separator(token := found[0]):
+            separators.append(token)
+            continue
+        if separators and started and not EQUATION_NUMBER.match(body, found.start()):
+            wide = any(map(_WIDE_GAP.match, separators))
+            if wide or (brackets <= 0 and (separators[1:] or separators[0] in ",;")):
+                starts.append(found.start())
+                brackets = 0
+        separators, started = [], True
+        brackets += _BRACKETS.get(token, 0)
+    return [body[start:end] for start, end in pairwise([*starts, len(body)])] if starts[1:] else []
+
+
+def _take_separator(part: str) -> tuple[str, str]:
+    """Return a part without the separators at its end, and those."""
+    end = len(part)
+    for found in reversed(list(TOKEN.finditer(part))):
+        if not _is_separator(found[0]):
+            break
+        end = found.start()
+    return trim(part[:end]), part[end:]
+
+
+def _may_join(before: Found, gap: str, after: Found) -> bool:
+    return _BETWEEN.fullmatch(gap) is not None
+
+
+def _leftover(formula: Found, before: str, unused: str, after: str, shared: bool) -> Leftover:
+    """A statement of its own is surplus. Anything else was added to the formula beside it."""
+    text, separator = _take_separator(unused)
+    if before and after and shared and _ONLY_WORDS.fullmatch(text):
+        return "ignored"
+    own_line = "\\\\" in (_take_separator(before)[1] if before else separator)
+    relation = _RELATION.search(text)
+    if formula.display and (shared or own_line) and relation and key_of(text[: relation.start()]):
+        return "surplus"
+    return "added"
+
+
+def _write(reference: str, shares: Sequence[Share]) -> tuple[str, tuple[str, ...]]:
+    if len(shares) == 1 and not shares[0].parts:
+        return shares[0].formula.text, ()
+    opening, body, closing = _open_up(reference)
+    pieces = ["".join(share.parts) or _open_up(share.formula.text)[1] for share in shares]
+    text, separator = _take_separator(_joined(pieces, [share.gap for share in shares[1:]], body))
+    # A comma between two formulas is the first one's only if the reference says so.
+    if _PUNCTUATION.findall(separator) == _PUNCTUATION.findall(end := _take_separator(body)[1]):
+        text += end
+    lines = [
+        _aligned_like(line, model)
+        for line, model in zip_longest(_lines(text), _lines(body), fillvalue="")
+        if line.strip()
+    ]
+    text = trim(r" \\ ".join(lines))
+    return in_one_display(f"{opening} {text} {closing}" if opening else text), ()
+
+
+def _size(text: str) -> int:
+    return sum(len(token_key(token).strip("{},;")) for token in TOKEN.findall(text))
+
+
+def _joined(pieces: Sequence[str], gaps: Sequence[str], reference: str) -> str:
+    """Join the pieces, each with the space or line break that the reference has there."""
+    if not gaps:
+        return pieces[0]
+    parts = _cut(reference)
+    *junctions, size = accumulate(map(_size, pieces))
+    scale = _size(reference) / max(1, size)
+    separators = [" "] * len(gaps)
+    nearest = [2 + size / 10] * len(gaps)
+    for part, end in zip(parts[:-1], accumulate(map(_size, parts)), strict=False):
+        off, i = min((abs(junction * scale - end), i) for i, junction in enumerate(junctions))
+        separator = _take_separator(part)[1]
+        # In a wrong answer the places are not exact, and a line break matters most.
+        off -= 0.5 * ("\\\\" in separator)
+        if off < (nearest[i] if scale != 1 else min(nearest[i], 0.5)):
+            nearest[i], separators[i] = off, separator
+    text = ""
+    for written, gap, separator in zip(pieces, gaps, separators, strict=False):
+        piece, own = _take_separator(written)
+        wanted = _PUNCTUATION.findall(separator)
+        marks = _PUNCTUATION.findall(own) or [mark for mark in wanted if mark in gap]
+        # The reference's own punctuation stays only where the output has it too.
+        between = separator if marks == wanted else "".join(marks) + _PUNCTUATION.sub("", separator)
+        text += f"{piece}{between} "
+    return text + pieces[-1]
+
+
+def _lines(body: str) -> list[str]:
+    breaks = [found for found in _outer_tokens(body) if found[0].startswith("\\\\")]
+    starts, ends = [0, *(b.end() for b in breaks)], [*(b.start() for b in breaks), len(body)]
+    return [body[start:end] for start, end in zip(starts, ends, strict=True)]
+
+
+def _cells(line: str) -> list[str]:
+    edges = [-1, *(found.start() for found in outer_breaks(line) if found[0] == "&"), len(line)]
+    return [line[start + 1 : end] for start, end in pairwise(edges)]
+
+
+def _aligned_like(line: str, model: str) -> str:
+    """Give a line the alignment points of the reference's line, in place of its own."""
+    own, cells = _cells(line), _cells(model)
+    line = " ".join(own)
+    # In a line that differs, an `&` at the same place might part a command from its argument.
+    if len(cells) == 1 or key_of(line) != key_of(model):
+        return "&".join(own) if len(cells) > 1 else line
+    starts = [0, *(found.start() for found in list(_outer_tokens(line))[1:]), len(line)]
+    sizes = [0, *accumulate(_size(line[start:end]) for start, end in pairwise(starts))]
+    ends = accumulate(map(_size, cells[:-1]))
+    places = [starts[bisect_left(sizes, end, hi=len(sizes) - 1)] for end in ends]
+    return "&".join(line[start:end] for start, end in pairwise([0, *places, len(line)]))
+
+
+STANDARD = MatchRules(
+    find=find_formulas,
+    cut=_cut,
+    may_join=_may_join,
+    key=key_of,
+    write=_write,
+    most_parts=24,
+    threshold=0.55,
+    weigh_by_length=True,
+    cut_cost=0.2,
+    leftover=_leftover,
+)
