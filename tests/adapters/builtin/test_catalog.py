@@ -96,3 +96,20 @@ def test_a_missing_extra_is_named_unless_another_python_runs_the_model(resolve, 
     with pytest.raises(SetupError, match=rf"pip install '\.\[{extra}\]'"):
         resolve(f"{extra}:a/b")
     assert resolve(f"{extra}:a/b", python=sys.executable).name == "a/b"
+
+
+def test_pages_get_more_room_unless_the_user_has_chosen(resolve, tmp_path):
+    local, served = (resolve(name).asked_for(pages=True) for name in ("hf:a/b", "openai:a"))
+    assert local.options["max_tokens"] == served.options["max_tokens"] == "8192"
+    assert (local.batch_size, local.timeout, served.options["timeout"]) == (4, 14400, "3600.0")
+    assert "Markdown" in served.options["prompt"]
+    mine = {"options": {"prompt": "Read.", "max_tokens": "9"}, "timeout": 5, "batch_size": 2}
+    for name in ("hf:a/b", "openai:a"):
+        model = resolve(name, **mine)
+        on_pages = model.asked_for(pages=True)
+        assert on_pages.options.items() >= model.options.items()
+        assert (on_pages.timeout, on_pages.batch_size) == (model.timeout, 2)
+    bare = resolve("openai:a", options={"prompt": "none", "max_completion_tokens": "9"})
+    assert not {"prompt", "max_tokens"} & bare.asked_for(pages=True).options.keys()
+    (tmp_path / "mine.py").write_text("def predict(image): return ''")
+    assert resolve(tmp_path / "mine.py").asked_for(pages=True) == resolve(tmp_path / "mine.py")

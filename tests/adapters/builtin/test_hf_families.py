@@ -214,12 +214,12 @@ def nougat():
 def load(resolve, tmp_path):
     """Saves a model under a name that says nothing of its family, and loads that."""
 
-    def load(build, device="cpu", **options):
+    def load(build, device="cpu", pages=False, **options):
         torch.manual_seed(0)
         for part in build():
             part.save_pretrained(tmp_path / "mine")
         model = resolve(tmp_path / "mine", options={"max_tokens": "4", **options})
-        hf_model.load(device, **model.options)
+        hf_model.load(device, **model.asked_for(pages=pages).options)
         return hf_model.run_details()
 
     return load
@@ -292,6 +292,28 @@ def test_a_family_is_known_by_its_files_and_asked_in_its_own_way(
     assert answer_when_preferring("x", "</s>") == {"text": "x", "truncated": False}
 
 
+@pytest.mark.parametrize(
+    ("build", "options", "asked", "warns"),
+    [
+        (granite_docling, {}, "Convert this page to docling.", False),
+        (granite_docling, {"prompt": "Read."}, "Read.", False),
+        (granite_docling_v2, {}, "<doclang>", False),
+        (qwen_vl, {}, hf_model.PAGE_PROMPT, False),
+        (idefics3, {}, hf_model.PAGE_PROMPT, True),
+        (paddleocr_vl, {}, "OCR:", True),
+    ],
+)
+def test_a_family_has_its_own_prompt_for_pages(load, build, options, asked, warns):
+    details = load(build, pages=True, **options)
+    assert (details["prompt"], "prompt_note" in details) == (asked, warns)
+    assert len(hf_model.predict_batch([picture(), picture(12, 40)])) == 2
+
+
+def test_granite_docling_reads_a_page_in_tiles_and_keeps_its_tags(load):
+    assert load(granite_docling, pages=True)["processor_options"] == {}
+    assert answer_when_preferring("<formula>", "x", "</s>")["text"] == "<formula>x"
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("beams", ["1", "3"])
 @pytest.mark.parametrize(
@@ -348,7 +370,8 @@ def test_a_run_says_that_an_unknown_model_got_the_general_prompt(load, tmp_path)
     run = imbench.run(
         str(tmp_path / "mine"), data=rows, metrics=["cer"], options=options, out=tmp_path / "run"
     )
-    assert hf_model.UNKNOWN_FAMILY in json.loads((run.folder / "summary.json").read_text())["notes"]
+    note = hf_model.UNKNOWN_FAMILY.format(hf_model.DEFAULT_PROMPT)
+    assert note in json.loads((run.folder / "summary.json").read_text())["notes"]
 
 
 def test_a_processor_that_lacks_its_text_is_refused_before_the_first_row(load, tmp_path):
