@@ -18,6 +18,7 @@ from imbench.reports.html_pages import PLOTS, write_page
 from imbench.reports.published import published_context
 from imbench.reports.row_cards import CARDS, Rows, card_data, read_rows, verdict_columns
 from imbench.reports.run import confidence, findings, methods
+from imbench.reports.run.pages import page_data
 from imbench.reports.run.plots import latency_plot, plotted_slicings
 from imbench.storage import real_path
 
@@ -102,10 +103,14 @@ def write_report(run: StoredRun, published: Sequence[Path] = (), ids: Sequence[s
     rows = listed_rows(run, additions.inputs)
     listed = len(rows.columns["id"])
     placed = place(run, rows.columns if listed == summary.n else None)
+    pages = None
+    if any(rows.columns.get("page", ())):
+        pages = page_data(run, rows.columns, additions.inputs)
     return write_page(
         run.folder / REPORT,
         "run.html",
-        _PARTS,
+        (*_PARTS, "run_pages.js", "run_pages.css") if pages else _PARTS,
+        pages=pages,
         summary=summary,
         scores=scores,
         tiles=_tiles(scores),

@@ -18,8 +18,10 @@ function bytesOf(base64) {
 
 const pooled = once((id) => byId(id).textContent.split(" "));
 
-function pooledImage(number, alt = "") {
-  const base64 = pooled("card-images")[number];
+const unpacked = (base64) => new Response(new Response(bytesOf(base64)).body.pipeThrough(new DecompressionStream("deflate")));
+
+function pooledImage(number, alt = "", pool = "card-images") {
+  const base64 = pooled(pool)[number];
   return Object.assign(new Image(), {alt, src: `data:image/${base64.startsWith(btoa("RIF")) ? "webp" : "png"};base64,${base64}`});
 }
 
@@ -28,8 +30,7 @@ const loadedImage = once((number) => new Promise((resolve, reject) => {
 }));
 
 const blockOfLayouts = once(async (block) => {
-  const packed = new Response(bytesOf(pooled("card-layouts")[block])).body;
-  const numbers = new Int32Array(await new Response(packed.pipeThrough(new DecompressionStream("deflate"))).arrayBuffer());
+  const numbers = new Int32Array(await unpacked(pooled("card-layouts")[block]).arrayBuffer());
   const n = numbers.length / 3;
   const [images, x, y] = [0, 1, 2].map((column) => numbers.subarray(column * n, (column + 1) * n));
   const starts = [0];

@@ -64,13 +64,16 @@ function differenceList({table, i}) {
   return element("ul", "differences", ...items, mayBeCut && element("li", "faint", "There may be more: score the run again"));
 }
 
+function leftOutNote(what, id) {
+  const command = `imbench report . --row='${id.replaceAll("'", "'\\''")}'`;
+  return [faint(`${what} was left out to keep the report small. In the run's folder, this adds it: `),
+    element("code", "", command), " ", copyButton(command, "the command")];
+}
+
 function inputOf({table, i}) {
   const [number, id] = [table.input[i], table.id[i]];
   if (number >= 0) return [pooledImage(number, `The input of ${id}`)];
-  if (number !== LEFT_OUT) return null;
-  const command = `imbench report . --row='${id.replaceAll("'", "'\\''")}'`;
-  return [faint("It was left out to keep the page small. In the run's folder, this adds it to the report: "),
-    element("code", "", command), " ", copyButton(command, "the command")];
+  return number === LEFT_OUT ? leftOutNote("It", id) : null;
 }
 
 // Runs that saw the same image share one entry. Otherwise each has its own.

@@ -1,6 +1,7 @@
 // The filters and orders of a run's rows.
 const [run] = tables;
 const slicings = JSON.parse(byId("slicings").textContent);
+const pageTable = byId("page-table") && JSON.parse(byId("page-table").textContent);
 const everyRow = run.id.map((_, i) => i);
 const matched = run.verdicts[run.judge];
 
@@ -44,7 +45,7 @@ const lengthOf = (i) => tokensOf(textsOf(run, i).referenceTokens).length;
 
 const browser = browseRows({
   ids: run.id,
-  card: (i) => rowCard([{table: run, i}]),
+  card: (i) => rowCard([{table: run, i}], pageTable && pageNote(i)),
   texts: (i) => searchTexts(run, i),
   filters: [
     {key: "outcome", label: "Outcome", all: `All rows (${count(everyRow.length)})`, usual: "missed", follows: () => chosenMetric, options: [
@@ -58,6 +59,7 @@ const browser = browseRows({
       {value: `not-${name}`, label: `${name} ✗ but ${run.judge} ✓`, test: (i) => !holds[i] && matched[i]},
     ])},
     {key: "group", testFor: (name) => groups.get(name)},
+    {key: "rowsof", testFor: (id) => pageTable && ((i) => pageTable.pages[pageTable.ofRow[i]].id === id)},
     {key: "confusion", testFor: (label) => (i) => confusionsIn(i).includes(label)},
   ],
   orders: [
