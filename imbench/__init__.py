@@ -32,7 +32,7 @@ _MODULES = {
     "Scorer": "scoring.scorer",
     "Scores": "scoring.scores",
     "Suite": "api.suites",
-    "Totals": "scoring.totals",
+    "Totals": "scoring.scores",
     "compare": "api.comparing",
     "leaderboard": "api.comparing",
     "load": "api.runs",

@@ -40,7 +40,7 @@ def run(
     Args:
         model: What `--model` takes, or a function from a PIL image to LaTeX. A function runs in
             this process, and leaves a folder only if `out` is given.
-        limit: Use only this many rows, from the start.
+        limit: Use only this many rows, or pages, from the start.
         batch_size: Images for each call. With it, a function takes and returns lists.
         seed: The seed that the model is given.
         device: Such as "cpu" or "cuda:0". This and the next six are not for a function.
@@ -83,7 +83,8 @@ def run(
         python=None if python is None else os.fspath(python),
         seed=job.seed or 0,
     )
-    how = Predicting(resolved.asked_for(attention=attention), limit, retry_failed, repeat_check)
+    resolved = resolved.asked_for(attention=attention, pages=job.pages)
+    how = Predicting(resolved, limit, retry_failed, repeat_check)
     return Run(pipeline.run_model(job, how))
 
 

@@ -4,6 +4,7 @@ import random
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +13,18 @@ import numpy as np
 from imbench.adapters.in_process import call_model
 from imbench.adapters.prediction import Prediction
 from imbench.adapters.worker import seed_libraries
-from imbench.benchmark.job import Job
+from imbench.benchmark.job import Job, limited, model_inputs
 from imbench.benchmark.pipeline import Result, score_entries
 from imbench.benchmark.predictions.files import Entry, entries_digest, numbered, table_entries
+from imbench.benchmark.predictions.page_files import read_pages
 from imbench.benchmark.predictions.predicting import require_an_image
 from imbench.benchmark.store.provenance import ModelRecord, Provenance
 from imbench.benchmark.store.run_folder import require_usable
 from imbench.errors import InputError
 from imbench.formats.memory_tables import Records, memory_table
 from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset
+from imbench.manifests.describing import NO_OPTIONS
 from imbench.manifests.digests import content_digest
-from imbench.manifests.loading import first_rows
 from imbench.plurals import counted
 from imbench.scoring.scorer import References, as_samples, as_texts
 
@@ -34,10 +36,11 @@ def run_callable(
         require_usable(job.out, {})
     with job.started() as job:
         whole = job.load(need_images=True)
-        dataset = whole if limit is None else first_rows(whole, limit)
-        require_an_image(dataset.samples)
+        dataset = limited(whole, limit)
+        images = model_inputs(dataset).samples
+        require_an_image(images)
         with _seeded(job.seed):
-            predictions = list(call_model(model, dataset.samples, batch_size))
+            predictions = list(call_model(model, images, batch_size))
         name = getattr(model, "__name__", type(model).__name__)
         return _score(job, dataset, numbered(predictions), name, partial=dataset is not whole)
 
@@ -64,7 +67,10 @@ def score_table(job: Job, records: Records, references: References | None) -> Re
             if references is None
             else _of(job, references)
         )
-        entries = table_entries(table.rows(), table.path, dataset, job.tables)
+        if job.pages:
+            entries = read_pages(table, dataset, job.tables)
+        else:
+            entries = table_entries(table.rows(), table.path, dataset, job.tables)
         return _score(job, dataset, entries, "predictions", partial=False)
 
 
@@ -76,16 +82,23 @@ def score_texts(
         if isinstance(texts, Mapping):
             ids, given = list(map(str, texts)), as_texts(texts.values(), "predictions")
         else:
-            ids, given = [sample.id for sample in dataset.samples], as_texts(texts, "predictions")
+            ids = [sample.id for sample in dataset.pages or dataset.samples]
+            given = as_texts(texts, "predictions")
         if len(given) != len(ids):
+            kind = "page" if dataset.pages else "reference"
             raise InputError(
-                f"Got {counted(len(given), 'prediction')} for {counted(len(ids), 'reference')}."
+                f"Got {counted(len(given), 'prediction')} for {counted(len(ids), kind)}."
             )
         entries = numbered(map(Prediction, ids, given))
         return _score(job, dataset, entries, "predictions", partial=False)
 
 
 def _of(job: Job, references: References) -> Dataset:
+    if job.pages:
+        texts = as_texts(references, "references")
+        rows = [{"id": str(i), "reference": text} for i, text in enumerate(texts)]
+        table = memory_table("references", rows, ())
+        return replace(job, records=table).load_with(NO_OPTIONS, need_images=False)
     if not (samples := tuple(as_samples(references))):
         raise InputError("There are no references.")
     digest = content_digest((row.id, row.reference, *row.other_references) for row in samples)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -14,10 +15,14 @@ from imbench.errors import InputError
 from imbench.formats.memory_tables import MemoryTable, Records, memory_table
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions
+from imbench.manifests.digests import content_digest
 from imbench.manifests.errata import Errata, load_errata
 from imbench.manifests.images.perturbations import Perturbation, parse_perturbation
+from imbench.manifests.layouts.pages import load_pages
+from imbench.manifests.loading import first_rows
 from imbench.metrics.catalog import MetricChoice
 from imbench.metrics.evidence import SettingOptions
+from imbench.plurals import counted
 from imbench.progress import Progress
 from imbench.scoring.pairing import ExtractChoice
 from imbench.scoring.scorer import Scorer
@@ -52,6 +57,7 @@ class JobOptions(ScorerOptions, total=False):
     errata: PathLike | Records | None
     scheduler: str | None
     perturb: str | None
+    pages: bool
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,8 @@ class Job:
     """A suite reads `data` once, and gives it to each of its jobs."""
     perturbation: Perturbation | None = None
     cluster: "Cluster | None" = None
+    pages: bool = False
+    """If this is set, the model reads whole pages, and each prediction is a page's Markdown."""
 
     @property
     def source(self) -> str:
@@ -99,7 +107,10 @@ class Job:
 
     def load_with(self, tables: TableOptions, *, need_images: bool) -> Dataset:
         data = self.records or self.source
-        dataset = self.loaded or load_data(
+        load = (
+            partial(load_pages, rules=self.scorer.protocol.page_rules) if self.pages else load_data
+        )
+        dataset = self.loaded or load(
             data, self.split, need_images=need_images, progress=self.progress, options=tables
         )
         return self.checked(dataset).perturbed(self.perturbation)
@@ -118,6 +129,33 @@ class Job:
             if cluster:
                 cluster.check(self.scorer)
             yield replace(self, scheduler=None, cluster=cluster) if cluster else self
+
+
+def model_inputs(dataset: Dataset) -> Dataset:
+    """Return the dataset as a model sees it: with its pages as the rows, if it has pages."""
+    if not dataset.pages:
+        return dataset
+    pages = tuple(replace(page, perturbation=dataset.perturbation) for page in dataset.pages)
+    return replace(dataset, samples=pages, pages=())
+
+
+def limited(dataset: Dataset, limit: int | None) -> Dataset:
+    """Keep the first pages, or else the first rows. With no more than those, return `dataset`."""
+    if limit is None or limit >= len(dataset.pages or dataset.samples):
+        return dataset
+    if not dataset.pages:
+        return first_rows(dataset, limit)
+    pages = dataset.pages[:limit]
+    ids = {page.id for page in pages}
+    if not (samples := tuple(row for row in dataset.samples if row.page in ids)):
+        raise InputError(
+            f"{dataset.name} has no formula in its first {counted(limit, 'page')}. Raise the limit."
+        )
+    note = f"Only the first {limit:,} of {len(dataset.pages):,} pages are used."
+    digest = content_digest((dataset.digest, page.id) for page in pages)
+    return replace(
+        dataset, samples=samples, pages=pages, digest=digest, notes=(note, *dataset.notes)
+    )
 
 
 def reach_cluster(scheduler: str | None) -> AbstractContextManager["Cluster | None"]:
@@ -165,6 +203,7 @@ def make_job(
         errata=load_errata(options.get("errata"), tables.encoding),
         seed=seed,
         perturbation=perturbation,
+        pages=bool(options.get("pages")),
     )
 
 

@@ -12,12 +12,13 @@ from imbench.adapters.model import Model
 from imbench.adapters.prediction import Prediction
 from imbench.adapters.redaction import redact_text, secrets_of
 from imbench.benchmark.evaluating.evaluation import Evaluation, evaluate, run_recipe
+from imbench.benchmark.evaluating.pictures import load_as_stored
 from imbench.benchmark.evaluating.subsets import (
     TrainingOverlap,
     find_training_overlap,
     load_training,
 )
-from imbench.benchmark.job import Job
+from imbench.benchmark.job import Job, limited, model_inputs
 from imbench.benchmark.predictions.files import (
     Entry,
     control_character_notes,
@@ -30,6 +31,7 @@ from imbench.benchmark.predictions.files import (
 )
 from imbench.benchmark.predictions.matching import Matched, match
 from imbench.benchmark.predictions.model_changes import changed_identity, model_identity
+from imbench.benchmark.predictions.page_files import read_pages
 from imbench.benchmark.predictions.predicting import (
     Predicting,
     inference_record,
@@ -45,7 +47,6 @@ from imbench.errors import InputError
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import TableOptions, is_named
 from imbench.manifests.digests import content_digest, file_checksum
-from imbench.manifests.loading import first_rows
 from imbench.storage import real_path
 
 Result = StoredRun | Evaluation
@@ -62,8 +63,9 @@ def run_model(job: Job, how: Predicting) -> StoredRun:
     model = how.model
     with job.started() as job:
         whole = job.load(need_images=True)
-        dataset = first_rows(whole, how.limit) if how.limit else whole
-        require_an_image(dataset.samples)
+        dataset = limited(whole, how.limit)
+        images = model_inputs(dataset)
+        require_an_image(images.samples)
         identity = _identity_to_continue(job, how, run_identity(model, dataset))
         folder = _folder(job, model.name, identity, finished_too=how.retry_failed)
         inputs, overlap = _inputs(job, dataset, folder), _training_overlap(job, dataset)
@@ -71,7 +73,7 @@ def run_model(job: Job, how: Predicting) -> StoredRun:
         recipe = run_recipe(job.scorer, pictures=True)
 
         def render_ahead(rows: Sequence[Prediction]) -> None:
-            if not job.cluster:
+            if not (job.cluster or job.pages):
                 texts = [row.scored_text for row in rows]
                 job.scorer.render_ahead(texts, [samples[row.id] for row in rows], recipe)
 
@@ -80,9 +82,9 @@ def run_model(job: Job, how: Predicting) -> StoredRun:
         with run_folder.claim(folder, identity, inputs, finished_too=how.retry_failed):
             if job.cluster:
                 how = replace(how, places=job.cluster.places())
-            record = predict_all(folder, dataset.samples, how, job.progress, render_ahead)
+            record = predict_all(folder, images.samples, how, job.progress, render_ahead)
             entries = _entries(folder, secrets_of(model.options))
-            matched = match(dataset, entries, folder / run_folder.PREDICTIONS)
+            matched = match(images, entries, folder / run_folder.PREDICTIONS)
             provenance = Provenance(
                 model_record(model, record), dataset is not whole, inference_record(record)
             )
@@ -137,11 +139,15 @@ def score_path(job: Job, path: Path) -> Result:
     with job.started() as job:
         if path.is_dir():
             dataset = job.load(need_images=False)
-            entries = read_folder(path, dataset, job.tables.encoding)
+            entries = (
+                read_pages(path, dataset, job.tables)
+                if job.pages
+                else read_folder(path, dataset, job.tables.encoding)
+            )
             model = ModelRecord(real_path(path).name, entries_digest(entries))
         else:
             dataset = job.load_with(job.tables, need_images=False)
-            entries = read_predictions(path, dataset, job.tables)
+            entries = (read_pages if job.pages else read_predictions)(path, dataset, job.tables)
             model = ModelRecord(Path(path.name.removesuffix(".gz")).stem, file_checksum(path))
         return score_entries(job, dataset, path, entries, Provenance(model))
 
@@ -154,15 +160,20 @@ def score_run(job: Job, folder: Path) -> Result:
     data = job.data or stored.data()
     if not job.data and not is_named(data) and not Path(data).exists():
         raise InputError(f"The data of {folder} was {data}, which is not there. Give --data.")
-    tables = _tables_again(job.tables, stored)
-    placed = replace(job, data=data, split=job.split or before.dataset.split, tables=tables)
+    if job.pages and not before.pages:
+        raise InputError(f"The run in {folder} is on single formulas. Leave out --pages.")
+    tables, split = _tables_again(job.tables, stored), job.split or before.dataset.split
+    placed = replace(job, data=data, split=split, tables=tables, pages=bool(before.pages))
     with placed.started() as placed:
         dataset = placed.load_with(tables, need_images=False)
         if before.perturbation:
             dataset = dataset.perturbed(before.applied_perturbation())
         require_columns(job.tables, dataset.columns, data)
-        first = first_rows(dataset, before.n)
-        if first.digest == before.dataset.digest:
+        first = as_before = limited(dataset, before.inputs)
+        if before.pages and before.pages.rules != job.scorer.protocol.page_rules:
+            # Other rules make other rows of the same truth.
+            as_before = limited(load_as_stored(data, before, tables), before.inputs)
+        if as_before.digest == before.dataset.digest:
             dataset = first
         elif not job.data and dataset.split == before.dataset.split:
             raise InputError(
@@ -177,7 +188,7 @@ def score_run(job: Job, folder: Path) -> Result:
 def score_entries(
     job: Job, dataset: Dataset, path: Path, entries: Sequence[Entry], provenance: Provenance
 ) -> Result:
-    matched = match(dataset, entries, path)
+    matched = match(model_inputs(dataset), entries, path)
     dataset = replace(
         dataset, notes=(*dataset.notes, *control_character_notes(matched.predictions))
     )

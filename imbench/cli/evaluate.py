@@ -132,6 +132,11 @@ _job_options = together(
         help="A built-in name, manifest, folder or table.  [default: the protocol's dataset]",
     ),
     click.option("--split", metavar="S", help="[default: test]"),
+    click.option(
+        "--pages",
+        is_flag=True,
+        help="The model reads whole pages and writes Markdown. Score the formulas in it.",
+    ),
     table_options,
     click.option(
         "--out",
@@ -191,7 +196,9 @@ _job_options = together(
 @click.command()
 @model_options
 @_job_options
-@click.option("--limit", type=click.IntRange(1), metavar="N", help="Use only the first N rows.")
+@click.option(
+    "--limit", type=click.IntRange(1), metavar="N", help="Use only the first N rows, or pages."
+)
 @single_option(
     "--perturb",
     "NAME[=STRENGTH]",
@@ -212,7 +219,7 @@ def run(attention: bool, as_json: bool, **given: Any) -> None:
     from imbench.benchmark.pipeline import run_model
     from imbench.benchmark.predictions.predicting import Predicting
 
-    resolved = model_from(given).asked_for(attention=attention)
+    resolved = model_from(given).asked_for(attention=attention, pages=given["pages"])
     how = Predicting(resolved, *map(given.pop, ("limit", "retry_failed", "repeat_check")))
     with _job(_command_line(dict(resolved.options)), **given) as job:
         stored = run_model(job, how)

@@ -24,13 +24,15 @@ SUBSET_METRICS_A_TABLE = 5
 
 def describe_scores(summary: Summary) -> str:
     dataset, protocol = summary.dataset, summary.protocol
+    size = counted(summary.n, "row")
+    if summary.pages:
+        size = f"{counted(summary.n, 'formula')} on {counted(summary.pages.n, 'page')}"
     title = (
-        f"{summary.model.name} on {dataset.name} ({dataset.split}, "
-        f"{counted(summary.n, 'row')}), protocol {protocol.name}"
+        f"{summary.model.name} on {dataset.name} ({dataset.split}, {size}), "
+        f"protocol {protocol.name}"
     )
     rows = [("metric", "score", "95% interval", "ceiling", "original scripts")]
     rows += [(r.label, r.value, r.interval, r.ceiling, r.original) for r in score_rows(summary)]
-    statuses = ", ".join(f"{count:,} {status}" for status, count in summary.statuses.items())
     lines = [title, "", table(rows), ""]
     if subsets := subset_rows(summary):
         for start in range(2, len(subsets[0]), SUBSET_METRICS_A_TABLE):
@@ -47,11 +49,34 @@ def describe_scores(summary: Summary) -> str:
     ):
         if cells:
             lines += [table(cells), *sentences, ""]
-    lines += [f"Rows: {statuses}.", *reading_sentences(summary)]
-    for finding in row_findings(summary):
-        more = ", ..." if finding.count > 3 else ""
-        lines.append(f"{finding.label}: {finding.count:,} ({', '.join(finding.ids[:3])}{more})")
+    lines += [*_page_lines(summary), _statuses("Rows", summary.statuses)]
+    lines += reading_sentences(summary)
+    lines += [_listed(found.label, found.count, found.ids) for found in row_findings(summary)]
     return "\n".join([*lines, *inference_sentences(summary), *summary.notes])
+
+
+def _statuses(label: str, counts: dict[str, int]) -> str:
+    return f"{label}: {', '.join(f'{count:,} {status}' for status, count in counts.items())}."
+
+
+def _listed(label: str, count: int, names: list[str]) -> str:
+    return f"{label}: {count:,} ({', '.join(names[:3])}{', ...' if count > 3 else ''})"
+
+
+def _page_lines(summary: Summary) -> list[str]:
+    if not (pages := summary.pages):
+        return []
+    listings = {
+        "Missing pages": pages.missing,
+        "Failed pages": pages.failed,
+        "Formulas not found": pages.not_found,
+    }
+    return [
+        _statuses("Pages", pages.statuses),
+        *(_listed(label, some.count, some.ids) for label, some in listings.items() if some.count),
+        f"Surplus displays, which no reference took: {summary.surplus:,}",
+        *(f"  {one.page}: {' '.join(one.formula.split()):.70}" for one in pages.surplus[:3]),
+    ]
 
 
 def describe_standing(run: StoredRun) -> str:

@@ -1,4 +1,4 @@
-"""95% intervals. Rows that share a reference are one unit, because test sets repeat formulas."""
+"""95% intervals. They resample units: groups of rows that are not independent of each other."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -39,13 +39,17 @@ class Bootstrap:
         return self.value - self.error * np.quantile(self.deviations, TAILS)
 
 
-def unit_of(row_id: str, reference: str) -> str:
-    """An empty reference stands for a formula that was lost, so no two are the same one."""
+def formula_unit(row_id: str, reference: str) -> str:
+    """Name the unit of a row that is in no larger group: its formula, which test sets repeat.
+
+    An empty reference stands for a formula that was lost, so no two are the same one.
+    """
     return reference if reference.strip() else f"\0{row_id}"
 
 
 def units_of(samples: Iterable[Sample]) -> list[str]:
-    return [unit_of(sample.id, sample.reference) for sample in samples]
+    """Name each row's unit. This alone decides which rows are resampled together."""
+    return [sample.page or formula_unit(sample.id, sample.reference) for sample in samples]
 
 
 def unit_numbers(units: Sequence[str]) -> NDArray[np.int64]:

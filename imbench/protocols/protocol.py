@@ -18,6 +18,7 @@ from imbench.metrics.metric import Metric
 from imbench.protocols.catalog import builtin_protocols
 from imbench.protocols.protocol_file import (
     FORMAT,
+    PageRules,
     ProtocolFile,
     TextTable,
     builtin_files,
@@ -45,6 +46,8 @@ class Protocol:
     """Only a user's file has one. A built-in protocol is known by its name and version."""
     only_with_tex: tuple[str, ...] = ()
     """These metrics are left out on a machine that has no TeX."""
+    page_rules: PageRules = "standard"
+    """These rules find and match the formulas of whole pages."""
 
     @property
     def signature(self) -> str:
@@ -106,6 +109,7 @@ def _read(path: Path, *, builtin: bool) -> Protocol:
         Template(preamble, render.paper_mm, own=own),
         "" if builtin else hashlib.sha256(content.encode()).hexdigest(),
         file.only_with_tex,
+        file.pages.rules,
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
@@ -45,6 +45,13 @@ class RenderTable(TomlTable, frozen=True):
             )
 
 
+PageRules = Literal["standard", "omnidocbench"]
+
+
+class PagesTable(TomlTable, frozen=True):
+    rules: PageRules = "standard"
+
+
 class OtherRecipe(TomlTable, frozen=True):
     """This is another tool's way to score the same data, and why its figures differ."""
 
@@ -78,6 +85,7 @@ class ProtocolFile(TomlTable, frozen=True):
     dataset: Text = ""
     original: Text = ""
     text: TextTable = TextTable()
+    pages: PagesTable = PagesTable()
     published: PublishedTable = field(default_factory=PublishedTable)
 
 

@@ -48,6 +48,8 @@ def scope(comparison: Comparison) -> str:
     """Name the data and the protocol. The result holds users' text."""
     summary = comparison.candidate.summary
     rows = counted(summary.n, "row")
+    if summary.pages:
+        rows += f" on {counted(summary.pages.n, 'page')}"
     if summary.partial:
         rows = f"partial, {rows}"
     return (
@@ -166,6 +168,9 @@ def remarks(comparison: Comparison) -> list[str]:
 def caveats(comparison: Comparison) -> Iterator[str]:
     """Say what a reader of the verdict must know: what may be noise, and that runs are partial."""
     yield from noise_sentences(comparison)
+    before, after = comparison.baseline.summary.surplus, comparison.candidate.summary.surplus
+    if before is not None and after is not None and (before or after):
+        yield f"Surplus displays: {before:,} in the baseline, {after:,} in the candidate."
     if comparison.candidate.summary.partial:
         yield "Both runs are partial: --limit left out the rest of the rows."
 

@@ -11,7 +11,9 @@ from typing import Any, Self, Unpack
 
 from imbench.errors import InputError
 from imbench.formats.memory_tables import has_columns
+from imbench.formats.pages import Page, formulas_in
 from imbench.manifests.dataset import Sample
+from imbench.manifests.layouts.pages import _rows
 from imbench.metrics.catalog import EVIDENCE, MetricChoice, find_metrics
 from imbench.metrics.evidence import SettingOptions, Settings, Tools, Workspace
 from imbench.metrics.metric import Metric
@@ -20,6 +22,8 @@ from imbench.plurals import counted
 from imbench.progress import Progress
 from imbench.protocols.protocol import Protocol, load_protocol
 from imbench.renderers.sandbox.programs import INSTALL_TEX
+from imbench.scoring.page_scores import PageScores
+from imbench.scoring.pages import match_pages, matching_signature
 from imbench.scoring.pairing import ExtractChoice, load_extractor, make_pairs, rows_of
 from imbench.scoring.scores import Scores, Totals, pickled_by_value
 from imbench.scoring.shard import Recipe, ScoredRows
@@ -77,6 +81,7 @@ class Scorer:
     Args:
         protocol: The name of a built-in protocol, or the path of your own.
         metrics: Names, `Metric` objects, functions or `FILE.py:NAME`. By default, the protocol's.
+        pages: If set, predictions and references are whole pages of Markdown.
         extract: How the formula is taken from a model's text: "auto", "none" or a function.
         normalizer: A function that replaces the protocol's normaliser for the text metrics.
         normalize: Whether predictions are normalised: "auto", "always" or "never".
@@ -94,6 +99,7 @@ class Scorer:
         protocol: str | os.PathLike[str] | Protocol = "standard",
         metrics: MetricChoice | Iterable[MetricChoice] | None = None,
         *,
+        pages: bool = False,
         extract: ExtractChoice = "auto",
         normalizer: str | Callable[[str], str] | None = None,
         **settings: Unpack[SettingOptions],
@@ -102,7 +108,7 @@ class Scorer:
             protocol = load_protocol(os.fspath(protocol))
         if normalizer is not None:
             protocol = replace(protocol, reading=protocol.reading.with_normalizer(normalizer))
-        self.protocol = protocol
+        self.protocol, self.pages = protocol, pages
         chosen = protocol.metrics if metrics is None else find_metrics(metrics)
         left_out = (
             protocol.only_with_tex if metrics is None and not shutil.which("pdflatex") else ()
@@ -114,7 +120,10 @@ class Scorer:
         for note in self.notes:
             logging.getLogger("imbench").warning(note)
         self.recipe = Recipe(protocol, self.metrics, load_extractor(extract), Settings(**settings))
-        self._totals = Totals(self.metrics, self.recipe.label, 0, {})
+        self._label = self.recipe.label
+        if pages:
+            self._label += f" pages:{matching_signature(protocol.page_rules)}"
+        self._totals = Totals(self.metrics, self._label, 0, {})
 
     def score(self, predictions: Iterable[str], references: References) -> Scores:
         """Score a batch, and leave the sums as they are.
@@ -124,14 +133,31 @@ class Scorer:
             references: A formula for each prediction, or a list of accepted formulas.
 
         Returns:
-            `scores` has each metric in percent, and `rows` its value for each pair.
+            `scores` has each metric in percent, and `rows` its value for each pair. For pages,
+            `rows` has a value for each formula of the truth, and `rewards` one for each page.
         """
         texts, samples = as_texts(predictions, "predictions"), as_samples(references)
         if len(texts) != len(samples):
             raise InputError(
                 f"Got {counted(len(texts), 'prediction')} for {counted(len(samples), 'reference')}."
             )
-        return self.score_samples(texts, samples)
+        return (
+            self._score_pages(texts, samples) if self.pages else self.score_samples(texts, samples)
+        )
+
+    def _score_pages(self, markdowns: list[str], truths: list[Sample]) -> PageScores:
+        if any(truth.other_references for truth in truths):
+            raise InputError("Give the truth of each page as one string of Markdown.")
+        rules = self.protocol.page_rules
+        rows = [
+            row
+            for truth in truths
+            for row in _rows(Page(truth.id, formulas_in(truth.reference)), rules)
+        ]
+        by_page = {truth.id: text for truth, text in zip(truths, markdowns, strict=True)}
+        found = match_pages(by_page, rows, rules, self.recipe.settings.jobs)
+        scores = self.score_samples(found.answers, found.samples)
+        return PageScores(scores, self._label, found.pages, [truth.reference for truth in truths])
 
     def update(self, predictions: Iterable[str], references: References) -> Scores:
         """Do what `score` does, and add the batch to the sums. Their memory does not grow.
@@ -160,7 +186,7 @@ class Scorer:
     def reset(self) -> None:
         """Forget the sums, and keep the tools."""
         with self._here.lock:
-            self._totals = Totals(self.metrics, self.recipe.label, 0, {})
+            self._totals = Totals(self.metrics, self._label, 0, {})
 
     def score_samples(
         self,
@@ -179,6 +205,13 @@ class Scorer:
                 recipe, rows, tools, cluster, lambda done: progress("score", done, len(rows))
             )
             fields = _signature_fields(recipe, scored, tools)
+        if samples and samples[0].page:
+            for own in fields.values():
+                own["pages"] = matching_signature(self.protocol.page_rules)
+            ways = scored.columns["answer_found"]
+            ways[:] = [
+                way if row.text else "not_found" for row, way in zip(rows, ways, strict=True)
+            ]
         return Scores(recipe, predictions, samples, scored, fields)
 
     def score_extra(

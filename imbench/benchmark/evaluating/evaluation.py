@@ -7,6 +7,7 @@ from pathlib import Path
 
 from imbench import __version__
 from imbench.benchmark.evaluating import summarizing
+from imbench.benchmark.evaluating.pages import PageResults, formula_rows
 from imbench.benchmark.evaluating.pictures import run_pictures
 from imbench.benchmark.evaluating.rescoring import (
     CorrectedScores,
@@ -15,7 +16,7 @@ from imbench.benchmark.evaluating.rescoring import (
     score_corrected,
 )
 from imbench.benchmark.evaluating.subsets import TrainingOverlap, subset_scores, training_record
-from imbench.benchmark.job import Job
+from imbench.benchmark.job import Job, model_inputs
 from imbench.benchmark.predictions.matching import Matched
 from imbench.benchmark.predictions.predicting import latency_record, total_usage
 from imbench.benchmark.store import run_folder
@@ -31,6 +32,7 @@ from imbench.metrics.text import EXACT_MATCH, TOKENS
 from imbench.metrics.trees.metrics import VERDICTS
 from imbench.protocols.original.figures import Original, Submission
 from imbench.protocols.tools import original_figures, submitted_texts
+from imbench.scoring.pages import match_pages
 from imbench.scoring.scorer import Scorer
 from imbench.scoring.scores import Scores
 from imbench.scoring.shard import Recipe
@@ -46,6 +48,7 @@ class Evaluation:
     command: str
     overlap: TrainingOverlap | None
     original: Original
+    pages: PageResults | None = None
     candidates: ScoredCandidates | None = None
     corrected: CorrectedScores | None = None
 
@@ -80,6 +83,8 @@ class Evaluation:
         rows = self.dataset.samples, self.matched.predictions, self.columns["missed"]
         pictures = run_pictures(*rows, self.scores.details.pictures)
         write_pictures(folder / run_folder.PICTURES, pictures)
+        if self.pages:
+            write_table(folder / run_folder.PAGES, self.pages.columns(self.columns["missed"]))
 
     @cached_property
     def summary(self) -> Summary:
@@ -89,7 +94,8 @@ class Evaluation:
             self.matched.predictions,
             scores.statistics,
         )
-        original, provenance = self.original, self.provenance
+        original, provenance, pages = self.original, self.provenance, self.pages
+        calls = pages.predictions if pages else predictions
         versions = self.scorer.tools.versions()
         return Summary(
             format=run_folder.FORMAT,
@@ -99,6 +105,8 @@ class Evaluation:
             ids=summarizing.unmatched_ids(self.matched),
             headline=scores.metrics[0].name,
             metrics=summarizing.metric_entries(scores, dataset),
+            surplus=pages.surplus if pages else None,
+            pages=pages.record(predictions) if pages else None,
             subsets=subset_scores(statistics, samples),
             training=training_record(self.overlap, statistics, samples) if self.overlap else None,
             errata=self.corrected.record if self.corrected else None,
@@ -116,6 +124,7 @@ class Evaluation:
             references=summarizing.reference_faults(scores),
             notes=[
                 *summarizing.notes(dataset, self.scorer, scores),
+                *(pages.notes() if pages else ()),
                 *_prompt_notes(provenance.model),
             ],
             dataset=DatasetRecord(
@@ -134,8 +143,8 @@ class Evaluation:
             perturbation=str(dataset.perturbation or ""),
             predicted_by=provenance.predicted_by,
             command=self.command,
-            latency=latency_record(predictions),
-            usage=total_usage(predictions),
+            latency=latency_record(calls),
+            usage=total_usage(calls),
             toolchain=ToolchainRecord(**versions) if versions else None,
             imbench=__version__,
             python=platform.python_version(),
@@ -168,8 +177,15 @@ def evaluate(
     provenance: Provenance,
     overlap: TrainingOverlap | None,
 ) -> Evaluation:
+    """Score the predictions. If the dataset has pages, `matched` has one for each page."""
     scorer, errata, progress = job.scorer, job.errata, job.progress
-    tool = scorer.protocol.original
+    tool, pages = scorer.protocol.original, None
+    if dataset.pages:
+        markdowns = {page.id: page.scored_text for page in matched.predictions}
+        rules = scorer.protocol.page_rules
+        answered = match_pages(markdowns, dataset.samples, rules, scorer.recipe.settings.jobs)
+        matched, pages = formula_rows(model_inputs(dataset).samples, matched, answered, rules)
+        dataset = replace(dataset, samples=tuple(answered.samples))
     submission = Submission(dataset.samples, matched.predictions, matched.entries)
     scores = scorer.score_samples(
         [prediction.scored_text for prediction in matched.predictions],
@@ -180,7 +196,9 @@ def evaluate(
         cluster=job.cluster,
     )
     original = original_figures(tool, submission, scores.details.shares).only(scores)
-    found = Evaluation(dataset, matched, scorer, scores, provenance, job.command, overlap, original)
+    found = Evaluation(
+        dataset, matched, scorer, scores, provenance, job.command, overlap, original, pages
+    )
     judge, hits, corrected = found.judge, found.hits, None
     if errata:
         signatures = summarizing.run_signatures(scores, dataset)

@@ -4,20 +4,26 @@ import base64
 import io
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from imbench.adapters.prediction import Prediction
+from imbench.benchmark.job import limited
 from imbench.benchmark.store.pictures_table import Pictures
 from imbench.benchmark.store.samples_table import Columns
 from imbench.benchmark.store.stored_run import StoredRun
+from imbench.benchmark.store.summary import Summary
 from imbench.errors import InputError
-from imbench.manifests.dataset import Sample
+from imbench.manifests.dataset import Dataset, Sample
+from imbench.manifests.describing import TableOptions
 from imbench.manifests.images.loading import ImageError, load_image
-from imbench.manifests.loading import first_rows, load_dataset
+from imbench.manifests.layouts.pages import load_pages
+from imbench.manifests.loading import load_dataset
 from imbench.scoring.pictures import RowPictures
 
 THUMBNAIL = (800, 320)
+PAGE_THUMBNAIL = (700, 1000)
 INPUT_BYTES = 6_000_000
-"""This is the budget for the input images of one run. Misses come first."""
+"""This is the budget for the input images of one run, and again for its pages."""
 
 
 def run_pictures(
@@ -26,15 +32,7 @@ def run_pictures(
     missed: Sequence[bool],
     renders: RowPictures | None,
 ) -> Pictures:
-    inputs: list[bytes | None] = [None] * len(samples)
-    left_out, spent = [False] * len(samples), 0
-    for i in sorted(range(len(samples)), key=lambda i: not missed[i]):
-        if spent >= INPUT_BYTES:
-            left_out[i] = samples[i].image is not None
-        elif samples[i].image:
-            with suppress(ImageError):
-                inputs[i] = image = _thumbnail(samples[i])
-                spent += len(image)
+    inputs, left_out = _thumbnails(samples, missed, THUMBNAIL)
     columns: Columns = {
         "input": inputs,
         "input_left_out": left_out,
@@ -45,15 +43,38 @@ def run_pictures(
     return Pictures(columns | renders.columns, renders.glyphs) if renders else Pictures(columns, [])
 
 
+def page_pictures(pages: Sequence[Sample], misses: Sequence[int]) -> list[bytes | None]:
+    return _thumbnails(pages, misses, PAGE_THUMBNAIL)[0]
+
+
+def _thumbnails(
+    samples: Sequence[Sample], misses: Sequence[int], size: tuple[int, int]
+) -> tuple[list[bytes | None], list[bool]]:
+    """Give each image within the budget, and say which were left out. Misses come first."""
+    inputs: list[bytes | None] = [None] * len(samples)
+    left_out, spent = [False] * len(samples), 0
+    for i in sorted(range(len(samples)), key=lambda i: -misses[i]):
+        if spent >= INPUT_BYTES:
+            left_out[i] = samples[i].image is not None
+        elif samples[i].image:
+            with suppress(ImageError):
+                inputs[i] = image = _thumbnail(samples[i], size)
+                spent += len(image)
+    return inputs, left_out
+
+
+def load_as_stored(data: str, summary: Summary, options: TableOptions) -> Dataset:
+    """Load a stored run's data as that run did, so that its digest can be checked."""
+    load = partial(load_pages, rules=summary.pages.rules) if summary.pages else load_dataset
+    return load(data, summary.dataset.split, need_images=False, options=options)
+
+
 def inputs_again(run: StoredRun, places: Sequence[int]) -> dict[int, bytes]:
     """Read from the run's data the input images of these rows, which the budget left out."""
     if not places:
         return {}
     summary, data = run.summary, run.data()
-    whole = load_dataset(
-        data, summary.dataset.split, need_images=False, options=run.table_options()
-    )
-    dataset = first_rows(whole, summary.n)
+    dataset = limited(load_as_stored(data, summary, run.table_options()), summary.inputs)
     if dataset.digest != summary.dataset.digest:
         raise InputError(f"{data} has changed since the run in {run.folder}. Restore it.")
     if summary.perturbation:
@@ -61,9 +82,9 @@ def inputs_again(run: StoredRun, places: Sequence[int]) -> dict[int, bytes]:
     return {i: _thumbnail(dataset.samples[i]) for i in places if dataset.samples[i].image}
 
 
-def _thumbnail(sample: Sample) -> bytes:
+def _thumbnail(sample: Sample, size: tuple[int, int] = THUMBNAIL) -> bytes:
     image = load_image(sample)
-    image.thumbnail(THUMBNAIL)
+    image.thumbnail(size)
     file = io.BytesIO()
     image.save(file, "WEBP", quality=60, method=0)
     return file.getvalue()

@@ -16,7 +16,7 @@ from imbench.errors import InputError
 from imbench.latex.text import readable
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images.loading import FORMATS
-from imbench.metrics.intervals import unit_of
+from imbench.metrics.intervals import formula_unit, units_of
 from imbench.metrics.metric import Floats, Metric, ratio
 from imbench.scoring.scores import Scores
 from imbench.storage import replacing
@@ -25,6 +25,8 @@ Columns = dict[str, Any]
 """Each is a list. Until it is stored, a column of statistics is an array."""
 
 _GROUP_ROWS = 1000
+_UNIT = "resampling_unit"
+"""A run has this column only if the unit of some row is not its formula."""
 
 
 def sample_columns(
@@ -41,6 +43,10 @@ def sample_columns(
         "prediction": [prediction.text for prediction in predictions],
         **details.columns,
     }
+    if any(sample.page for sample in samples):
+        texts["page"] = [sample.page for sample in samples]
+    if (units := units_of(samples)) != _units(texts):
+        texts[_UNIT] = units
     if any(sample.attributes for sample in samples):
         texts["attributes"] = [list(map(": ".join, sample.attributes)) for sample in samples]
     if any(prediction.candidates for prediction in predictions):
@@ -61,6 +67,10 @@ def sample_columns(
             )
             columns[f"{metric.name}_statistics"] = portable
     return columns
+
+
+def _units(columns: Columns) -> list[str]:
+    return list(columns.get(_UNIT) or map(formula_unit, columns["id"], columns["reference"]))
 
 
 def _readable(value: Any) -> Any:
@@ -171,5 +181,5 @@ def row_statistics(columns: Columns, metrics: Iterable[Metric]) -> RowStatistics
             rows = np.array(columns[f"{metric.name}_statistics"], float)
         statistics[metric] = rows[order]
     ids = [columns["id"][i] for i in order]
-    units = [unit_of(columns["id"][i], columns["reference"][i]) for i in order]
-    return RowStatistics(order, ids, units, statistics)
+    units = _units(columns)
+    return RowStatistics(order, ids, [units[i] for i in order], statistics)

@@ -95,6 +95,25 @@ class Corrected(Record, frozen=True):
     """This has the line, id and fault of each correction that is no formula, and was left out."""
 
 
+class SurplusFormula(Record, frozen=True):
+    page: str
+    formula: str
+
+
+class Pages(Record, frozen=True):
+    """A run on whole pages has this. Its `statuses`, `missing` and `failed` count pages."""
+
+    n: Count
+    rules: str
+    statuses: dict[str, Count]
+    missing: Listing
+    failed: Listing
+    not_found: Listing
+    """These rows have no counterpart in a page that the system did write."""
+    surplus: list[SurplusFormula]
+    """These are the first displays that no reference took. `pages.parquet` has them all."""
+
+
 class NormalizedRows(Record, frozen=True):
     references: Count
     predictions: Count
@@ -167,6 +186,9 @@ class Summary(Record, frozen=True, kw_only=True):
     ids: dict[str, Listing]
     headline: str
     metrics: dict[str, Score]
+    surplus: Count | None = None
+    """On whole pages, this is the number of displays that no reference took."""
+    pages: Pages | None = None
     subsets: Subsets | None
     training: Training | None
     errata: Corrected | None = None
@@ -197,6 +219,11 @@ class Summary(Record, frozen=True, kw_only=True):
     python: str
     system: str
     finished: str
+
+    @property
+    def inputs(self) -> int:
+        """Return how many images the model had: one for each page, or else for each row."""
+        return self.pages.n if self.pages else self.n
 
     def rows_with(self, *statuses: Status) -> int:
         return sum(self.statuses.get(status, 0) for status in statuses)
@@ -247,6 +274,10 @@ class Summary(Record, frozen=True, kw_only=True):
         n, names = self.n, self.metrics.keys()
         if not n or not n == sum(self.statuses.values()) == self.rows_with(*get_args(Status)):
             yield f"`statuses` does not account for its {counted(n, 'row')}"
+        if (self.pages is None) != (self.surplus is None):
+            yield "it has only one of `pages` and `surplus`"
+        elif self.pages and len(self.pages.surplus) != min(self.surplus or 0, LISTED_IDS):
+            yield "`surplus` is not the number that `pages` lists"
         if self.headline not in names:
             yield f"`metrics` lacks its headline, {self.headline}"
         for name in names:

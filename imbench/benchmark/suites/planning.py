@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from imbench.adapters.model import Model
-from imbench.benchmark.job import Job, declared_facts
+from imbench.benchmark.job import Job, declared_facts, limited
 from imbench.benchmark.suites.suite_file import (
     DatasetTable,
     ModelTable,
@@ -21,7 +21,6 @@ from imbench.errors import ImbenchError, InputError
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import TableOptions
 from imbench.manifests.images.perturbations import Perturbation, parse_perturbation
-from imbench.manifests.loading import first_rows
 
 MAX_RUNS = 10_000
 _MOST_FAULTS = 20
@@ -52,7 +51,7 @@ class PlannedRun:
     def rows(self) -> Dataset:
         """Return the rows that are scored, before any perturbation."""
         assert self.job.loaded, "Planning loads every dataset."
-        return first_rows(self.job.loaded, self.limit) if self.limit else self.job.loaded
+        return limited(self.job.loaded, self.limit)
 
     @property
     def _variant(self) -> list[str]:
@@ -101,7 +100,10 @@ def plan_runs(path: Path, suite: SuiteFile, resolver: Resolver) -> list[PlannedR
             with faults.at(place):
                 if dataset.limit and model.predictions:
                     raise InputError(f"files are scored whole, and {dataset.name} has a limit.")
-                sources.append((model, seed, dataset, resolver.source(model, dataset.name, seed)))
+                source = resolver.source(model, dataset.name, seed)
+                if dataset.pages and isinstance(source, Model):
+                    source = source.asked_for(pages=True)
+                sources.append((model, seed, dataset, source))
     jobs, need_images = {}, any(model.model for model in suite.models)
     for number, dataset in enumerate(suite.datasets, 1):
         with faults.at(f"[datasets.{number}] ({dataset.name})"):

@@ -148,10 +148,13 @@ def _rows(run: PlannedRun) -> int:
 def _overall(progress: Progress, run: PlannedRun, before: int, total: int) -> Progress:
     """Count a run's progress in the suite's rows. Predicting and scoring each count for half."""
     stages = ["score"] if isinstance(run.source, Path) else ["predict", "score"]
+    rows = _rows(run)
 
-    def advance(stage: str, done: int, rows: int) -> None:
-        if stage in stages:
-            progress(_STAGE, before + (stages.index(stage) * rows + done) // len(stages), total)
+    def advance(stage: str, done: int, count: int) -> None:
+        if stage in stages and count:
+            # A model that reads pages counts those, and not the rows.
+            share = (stages.index(stage) + done / count) / len(stages)
+            progress(_STAGE, before + int(share * rows), total)
 
     return advance
 

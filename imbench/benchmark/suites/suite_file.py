@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta
 
 from imbench.adapters.model import MAX_SEED, Model, require_known_options, resolve_model
-from imbench.benchmark.job import Job
+from imbench.benchmark.job import Job, limited, model_inputs
 from imbench.benchmark.predictions.predicting import require_an_image
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.errors import InputError
@@ -69,6 +69,7 @@ class DatasetTable(TomlTable, frozen=True):
     data: FilledText | None = None
     split: FilledText | None = None
     limit: _Positive | None = None
+    pages: bool = False
     columns: dict[str, FilledText] = msgspec.field(default_factory=dict)
     encoding: FilledText | None = None
     errata: FilledText | None = None
@@ -135,11 +136,13 @@ class Resolver:
             errata=load_errata(Path(self._path(table.errata)), table.encoding)
             if table.errata
             else None,
+            pages=table.pages,
         )
         dataset = job.load(need_images=need_images)
+        used = limited(dataset, table.limit)
         if need_images:
-            require_an_image(dataset.samples[: table.limit])
-        job.scorer.check_references(dataset.samples[: table.limit])
+            require_an_image(model_inputs(used).samples)
+        job.scorer.check_references(used.samples)
         return replace(
             job, data=job.source, loaded=replace(dataset, name=table.name, named_by_suite=True)
         )

@@ -21,6 +21,7 @@ from imbench.benchmark.store.provenance import RunRecord
 from imbench.benchmark.suites.planning import PlannedRun
 from imbench.formats.typed import Record
 from imbench.manifests.digests import content_digest, file_checksum
+from imbench.scoring.pages import matching_signature
 
 RUNS = "runs"
 SITE = "site"
@@ -105,6 +106,8 @@ def _scoring_facts(run: PlannedRun, checksum: Checksum) -> Facts:
         "errata": job.errata.digest if job.errata else "",
         **(job.declared or {}),
     }
+    if job.pages:
+        facts["pages"] = matching_signature(job.scorer.protocol.page_rules)
     if isinstance(run.source, Path):
         files = [run.source, *sorted(run.source.rglob("*"))]
         named = ((str(file.relative_to(run.source)), checksum(file)) for file in files)

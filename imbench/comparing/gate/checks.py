@@ -17,7 +17,7 @@ from imbench.metrics.catalog import METRICS, MetricChoice
 from imbench.metrics.metric import Metric
 
 LATENCIES = {f"latency_{name}_seconds": name for name in ("mean", "p50", "p90", "p95", "p99")}
-RUN_FIGURES = ("failed_rows", "failed_percent", "truncated_rows", *LATENCIES)
+RUN_FIGURES = ("failed_rows", "failed_percent", "truncated_rows", "surplus", *LATENCIES)
 """A limit may be set on these, as on a metric where lower is better."""
 THROUGHPUT = "rows_per_second"
 """A floor may be set on this, as on a metric."""
@@ -94,7 +94,7 @@ def require_bound_keys(policy: Policy, candidate: Summary) -> None:
     own = filter(None, map(candidate.metric, candidate.metrics))
     metrics = METRICS | {metric.name: metric for metric in own}
     homes = {name: "limits" if m.lower_is_better else "floors" for name, m in metrics.items()}
-    homes |= dict.fromkeys(RUN_FIGURES, "limits") | {THROUGHPUT: "floors"}
+    homes |= {name: "limits" for name in RUN_FIGURES if name not in homes} | {THROUGHPUT: "floors"}
     for table, bounds in ("floors", policy.floors), ("limits", policy.limits):
         for name in bounds:
             if homes.get(name) != table:
@@ -166,10 +166,12 @@ def _measure(run: ComparedRun, samples: Columns | None, name: str) -> float | st
     inference = summary.inference
     if name == THROUGHPUT:
         return (inference and inference.rows_per_second) or "has no throughput. Use `imbench run`"
-    if name not in RUN_FIGURES:
+    if name not in RUN_FIGURES or name in summary.metrics:
         if name not in summary.metrics:
             return "lacks that metric. Add it to --metrics"
         return run.value(name)
+    if name == "surplus":
+        return "is not a run on pages" if summary.surplus is None else summary.surplus
     if name in LATENCIES:
         latency = summary.latency
         if not latency or getattr(latency, LATENCIES[name]) < 0:

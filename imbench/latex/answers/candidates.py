@@ -25,6 +25,7 @@ Way = Literal[
     "unfinished",
     "refusal",
     "empty",
+    "not_found",
 ]
 WAYS: dict[Way, str] = {
     "as_written": "as written",
@@ -40,6 +41,7 @@ WAYS: dict[Way, str] = {
     "unfinished": "with reasoning that never ends",
     "refusal": "with a refusal",
     "empty": "with no answer",
+    "not_found": "not found",
 }
 """These words follow a count of rows."""
 
