@@ -7,7 +7,9 @@ from imbench.latex.groups import outer_breaks
 from imbench.latex.omnidocbench.texts import peel, without_tags
 from imbench.latex.tokens import MAX_CHARACTERS
 
-_MULTI_LINE = r"aligned|alignedat|split|gathered|cases|array|(?:align|gather|multline|flalign|eqnarray)\*?"
+_MULTI_LINE = (
+    r"aligned|alignedat|split|gathered|cases|array|(?:align|gather|multline|flalign|eqnarray)\*?"
+)
 # The tool's quirk: every brace group that follows `\begin` is taken for an argument, and is lost.
 _START = re.compile(
     rf"(?P<brace>\\left\s*(?:\\\{{|\.)\s*)?\\begin\{{(?P<name>{_MULTI_LINE})\}}"

@@ -15,7 +15,10 @@ _CIRCLED = {
     for code in (*range(0x2460, 0x2474), *range(0x24B6, 0x24EA))
 }
 _TEXT_CIRCLED = re.compile(r"\\textcircled\s*\{([^{}]*)\}")
-_DISPLAY = re.compile(r"\\\[(.+?)(?<!\\)\\\]|\\\((.+?)(?<!\\)\\\)")
+_DISPLAYS = {
+    r"\[": re.compile(r"\\\[(.+?)(?<!\\)\\\]"),
+    r"\(": re.compile(r"\\\((.+?)(?<!\\)\\\)"),
+}
 _PHANTOM = re.compile(r"\\phantom\s*(?=\{)")
 _GAPS = re.compile(r"\\[!,;:]|(?<!\\)&")
 _BARS = re.compile(r"\\(?:mid|vert)(?![a-zA-Z])")
@@ -54,15 +57,25 @@ def edit_text(written: str) -> str:
     if len(written) > MAX_CHARACTERS:
         return written
     text = without_tags(peel(_TEXT_CIRCLED.sub(r"\1", written).translate(_CIRCLED)))
-    if display := _DISPLAY.search(text):
-        text = (display[1] or display[2]).strip()
-    text = _BARS.sub("|", _GAPS.sub("", without_command(text, _PHANTOM)))
+    text = _BARS.sub("|", _GAPS.sub("", without_command(_first_display(text), _PHANTOM)))
     for pattern in _LAYOUT:
         text = pattern.sub("", text)
     text = text.strip(".")
     for markup in _DELETED:
         text = text.replace(markup, "")
     return "".join(until_stable(_unbrace, text).lower().split()) or written
+
+
+def _first_display(text: str) -> str:
+    """Return the inside of the first display that is on one line, or else the whole text."""
+    for line in text.split("\n"):
+        # If a line's first opening is never closed, no later one is, so only the first is tried.
+        tried = (
+            one.match(line, line.find(mark)) for mark, one in _DISPLAYS.items() if mark in line
+        )
+        if found := list(filter(None, tried)):
+            return min(found, key=lambda display: display.start())[1].strip()
+    return text
 
 
 def _unbrace(text: str) -> str:

@@ -10,7 +10,11 @@ from imbench.latex.pages.rules import MatchRules, Share
 
 _IMAGE = re.compile(r"!\[([^\[\]\n]*+)\]\([^()\n]*+\)")
 _FENCE = re.compile(r"^```(?:markdown|html|latex)[^\S\n]*$|```[^\S\n]*$", re.MULTILINE)
-_TABLES = {"<table": "</table>", r"\begin{table}": r"\end{table}", r"\begin{tabular}": r"\end{tabular}"}
+_TABLES = {
+    "<table": "</table>",
+    r"\begin{table}": r"\end{table}",
+    r"\begin{tabular}": r"\end{tabular}",
+}
 _CELL = re.compile(r"<t[dh]\b[^<>]*+>([^<]*+)")
 _PIPE_ROW = re.compile(r"^\|.*\|[^\S\n]*$", re.MULTILINE)
 _PIPE_CELL = re.compile(r"(?<=\|)(?![-: ]*+\|)[^|]+")
@@ -18,8 +22,10 @@ _DELIMITERS = {"$$": "$$", r"\[": r"\]", "$": "$", r"\(": r"\)"}
 _INLINE = re.compile(r"\$[^$]*+\$|\\\((?:(?!\\[()]).)*+\\\)", re.DOTALL)
 
 _SPACING = r"(?:\\q?quad(?![a-zA-Z])|\\[,;: ]|~)"
-_LEADING_NUMBER = re.compile(rf"\A\s*\(\s*(?:\d{{1,3}}|[ivx]{{1,5}})\s*\)(?:\s*{_SPACING}|\s)+")
-_TRAILING_PHRASE = re.compile(rf"{_SPACING}\s*+(\\text\s*\{{([^{{}}]*+)\}}|\(([^(){{}}\\]*+)\))\s*\Z")
+_LEADING_NUMBER = re.compile(rf"\A\s*\(\s*(?:\d{{1,3}}|[ivx]{{1,5}})\s*\)(?:{_SPACING}|\s)++")
+_TRAILING_PHRASE = re.compile(
+    rf"{_SPACING}\s*+(\\text\s*\{{([^{{}}]*+)\}}|\(([^(){{}}\\]*+)\))\s*\Z"
+)
 _QUAD = re.compile(r"(?:\\q?quad(?![a-zA-Z])\s*+)++")
 _RELATION = re.compile(r"[=≤≥≈≠]|\\(?:[lg]eq?|neq?|approx)(?![a-zA-Z])")
 _NOT_ARITHMETIC = re.compile(r"\\(?:begin|end|left|right|text|cdot|mathbf|mathrm|operatorname)")
@@ -28,9 +34,12 @@ _LONG_ARROW = re.compile(r"\\(?:[Ll]ong[a-z]*arrow|x(?:right|left)arrow)")
 
 _OPERATOR = re.compile(r"[-=+/<>×÷±≤≥≈≠]|\\(?:times|div|pm|cdot|frac|[lg]eq|approx|neq)")  # noqa: RUF001
 _WORD = re.compile(r"[A-Za-z]{4,}")
-_SIGNS = str.maketrans(
-    {"×": r" \times ", "÷": r" \div ", "≤": r" \leq ", "≥": r" \geq ", "≠": r" \neq ", "≈": r" \approx "}  # noqa: RUF001
-)
+_SIGN_NAMES = {0xD7: "times", 0xF7: "div", 0x2264: "leq", 0x2265: "geq", 0x2260: "neq"}
+_SIGNS = {code: rf" \{name} " for code, name in _SIGN_NAMES.items()}
+
+
+class _PlainText(Found):
+    """This text only looks like a formula. It may be joined as a display is, but is no surplus."""
 
 
 def reference_rows(latex: str) -> list[str]:
@@ -39,10 +48,7 @@ def reference_rows(latex: str) -> list[str]:
 
 
 def candidates(markdown: str) -> list[Found]:
-    """Return all that may serve a row, in the page's order.
-
-    Text that only looks like a formula counts as a display.
-    """
+    """Return all that may serve a row, in the page's order."""
     plain = [(image[1], *image.span()) for image in _IMAGE.finditer(markdown)]
     # What is taken out leaves spaces, so that every place stays a place in the Markdown.
     page = _IMAGE.sub(_spaces, _FENCE.sub(_spaces, markdown))
@@ -68,7 +74,7 @@ def candidates(markdown: str) -> list[Found]:
     for text, start, end in plain:
         if _looks_like_formula(text.strip()):
             formula = re.sub(r"\$|\\[()\[\]]", "", text).translate(_SIGNS)
-            found.append(Found(" ".join(formula.split()), True, start, end))
+            found.append(_PlainText(" ".join(formula.split()), False, start, end))
     return sorted(found, key=lambda candidate: candidate.start)
 
 
@@ -139,15 +145,20 @@ def _looks_like_formula(text: str) -> bool:
     return bool(_OPERATOR.search(maths)) and sum(map(str.isalnum, rest)) <= 4
 
 
+def _may_join(before: Found, gap: str, after: Found) -> bool:
+    return all(found.display or isinstance(found, _PlainText) for found in (before, after))
+
+
 def _write(reference: str, shares: Sequence[Share]) -> tuple[str, tuple[str, ...]]:
     parts = [part for share in shares for part in share.parts or [share.formula.text]]
     return (join_parts(parts), (MERGED,)) if parts[1:] else (rf"\[{parts[0]}\]", ())
 
 
 OMNIDOCBENCH = MatchRules(
+    prefers_one_to_one=True,
     find=candidates,
     cut=cut_lines,
-    may_join=lambda before, gap, after: before.display and after.display,
+    may_join=_may_join,
     key=edit_text,
     write=_write,
     key_separator=" ",
