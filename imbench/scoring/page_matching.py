@@ -4,16 +4,11 @@ The output's formulas are cut into parts. Each reference is offered runs of neig
 the runs that are nearest in all, and share no part, are chosen.
 """
 
-from bisect import bisect
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from itertools import groupby
 from typing import NamedTuple
-
-import numpy as np
-from rapidfuzz.distance import Levenshtein
-from rapidfuzz.process import cdist
 
 from imbench.errors import InputError
 from imbench.latex.pages.markdown import Found
@@ -22,6 +17,7 @@ from imbench.latex.pages.rules import MatchRules, Share
 from imbench.latex.pages.standard import STANDARD
 from imbench.latex.pages.stretches import best_stretch, read_stretches
 from imbench.manifests.dataset import Sample
+from imbench.scoring.page_assignment import Run, choose_runs
 
 RULES: dict[str, MatchRules] = {"standard": STANDARD, "omnidocbench": OMNIDOCBENCH}
 
@@ -31,14 +27,8 @@ MAX_REFERENCES = 1_000
 _MOST_RUNS = 30_000
 _MOST_COMPARISONS = 2_000_000
 """On a page that would pass either of these two, runs are kept shorter."""
-_OFFERS = 12
-"""Each reference is offered this many of its best runs."""
 _SPARE_COPIES = 50
 """A looping model's formula is read this many times more than the page has references."""
-_ORDER_WEIGHT = 0.001
-"""Being out of order costs at most this, so order decides only between runs that are as near."""
-_MOST_NODES = 50
-"""The solver's search is limited by a count, so that no result depends on a clock."""
 
 
 class PageTooLargeError(InputError):
@@ -61,21 +51,6 @@ class _Part(NamedTuple):
     text: str
     """It is empty if the part is the whole formula."""
     key: str
-
-
-class _Run(NamedTuple):
-    """These are the parts from `start` up to `stop`."""
-
-    start: int
-    stop: int
-    whole: bool = False
-    """If this is set, they are all of one formula, which serves as it was written."""
-
-
-class _Offer(NamedTuple):
-    row: int
-    run: _Run
-    gain: float
 
 
 def match_page(references: Sequence[Sample], markdown: str, rules: MatchRules) -> PageMatch:
@@ -117,12 +92,15 @@ def _match(
     key = cache(rules.key)
     wanted = [key(reference) for reference in references]
     keys = [key(formula.text) for formula in formulas]
-    anchors = _anchors(wanted, keys)
-    parts = _parts(formulas, keys, set(anchors.values()), len(wanted), rules)
+    equal = _equal_pairs(wanted, keys)
+    # A pair is settled at once, unless its formula could be a piece of another row's answer.
+    others = "\n".join(key for row, key in enumerate(wanted) if row not in equal)
+    settled = {row: i for row, i in equal.items() if wanted[row] not in others}
+    parts = _parts(formulas, keys, set(settled.values()), len(wanted), rules)
 
     place = {part.formula: at for at, part in enumerate(parts)}
-    chosen = {row: _Run(place[i], place[i] + 1, True) for row, i in anchors.items()}
-    if rows := [row for row in range(len(wanted)) if row not in chosen]:
+    chosen = {row: Run(place[i], place[i] + 1, True) for row, i in settled.items()}
+    if rest := {row: key for row, key in enumerate(wanted) if row not in chosen}:
         joined = [
             i in place
             and i - 1 in place
@@ -130,9 +108,10 @@ def _match(
             for i, formula in enumerate(formulas)
         ]
         taken = {run.start for run in chosen.values()}
-        runs = _runs(parts, keys, joined, taken, [wanted[row] for row in rows], rules)
-        offers = _offers(rows, wanted, runs, parts, chosen, rules)
-        chosen |= _choose(offers, len(wanted), len(parts))
+        runs = _runs(parts, keys, joined, taken, list(rest.values()), rules)
+        landmarks = {row: place[i] for row, i in equal.items()}
+        formula_of = [part.formula for part in parts]
+        chosen |= choose_runs(rest, runs, formula_of, landmarks, len(wanted), rules)
 
     chosen, surplus = _settle_leftovers(chosen, parts, formulas, rules)
     match = PageMatch([], [], [], surplus)
@@ -149,7 +128,7 @@ def _gap(markdown: str, formulas: Sequence[Found], i: int) -> str:
     return markdown[formulas[i - 1].end : formulas[i].start]
 
 
-def _anchors(wanted: Sequence[str], keys: Sequence[str]) -> dict[int, int]:
+def _equal_pairs(wanted: Sequence[str], keys: Sequence[str]) -> dict[int, int]:
     """Pair the rows and formulas whose key occurs once on each side. Most pairs are such."""
     here, there = Counter(wanted), Counter(keys)
     place = {key: i for i, key in enumerate(keys)}
@@ -159,7 +138,7 @@ def _anchors(wanted: Sequence[str], keys: Sequence[str]) -> dict[int, int]:
 
 
 def _parts(
-    formulas: Sequence[Found], keys: Sequence[str], anchored: set[int], rows: int, rules: MatchRules
+    formulas: Sequence[Found], keys: Sequence[str], settled: set[int], rows: int, rules: MatchRules
 ) -> list[_Part]:
     parts: list[_Part] = []
     copies: Counter[str] = Counter()
@@ -167,7 +146,7 @@ def _parts(
     for i, formula in enumerate(formulas):
         copies[formula.text] += 1
         if copies[formula.text] <= rows + _SPARE_COPIES:
-            texts = () if i in anchored else rules.cut(formula.text)
+            texts = () if i in settled else rules.cut(formula.text)
             parts += [_Part(i, text, key(text)) for text in texts] or [_Part(i, "", keys[i])]
     return parts
 
@@ -179,101 +158,33 @@ def _runs(
     taken: set[int],
     wanted: Sequence[str],
     rules: MatchRules,
-) -> dict[_Run, str]:
+) -> dict[Run, str]:
     """Return the key of each run that may serve. `joined` says which formulas continue a run."""
-    runs: dict[_Run, str] = {}
+    runs: dict[Run, str] = {}
     free = [at for at in range(len(parts)) if at not in taken]
     for i, group in groupby(free, lambda at: parts[at].formula):
         places = list(group)
-        runs[_Run(places[0], places[-1] + 1, True)] = keys[i]
+        runs[Run(places[0], places[-1] + 1, True)] = keys[i]
     room = min(_MOST_RUNS, _MOST_COMPARISONS // len(wanted))
     most_parts = min(rules.most_parts, max(1, room // max(1, len(free))))
     longest = max(map(len, wanted)) / max(1 - rules.threshold, 0.2)
     for start in free:
         key = parts[start].key
         if parts[start].text:
-            runs[_Run(start, start + 1)] = key
+            runs[Run(start, start + 1)] = key
         for at in range(start + 1, min(start + most_parts, len(parts))):
             part = parts[at]
             follows = part.formula == parts[at - 1].formula or joined[part.formula]
             if at in taken or not follows or len(key) > longest:
                 break
             key += rules.key_separator + part.key
-            runs[_Run(start, at + 1)] = key
+            runs[Run(start, at + 1)] = key
     return runs
 
 
-def _offers(
-    rows: Sequence[int],
-    wanted: Sequence[str],
-    runs: dict[_Run, str],
-    parts: Sequence[_Part],
-    anchors: dict[int, _Run],
-    rules: MatchRules,
-) -> list[_Offer]:
-    """Return each row's best runs, the best first."""
-    if not runs:
-        return []
-    columns = {key: i for i, key in enumerate(dict.fromkeys(runs.values()))}
-    distances = cdist(
-        [wanted[row] for row in rows],
-        list(columns),
-        scorer=Levenshtein.normalized_distance,
-        score_cutoff=rules.threshold,
-    )
-    listed, column = list(runs), np.array([columns[key] for key in runs.values()])
-    start, stop, whole = np.array(listed).T
-    formula = np.array([-1, *(part.formula for part in parts), -1])
-    cuts = (formula[start] == formula[start + 1]) * 1.0 + (formula[stop] == formula[stop + 1])
-    # Of two runs that are as near, the one that changes the output less is better.
-    costs = rules.cut_cost * cuts + (1 - whole) * _ORDER_WEIGHT / 10
-    anchored = sorted(anchors)
-    offers = []
-    for row, to_keys in zip(rows, distances, strict=True):
-        distance = to_keys[column].astype(float)
-        near = np.flatnonzero(distance <= rules.threshold)
-        weight = len(wanted[row]) + 1 if rules.weigh_by_length else 1
-        gain = weight * (rules.threshold - distance[near]) - costs[near] + 2 * _ORDER_WEIGHT
-        # The anchors before and after a row each suggest a place for it.
-        at = bisect(anchored, row)
-        before = (anchored[at - 1], anchors[anchored[at - 1]].start) if at else (-1, -1)
-        after = (len(wanted), len(parts))
-        if at < len(anchored):
-            after = anchored[at], anchors[anchored[at]].start
-        early = np.abs(start[near] - (before[1] + row - before[0]))
-        late = np.abs(stop[near] - 1 - (after[1] + row - after[0]))
-        gain -= _ORDER_WEIGHT / 2 * (early / (early + 4) + late / (late + 4))
-        best = np.argsort(-gain, kind="stable")[:_OFFERS]
-        offers += [_Offer(row, listed[near[i]], float(gain[i])) for i in best if gain[i] > 0]
-    return offers
-
-
-def _choose(offers: Sequence[_Offer], rows: int, parts: int) -> dict[int, _Run]:
-    """Choose at most one offer for each row, so that no part serves twice and the gain is most."""
-    best = {offer.row: offer.run for offer in reversed(offers)}
-    used = [at for run in best.values() for at in range(run.start, run.stop)]
-    if len(used) == len(set(used)):
-        return best
-    # These are slow to import, and many pages need no solver.
-    from scipy.optimize import Bounds, LinearConstraint, milp
-    from scipy.sparse import csc_array
-
-    needs = [[offer.row, *range(rows + offer.run.start, rows + offer.run.stop)] for offer in offers]
-    ends = np.cumsum([0, *map(len, needs)])
-    uses = csc_array((np.ones(ends[-1]), np.concatenate(needs), ends), (rows + parts, len(offers)))
-    result = milp(
-        [-offer.gain / _ORDER_WEIGHT for offer in offers],
-        constraints=LinearConstraint(uses, ub=1),
-        integrality=np.ones(len(offers)),
-        bounds=Bounds(0, 1),
-        options={"node_limit": _MOST_NODES, "mip_rel_gap": 0},
-    )
-    return {offer.row: offer.run for offer, x in zip(offers, result.x, strict=True) if x > 0.5}
-
-
 def _settle_leftovers(
-    chosen: dict[int, _Run], parts: Sequence[_Part], formulas: Sequence[Found], rules: MatchRules
-) -> tuple[dict[int, _Run], list[Found]]:
+    chosen: dict[int, Run], parts: Sequence[_Part], formulas: Sequence[Found], rules: MatchRules
+) -> tuple[dict[int, Run], list[Found]]:
     """Return the runs with the unused parts that belong to them, and the surplus."""
     chosen = dict(chosen)
     owner = {at: row for row, run in chosen.items() for at in range(run.start, run.stop)}
@@ -296,7 +207,7 @@ def _settle_leftovers(
             surplus.append(formulas[i]._replace(text=text))
         elif kind == "added":
             row = owner[start - 1 if before else stop]
-            run = _Run(min(start, chosen[row].start), max(stop, chosen[row].stop))
+            run = Run(min(start, chosen[row].start), max(stop, chosen[row].stop))
             alone = parts[run.start].formula == parts[run.stop - 1].formula
             edges = [parts[at].formula for at in (run.start - 1, run.stop) if 0 <= at < len(parts)]
             chosen[row] = run._replace(whole=alone and i not in edges)
@@ -304,7 +215,7 @@ def _settle_leftovers(
 
 
 def _shares(
-    run: _Run, parts: Sequence[_Part], formulas: Sequence[Found], markdown: str
+    run: Run, parts: Sequence[_Part], formulas: Sequence[Found], markdown: str
 ) -> list[Share]:
     shares: list[Share] = []
     for i, group in groupby(parts[run.start : run.stop], lambda part: part.formula):

@@ -44,6 +44,8 @@ class MatchRules:
     """If this is set, a long reference has a stronger claim to a part than a short one."""
     cut_cost: float = 0.0
     """An answer loses this many edits for each end at which it cuts a formula."""
+    prefers_one_to_one: bool = False
+    """With this, a plain assignment of whole formulas wins a tie, as in OmniDocBench's tool."""
     leftover: Callable[[Found, str, str, str, bool], Leftover] | None = None
     """This says what the unused parts of a used formula are. With None, they are ignored.
 

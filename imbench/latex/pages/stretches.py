@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, islice
 from typing import NamedTuple
 
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import LCSseq, Levenshtein
 from rapidfuzz.fuzz import partial_ratio_alignment
+from rapidfuzz.process import extract
 
 from imbench.latex import commands as table
 from imbench.latex.groups import outer_breaks, unpaired
@@ -26,6 +27,7 @@ _PREFIXES = table.DELIMITER_SIZES | commands("left right middle not")
 _HOLD_FORMULAS = commands("frac dfrac tfrac cfrac sqrt boxed underbrace overbrace")
 """A stretch may lie inside an argument of these. An accent or a font belongs to its symbols."""
 _SIZED = re.compile(r"\\(?:left|right|middle)(?![a-zA-Z])\s*\.?")
+_MOST_FORMULAS = 24
 _MOST_PLACES = 8
 """This many places are tried in one formula, and this many stretches of a page are parsed."""
 _LONGEST_SEARCH = 2_000
@@ -114,6 +116,15 @@ def _stretches(wanted: str, formula: Stretches, threshold: float) -> Iterator[st
             yield _widen(formula, first, last)
 
 
+def _worth_searching(wanted: str, formulas: Sequence[str]) -> list[int]:
+    """Return the places of the formulas that hold the key, hold most of it, or are most like it."""
+    holding = [i for i, letters in enumerate(formulas) if wanted in letters]
+    places = set(sorted(holding, key=lambda i: len(formulas[i]))[:_MOST_FORMULAS])
+    for scorer in LCSseq.similarity, Levenshtein.normalized_similarity:
+        places |= {i for *_, i in extract(wanted, formulas, scorer=scorer, limit=_MOST_FORMULAS)}
+    return sorted(places)
+
+
 def best_stretch(
     reference: str, formulas: Sequence[Stretches], threshold: float
 ) -> tuple[int, str] | None:
@@ -121,7 +132,8 @@ def best_stretch(
     wanted = read_stretches(reference)
     key, letters = key_of(wanted.text), wanted.letters.rstrip(".,;")
     found: dict[str, tuple[float, int]] = {}
-    for i, formula in enumerate(formulas):
+    for i in _worth_searching(letters, [formula.letters for formula in formulas]):
+        formula = formulas[i]
         for text in (formula.text, *(_stretches(letters, formula, threshold) if letters else ())):
             if text not in found:
                 found[text] = Levenshtein.normalized_distance(key, key_of(text)), i
