@@ -27,12 +27,14 @@ Attributes = tuple[tuple[str, str], ...]
 ID_COLUMNS = ("page_id", "page")
 MARKDOWN_COLUMNS = ("markdown", "md", "content")
 _HEADING = re.compile(r"^#{1,6} \w", re.MULTILINE)
+_PARAGRAPH_BREAK = re.compile(r"\n\s*\n")
 _CHAT = re.compile(
     r"latex|</?(?:think|answer)|\\boxed|\b(?:the|this|your) (?:image|picture)\b|transcri|图[片中]"
     r"|\A.{0,80}\b(?:here(?: is|'s)|sure|(?:the|this) (?:\w+ )?(?:formula|equation|expression))\b",
     re.IGNORECASE,
 )
 _TEXTS_TRIED = 20
+_FEWEST_WORDS = 4
 # Systems leave out the margins of a page on purpose, and code holds no formulas.
 _NOT_RUNNING_TEXT = ("header", "footer", "page_number", "abandon", "code_txt")
 
@@ -112,11 +114,11 @@ def are_pages(texts: Iterable[str], *, least_words: int) -> bool:
     for text in islice(filter(None, texts), _TEXTS_TRIED):
         formulas = find_formulas(text := text[:20_000])
         words = count_words(text, formulas)
-        has_parts = _HEADING.search(text) or len(formulas) > 1
-        long_enough = words >= (least_words if has_parts else 4 * least_words)
+        has_parts = _HEADING.search(text) or len(_PARAGRAPH_BREAK.findall(text)) > 1
+        long_enough = words >= (least_words if has_parts else max(40, 3 * least_words))
         if formulas and long_enough and not _CHAT.search(text):
             pages += 1
-        elif formulas or words < least_words:  # A page may well have no formula.
+        elif formulas or words < _FEWEST_WORDS:  # A page may well have no formula.
             others += 1
     return pages > others
 

@@ -133,6 +133,8 @@ class Row:
 
     def lacks(self, column: str) -> ColumnError:
         cause = f"there is no `{column}` column. The row's columns are: {self.listed_columns()}."
+        if "markdown" in map(spelling, self.header):
+            cause += " If each row is a whole page, add --pages."
         return ColumnError(str(self.error(cause)), column, self.header)
 
     def own(self, columns: Columns) -> Columns:

@@ -1,7 +1,7 @@
 """Read a system's Markdown for whole pages, from a folder or a table."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -94,8 +94,8 @@ def _ids_by_name(pages: Dataset) -> dict[str, str]:
     return ids | {composed(page.id): page.id for page in pages.samples}
 
 
-def _pages_named(name: str, known: Container[str]) -> Iterator[tuple[str, tuple[int, ...]]]:
-    """Yield the known names that a file's may stand for, best first, each with a rank to sort by.
+def _pages_named(name: str, ids: dict[str, str]) -> Iterator[tuple[str, tuple[int, ...]]]:
+    """Yield the names in `ids` that a file may stand for, best first, each with a rank.
 
     The rank starts with the number of folders that the file has before that name.
     """
@@ -105,5 +105,7 @@ def _pages_named(name: str, known: Container[str]) -> Iterator[tuple[str, tuple[
     forms = name, _REPEAT.sub("", name), name.removesuffix("/parsed"), IMAGE_SUFFIX.sub("", name)
     for folders in range(name.count("/") + 1):
         for place, form in enumerate(forms):
-            if (ending := "/".join(form.split("/")[folders:])) in known:
-                yield ending, (folders, place, number, -len(ending))
+            ending = "/".join(form.split("/")[folders:])
+            # A page's name without its own folder does not fit a file in another folder.
+            if ending in ids and not (folders and ids[ending].endswith(f"/{ending}")):
+                yield ending, (folders, place, number, ending != ids[ending], len(ending))

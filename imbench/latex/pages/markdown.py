@@ -34,7 +34,7 @@ _NOT_MATHEMATICS = "|".join(
         r"<(?P<tag>pre|code)\b[^<>]*+>(?:(?!<(?P=tag)\b).)*?</(?P=tag)>",
         r"<!--(?:(?!<!--).)*?-->",
         r"!\[[^\[\]\n]*+\]\([^()\n]*+\)",
-        r"https?://[^\s<>()|]*+",
+        r"\]\(https?://[^\s()]*+",
     )
 )
 _OPENING = re.compile(
@@ -51,7 +51,8 @@ _CLOSER = {"$": "$", "$$": "$$", r"\(": r"\)", r"\[": r"\]"}
 _NEXT_DELIMITER = {
     opener: re.compile(rf"{_TEXT}|(?P<stop>{stops})|\\.", re.DOTALL)
     for opener, stops in {
-        "$": rf"\$|\\[(\[]|{_END_OF_INLINE}",
+        # MinerU may put a blank line before a closing dollar, and then two spaces after it.
+        "$": rf"\$|\\[(\[]|(?!\n\n\$  ){_END_OF_INLINE}",
         "$$": r"\$\$",
         r"\(": rf"\\[()]|{_END_OF_INLINE}",
         r"\[": r"\\[\[\]]",
@@ -66,7 +67,8 @@ _PROSE = re.compile(
     r"|\b[^\W\d_]{3,}+,? [^\W\d_]{3,}+\b|[\u3002\u4e00-\u9fff]"
 )
 _AMOUNT = re.compile(r" ?-?\.?\d")
-_CITATION = re.compile(r"[\d\s,;\u2013-]+|[A-Za-z][a-z .]{2,}[\d ]*|\.\.\.")
+_LEADS_ON = "(/,;:|-\u2013"
+_CITATION = re.compile(r"\d[\d\s,;\u2013-]*|[A-Za-z][a-z .]{2,}[\d ]*|\.\.\.")
 _ESCAPED_FOR_HTML = re.compile(r"&(?:lt|gt|amp|quot|#x27|#39);")
 _ENDS_PARAGRAPH = re.compile(r"[ \t\r]*+(?:\n[ \t\r]*+(?:\n|\Z)|\Z)")
 
@@ -180,11 +182,13 @@ def _is_enclosed(body: str, after: str) -> bool:
     bare = _bare(body)
     is_prose = _PROSE.search(bare) is not None
     if not (paragraphs := _BLANK_LINE.split(body))[1:]:
-        return not is_prose or (_is_mathematics(body) and not _starts_with_prose(bare))
-    opens_the_next = not paragraphs[-1].strip() and not _ENDS_PARAGRAPH.match(after)
-    if opens_the_next and paragraphs[0].strip():
+        if not is_prose or ("$" not in bare and body == body.strip() and not after[:1].isalnum()):
+            return True
+        return _is_mathematics(body) and not _starts_with_prose(bare)
+    if is_prose or "$" in bare:
         return False
-    return _is_mathematics(body) and not is_prose and "$" not in bare
+    closes = paragraphs[-1].strip() or _ENDS_PARAGRAPH.match(after)
+    return bool(closes or (not paragraphs[0].strip() and _is_mathematics(body)))
 
 
 def _starts_with_prose(bare: str) -> bool:
@@ -204,14 +208,17 @@ def _is_between_dollars(body: str, before: str, after: str) -> bool:
     if _NOTATION.search(body):
         return not (is_prose and space_last and leads_on and (is_amount or not space_first))
     if is_amount and _AMOUNT.match(after) and (after[0] != " " or space_last):
-        return bool(space_first and after[0] == " " and _OPERATOR.search(body) and not is_prose)
+        is_whole = (
+            not (is_prose or _WORD.search(bare)) and body.rstrip()[-1] not in _LEADS_ON + "+=."
+        )
+        return space_first and after[0] == " " and is_whole
     if is_prose:
         balanced = space_first == space_last and not (is_amount or leads_on)
         return balanced and bool(_OPERATOR.search(body) or (not space_first and body.isalpha()))
-    if leads_on and body.rstrip()[-1] in "(/,;:|-\u2013" and len(body.strip()) > 1:
+    if leads_on and body.rstrip()[-1] in _LEADS_ON and len(body.strip()) > 1:
         return False
     if space_first != space_last:
-        is_price = is_amount or before.isdigit()
+        is_price = (is_amount or before.isdigit()) and not re.search("[a-zA-Z]", body)
         return bool(_OPERATOR.search(body)) or not (is_price or leads_on or _WORD.search(bare))
     return not (is_amount and space_last and _WORD.search(bare))
 

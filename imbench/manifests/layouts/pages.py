@@ -13,6 +13,7 @@ from imbench.formats.pages import (
     Formula,
     Page,
     annotated_pages,
+    files_in,
     formulas_in,
     page_columns,
     page_table_header,
@@ -24,6 +25,7 @@ from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Sample
 from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions, describe, is_named
 from imbench.manifests.digests import content_digest
 from imbench.manifests.images.loading import has_image_file
+from imbench.manifests.layouts.folders import list_folder
 from imbench.manifests.layouts.page_truth import find_truth, read_truth
 from imbench.manifests.loading import choose_split, image_files, load_described
 from imbench.manifests.manifest import Manifest
@@ -125,18 +127,23 @@ def _read(
         )
     elif not is_named(data) and data and (path := Path(data)).exists():
         top = unpack_all(path, progress) if is_archive(path) else path
+        # An archive may have its files inside one folder.
+        if top != path and len(inside := list_folder(top).subfolders()) == 1:
+            top = top if list_folder(top).files else top / inside[0]
         own_folder = (top / name).is_dir()
         if truth := find_truth(top / name if own_folder else top):
             if name != DEFAULT_SPLIT and not own_folder:
                 raise InputError(f"{path} has no split {name!r}. Leave out --split.")
             return Dataset(path.resolve().name, name, (), ""), read_truth(truth, options.encoding)
+        if path.is_dir() and not any(files_in(path, (".toml", ".gz", *TABLE_SUFFIXES))):
+            raise InputError(f"{path} has no pages. Give a Markdown file for each, as PAGE.md.")
         if table_suffix(path) in TABLE_SUFFIXES:
             header = page_table_header(path, columns, options.encoding)
             options = replace(options, columns=page_columns(header, "reference", columns))
     manifest = describe(data, progress, options=options)
-    if manifest.layout == "table" and manifest.version:
-        if annotated := _annotated(manifest, split, need_images, progress):
-            return annotated
+    is_written = manifest.layout == "table" and manifest.version
+    if is_written and (annotated := _annotated(manifest, split, need_images, progress)):
+        return annotated
     # A page's image may be absent, which `load_pages` reports in its own words.
     table = load_described(
         manifest, split, need_images and bool(manifest.sources), progress, columns

@@ -13,6 +13,7 @@ from PIL import Image
 
 from imbench.errors import InputError
 from imbench.manifests.images.loading import ImageError, load_image
+from imbench.manifests.layouts.pages import load_pages
 from imbench.manifests.loading import load_dataset
 from imbench.manifests.manifest import builtin_manifests, read_manifest
 
@@ -178,4 +179,7 @@ def test_the_builtin_fetches_only_the_pages_with_formulas_and_only_once(host, tm
     dataset = load_dataset("omnidocbench", need_images=True)
     assert [load_image(row).getcolors() for row in dataset.samples] == [[(200, (0, 0, 0))]] * 4
     assert load_dataset("omnidocbench", need_images=False).digest == dataset.digest
+    pages = load_pages("omnidocbench", need_images=False)
+    assert (len(pages.samples), len(pages.pages)) == (4, 3)
+    assert (pages.builtin, pages.notes) == ("omnidocbench", ())
     assert host.requests == []
