@@ -11,6 +11,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from imbench.errors import InputError
+from imbench.latex.pages.keys import shows_a_formula
 from imbench.latex.pages.markdown import Found
 from imbench.latex.pages.omnidocbench import OMNIDOCBENCH
 from imbench.latex.pages.rules import MatchRules, Share
@@ -189,7 +190,9 @@ def _settle_leftovers(
     chosen = dict(chosen)
     owner = {at: row for row, run in chosen.items() for at in range(run.start, run.stop)}
     used = Counter(i for i, _ in {(parts[at].formula, row) for at, row in owner.items()})
-    surplus = [formula for i, formula in enumerate(formulas) if formula.display and i not in used]
+    unused = [formula for i, formula in enumerate(formulas) if formula.display and i not in used]
+    shown = set(filter(shows_a_formula, {formula.text for formula in unused}))
+    surplus = [formula for formula in unused if formula.text in shown]
     for (i, is_used), group in groupby(
         range(len(parts)), lambda at: (parts[at].formula, at in owner)
     ):

@@ -63,8 +63,8 @@ def restyle(formula, rng):
 
 
 def alter(formula, rng):
-    symbols = [m for m in re.finditer(r"\\(?:begin|end)\s*\{.*?\}|\\[a-zA-Z]+|\w", formula)]
-    symbols = [m for m in symbols if len(m[0]) == 1 and m[0] != "_"]
+    pieces = re.finditer(r"\\(?:begin|end)\s*\{.*?\}|\\[a-zA-Z]+|\w", formula)
+    symbols = [m for m in pieces if len(m[0]) == 1 and m[0] != "_"]
     if not symbols or rng.random() < 0.25:
         return formula + rng.choice([" + 1", " q", r" \quad z", ", w"])
     for m in rng.sample(symbols, min(len(symbols), rng.choice([1, 1, 2, 4]))):

@@ -80,6 +80,11 @@ def key_of(formula: str) -> str:
     return key.replace(",", "").replace(";", "").removesuffix(".") or key
 
 
+def shows_a_formula(text: str) -> bool:
+    """Tell whether it holds more than an equation number, which some systems write as a display."""
+    return bool(key_of(r"\quad " + unwrap(text)).strip(".,;"))
+
+
 @lru_cache(maxsize=4096)
 def token_key(token: str) -> str:
     """Return the characters that stand for one token. Braces stand for themselves."""

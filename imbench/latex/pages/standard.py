@@ -60,7 +60,7 @@ def _is_separator(token: str) -> bool:
 
 
 def _cut(formula: str) -> list[str]:
-    """Cut after line breaks, wide gaps and commas. The parts add up to the formula's body."""
+    """Cut after line breaks, gaps, commas and `&`. The parts add up to the formula's body."""
     if not _MAY_BE_CUT.search(formula):
         return []
     body = _open_up(formula)[1]
@@ -72,7 +72,7 @@ def _cut(formula: str) -> list[str]:
             continue
         if separators and started and not EQUATION_NUMBER.match(body, found.start()):
             wide = any(map(_WIDE_GAP.match, separators))
-            if wide or (brackets <= 0 and (separators[1:] or separators[0] in ",;")):
+            if wide or (brackets <= 0 and separators != [r"\,"]):
                 starts.append(found.start())
                 brackets = 0
         separators, started = [], True
@@ -107,11 +107,15 @@ def _leftover(formula: Found, before: str, unused: str, after: str, shared: bool
 
 
 def _write(reference: str, shares: Sequence[Share]) -> tuple[str, tuple[str, ...]]:
-    if len(shares) == 1 and not shares[0].parts:
-        return shares[0].formula.text, ()
+    """Return a formula that serves whole as it was written, and lay out any other answer."""
+    first = shares[0]
+    if len(shares) == 1 and (not first.parts or first.parts == _cut(first.formula.text)):
+        return first.formula.text, ()
     opening, body, closing = _open_up(reference)
     pieces = ["".join(share.parts) or _open_up(share.formula.text)[1] for share in shares]
     text, separator = _take_separator(_joined(pieces, [share.gap for share in shares[1:]], body))
+    if opening:
+        text = _open_up(text)[1]
     # A comma between two formulas is the first one's only if the reference says so.
     if _PUNCTUATION.findall(separator) == _PUNCTUATION.findall(end := _take_separator(body)[1]):
         text += end
@@ -186,8 +190,8 @@ STANDARD = MatchRules(
     may_join=_may_join,
     key=key_of,
     write=_write,
-    most_parts=24,
-    threshold=0.55,
+    most_parts=48,
+    threshold=0.5,
     weigh_by_length=True,
     cut_cost=0.2,
     leftover=_leftover,

@@ -1,0 +1,85 @@
+"""This benchmark measures the matcher of pages: its verdicts, its cost, and the whole job's.
+
+python perf/pages.py
+"""
+
+import json
+import runpy
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from measure import DATA, baseline_cpu_a_row, check, imbench
+
+from imbench.manifests.dataset import Sample
+from imbench.scoring.page_matching import RULES, match_page
+
+MADE = runpy.run_path(str(Path(__file__).parents[1] / "tests/scoring/made_pages.py"))
+SYSTEM = DATA / "pages/omnidocbench/mineru-2025"
+TOOL_CPU_A_PAGE, TOOL_CPU_A_ROW = 1.7, 1.4
+"""These are the seconds that OmniDocBench's tool was measured to take."""
+BASELINES_IN_A_SECOND = 2
+
+
+def cpu(references: Sequence[Sample], markdown: str, rules: str = "standard") -> float:
+    start = time.process_time()
+    match_page(references, markdown, RULES[rules])
+    return time.process_time() - start
+
+
+def made_pages(baseline: float) -> list[bool]:
+    """The matcher was tuned on the even pages and on seeds under 100, so these are the others."""
+    met = []
+    for name, source in MADE["sources"](DATA).items():
+        pages = [MADE["make_page"](p, 1000 + i) for i, p in enumerate((source[1::2] * 8)[:200])]
+        wrong = sum(len(MADE["wrong_verdicts"](page)) for page in pages)
+        rows = sum(len(page.right) for page in pages)
+        met.append(check(f"{name}: wrong verdicts, % of {rows}", 100 * wrong / rows, most=1))
+        each = sum(cpu(page.references, page.markdown) for page in pages) / len(pages)
+        met.append(check(f"  baseline over {1000 * each:.1f} ms a page", baseline / each, least=50))
+    return met
+
+
+def large_pages(baseline: float) -> list[bool]:
+    formulas = [formula for page in MADE["sources"](DATA)["im2latex"] for formula in page]
+    pages = {f"{n} formulas": MADE["make_page"](formulas[:n], 1)[:2] for n in (125, 250, 500)}
+    references, start = MADE["make_page"](formulas[:40], 1)[:2]
+    for name, loop in {
+        "a loop of inline formulas": "$x$ " * 25_000,
+        "a loop of lines": "$$" + r"a=b \\ " * 14_300 + "$$",
+        "a loop that counts": "".join(f"$$x_{{{i}}}=1$$\n" for i in range(6_750)),
+    }.items():
+        pages[name] = references, start + loop
+    # About a second is meant, and anything under one and a half is that.
+    most = 1.5 * BASELINES_IN_A_SECOND
+    met = []
+    for name, page in pages.items():
+        for rules in RULES:
+            seconds = cpu(*page, rules)
+            label = f"{name}, {rules}: {seconds:.2f} s, in baselines"
+            met.append(check(label, seconds / baseline, most=most))
+    return met
+
+
+def whole_job() -> bool:
+    pages = len(json.loads((SYSTEM / "truth.json").read_text(encoding="utf-8")))
+    rows = len((SYSTEM / "pairs.jsonl").read_text(encoding="utf-8").splitlines())
+    with tempfile.TemporaryDirectory() as name:
+        options = "--pages", "--protocol", "omnidocbench", "--metrics", "cdm,char_distance"
+        files = "--data", SYSTEM / "truth.json", "--predictions", SYSTEM / "pages"
+        cost = imbench(Path(name), "score", *options, *files)
+    tool = TOOL_CPU_A_PAGE * pages + TOOL_CPU_A_ROW * rows
+    print(f"{pages} pages and {rows} rows: {cost.cpu:.1f} s of CPU, cold and with start-up")
+    return check("The tool's CPU over that", tool / cost.cpu, least=100)
+
+
+def main() -> bool:
+    baseline = baseline_cpu_a_row(10)
+    print(f"Baseline: {1000 * baseline:.0f} ms")
+    return all([whole_job(), *made_pages(baseline), *large_pages(baseline)])
+
+
+if __name__ == "__main__":
+    sys.exit(not main())

@@ -1,0 +1,167 @@
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from imbench.latex.tokens import tokens_of
+from imbench.manifests.dataset import Sample
+from imbench.scoring.page_matching import (
+    MAX_PAGE_CHARACTERS,
+    MAX_REFERENCES,
+    RULES,
+    PageTooLargeError,
+    match_page,
+)
+
+made = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("made_pages.py"))))
+ALIGNED = r"\begin{aligned} f(x) &= (x+1)^2 \\ &= x^2+2x+1 \end{aligned}"
+A, B = "E=mc^2", r"p=\frac{h}{\lambda}"
+
+
+def match(references, markdown, *hints):
+    samples = [Sample("", "", text, text, tool_hints=hints) for text in references]
+    return match_page(samples, markdown, RULES["standard"])
+
+
+def verdicts(references, markdown, *hints):
+    return list(map(made.same, references, match(references, markdown, *hints).answers))
+
+
+@pytest.mark.parametrize(
+    "markdown",
+    [
+        f"$${B}$$ and then $${A}$$",
+        f"so ${A}$ and ${B}$",
+        rf"$${A} \\ {B}$$",
+        rf"$${A}, \qquad {B}$$",
+        rf"$${A}; \; {B}$$",
+        rf"$${A}, {B}$$",
+        rf"$${A} \quad \text{{and}} \quad {B}$$",
+        rf"$$\begin{{array}}{{ll}} {A} & {B} \end{{array}}$$",
+        rf"$$\begin{{array}}{{l}} {{{A}}} \\ {{{B}}} \end{{array}}$$",
+        r"\begin{align} E&=mc^2 \tag{1} \\[2pt] p&=\frac h\lambda \tag{2} \end{align}",
+        rf"$${A}$$ $$\tag{{1}}$$ $${B}$$ $$(2)$$",
+    ],
+)
+def test_order_joining_and_writing_inline_cost_nothing(markdown):
+    assert verdicts([A, B], markdown) == [True, True]
+    assert not match([A, B], markdown).surplus
+
+
+@pytest.mark.parametrize(
+    ("reference", "markdown"),
+    [
+        (ALIGNED, "$$f(x)=(x+1)^2$$\n\n$$=x^2+2x+1$$"),
+        (ALIGNED, "$$f(x)$$ $$=(x+1)^2$$\n(3)\n$$=x^2+2x+1$$"),
+        ("f(x)=(x+1)^2", "$$f(x)$$ $$=(x+1)^2$$"),
+        (r"a=1,\qquad b=2", "$$a=1,$$ $$b=2$$"),
+        ("a=1, b=2", "$a=1$, $b=2$"),
+    ],
+)
+def test_a_split_formula_is_put_together_as_the_reference_is_laid_out(reference, markdown):
+    found = match([reference], markdown)
+    assert tokens_of(found.answers[0]) == tokens_of(reference)
+    assert len(found.spans[0]) > 1
+    assert not found.surplus
+
+
+def test_a_formula_cut_from_a_display_keeps_a_comma_only_if_it_is_its_own():
+    assert match(["a=1,", "b=2", "c=3"], r"$$a=1,\quad b=2,\quad c=3$$").answers == [
+        "a=1,",
+        "b=2",
+        "c=3",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("reference", "markdown"),
+    [
+        (A, rf"$${A} \quad z$$"),
+        (A, rf"$${A}, \quad c=1$$"),
+        (A, rf"$${A} \\ =1$$"),
+        ("x", "$x, y$"),
+        ("a=1, b=2", "$a=1$ $b=2$"),
+        (ALIGNED, "$$f(x)=(x+1)^2$$"),
+        (r"\begin{matrix} 1&2 \\ 3&4 \end{matrix}", r"$$\begin{matrix} 1&2&3&4 \end{matrix}$$"),
+    ],
+)
+def test_cutting_and_joining_mend_no_error(reference, markdown):
+    assert verdicts([reference], markdown) == [False]
+
+
+def test_no_part_serves_twice():
+    assert sorted(verdicts([A, A], f"$${A}$$")) == [False, True]
+    assert verdicts(["f(x)=(x+1)^2", ALIGNED], f"$${ALIGNED}$$") == [False, True]
+    assert verdicts(["f(x)", ALIGNED], "$$f(x)$$ $$=(x+1)^2$$ $$=x^2+2x+1$$") == [False, True]
+
+
+def test_an_unrelated_formula_is_surplus_and_no_answer():
+    found = match([A], f"$${B}$$ and $y$")
+    assert (found.answers, found.spans) == ([""], [[]])
+    assert [formula.text for formula in found.surplus] == [B]
+
+
+@pytest.mark.parametrize("between", ["$$ $$", r" \\ "])
+def test_guesses_are_surplus(between):
+    found = match([A], "$$" + between.join(["E=mc^3", A, "F=mc^2"]) + "$$")
+    assert found.answers == [A]
+    assert len(found.surplus) == 2
+
+
+def test_repeated_formulas_are_told_apart_by_their_neighbours():
+    references = ["x", A, "x", B, "x"]
+    assert verdicts(references, f"$x$ a ${A}$ b ${B}$ c $x$") == [True, True, False, True, True]
+    assert verdicts(["x"] * 3, "$x$ a $z$ b $x$") == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("reference", "formula", "right"),
+    [
+        ("x=1", "x=12", False),
+        ("x=1", "x=1.5", False),
+        ("x=1", "x=1^2", False),
+        ("2x", "12x", False),
+        ("x=1", "x=12, x=1", True),
+        ("x+y", r"\bar{x}+y", False),
+        ("E=0", r"\mathbf E=0", False),
+        ("x_i", "x^i", False),
+        ("a+b=c", "a+b=c=d+e+f+g+h", True),
+        ("a+b=c", r"\begin{aligned} x&=1 \\ a+b&=c \end{aligned}", True),
+        ("x_i^2+1", r"y=\frac{x^{2}_{i}+1}{2}", True),
+        (r"\frac{a}{b}=\sqrt{c}", r"z=\left(\frac a b=\sqrt{c}\right)", True),
+        (r"\mathrm{d}x", r"\int f\,\mathrm{d}x", True),
+        (r"\left(a+b\right)^2", r"1+\left(a+b\right)^2=c", True),
+        ("x>0", r"f=\begin{cases} 1 & x>0 \\ 0 & x\le0 \end{cases}", True),
+    ],
+)
+def test_a_stretch_is_any_whole_piece_of_a_formula(reference, formula, right):
+    assert verdicts([reference, reference], f"$${formula}$$", "stretch") == [right, right]
+
+
+def test_a_stretch_may_refuse_dollars():
+    assert verdicts([A, B], rf"${A}$ \({B}\)", "stretch", "no-dollars") == [False, True]
+
+
+def test_a_loop_is_surplus_and_spoils_no_row():
+    found = match([A, B], f"$${A}$$\n" * 5000 + f"$${B}$$")
+    assert (found.answers, len(found.surplus)) == ([A, B], 4999)
+
+
+def test_a_page_past_a_limit_is_refused():
+    with pytest.raises(PageTooLargeError, match="characters"):
+        match([A], "x" * (MAX_PAGE_CHARACTERS + 1))
+    with pytest.raises(PageTooLargeError, match="reference formulas"):
+        match([A] * (MAX_REFERENCES + 1), "")
+
+
+def test_an_empty_page_and_a_page_without_references():
+    assert match([A], "").answers == [""]
+    assert len(match([], f"$${A}$$").surplus) == 1
+
+
+def test_made_pages_get_the_right_verdicts(shared):
+    sources = made.sources(shared / "data").values()
+    pages = [made.make_page(page, seed) for s in sources for seed, page in enumerate(s[:15])]
+    wrong = [row for page in pages for row in made.wrong_verdicts(page)]
+    assert len(wrong) <= 0.01 * sum(len(page.right) for page in pages), wrong
