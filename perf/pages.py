@@ -55,9 +55,9 @@ def large_pages(baseline: float) -> list[bool]:
     # About a second is meant, and anything under one and a half is that.
     most = 1.5 * BASELINES_IN_A_SECOND
     met = []
-    for name, page in pages.items():
+    for name, (references, markdown) in pages.items():
         for rules in RULES:
-            seconds = cpu(*page, rules)
+            seconds = cpu(references, markdown, rules)
             label = f"{name}, {rules}: {seconds:.2f} s, in baselines"
             met.append(check(label, seconds / baseline, most=most))
     return met
