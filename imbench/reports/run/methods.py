@@ -8,6 +8,7 @@ from imbench.benchmark.store.summary import Summary
 from imbench.comparing.standings.comparability import LABELS, Placement
 from imbench.manifests.manifest import builtin_manifests, read_manifest
 from imbench.metrics.catalog import evidence_for
+from imbench.plurals import counted
 from imbench.protocols.protocol_file import published_facts
 from imbench.protocols.published import published_sets
 from imbench.reports.escaping import latex
@@ -28,6 +29,10 @@ def methods_paragraph(summary: Summary, placed: Placement | None = None) -> str:
     rows = f"{'the first' if summary.partial else 'all'} {summary.n:,} rows"
     if summary.n == 1:
         rows = f"the {'first' if summary.partial else 'only'} row"
+    elif summary.pages:
+        which = "the first " if summary.partial else ""
+        rows = f"the {summary.n:,} formulas on {which}{counted(summary.pages.n, 'page')}"
+    unit = "each page" if summary.pages else "rows that share a formula"
     data_citation = r"~\cite{dataset}" if data.citation else ""
     keys = ",".join(re.findall(r"^@\w+\{([^,]+),", _protocol_bibtex(summary), re.MULTILINE))
     protocol_citation = rf"~\cite{{{keys}}}" if keys else ""
@@ -41,7 +46,7 @@ def methods_paragraph(summary: Summary, placed: Placement | None = None) -> str:
         *map(latex, _departures(summary, placed)),
         *map(latex, _counting(summary)),
         rf"The model reaches {score.value:.2f}\% {latex(name)} (95\% interval "
-        f"{score.low:.2f}--{score.high:.2f}, with rows that share a formula as one unit).",
+        f"{score.low:.2f}--{score.high:.2f}, with {unit} as one unit).",
     ]
     if errata := summary.errata:
         sentences.append(
@@ -91,6 +96,11 @@ def _signature_field(summary: Summary, key: str) -> str:
 
 def _counting(summary: Summary) -> Iterator[str]:
     """Say what counts as a miss, and which programs had a part in the scores."""
+    if summary.pages:
+        yield (
+            "Formulas were found in each page's output and matched by imbench's "
+            f"{summary.pages.rules} rules. A formula that is not found counts as a miss."
+        )
     yield "Rows with a failed or missing prediction count as misses."
     if not (tools := summary.toolchain):
         return

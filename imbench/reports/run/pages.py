@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 from markupsafe import Markup
 
+from imbench.adapters.prediction import FAILED
 from imbench.benchmark.store.pages_table import read_pages_table
 from imbench.benchmark.store.samples_table import Columns
 from imbench.benchmark.store.stored_run import StoredRun
@@ -78,13 +79,14 @@ def _rows(page: dict[str, Any]) -> Iterable[tuple[int, list[list[int]]]]:
 
 def _line(page: dict[str, Any], columns: Columns) -> dict[str, Any]:
     spans_of_misses = [spans for row, spans in _rows(page) if columns["missed"][row]]
+    answered = page["status"] not in ("missing", *FAILED)
     return {
         "id": page["page"],
         "status": page["status"],
         "error": (page["error"] or "")[:SHOWN_CHARACTERS],
         "rows": len(page["rows"]),
         "missed": len(spans_of_misses),
-        "absent": sum(not spans for spans in spans_of_misses),
+        "absent": sum(not spans for spans in spans_of_misses) if answered else 0,
         "surplus": len(page["surplus"]),
         "firstRow": columns["id"][page["rows"][0]] if page["rows"] else None,
     }

@@ -103,9 +103,7 @@ def write_report(run: StoredRun, published: Sequence[Path] = (), ids: Sequence[s
     rows = listed_rows(run, additions.inputs)
     listed = len(rows.columns["id"])
     placed = place(run, rows.columns if listed == summary.n else None)
-    pages = None
-    if any(rows.columns.get("page", ())):
-        pages = page_data(run, rows.columns, additions.inputs)
+    pages = page_data(run, rows.columns, additions.inputs) if summary.pages else None
     return write_page(
         run.folder / REPORT,
         "run.html",

@@ -30,7 +30,7 @@ function showPage(state) {
 // This goes on a row's card. run_rows.js calls it before the constants of this file are set.
 function pageNote(i) {
   const {id} = pageTable.pages[pageTable.ofRow[i]];
-  return element("p", "faint", "On the page ", viewLink("mono", {doc: id, docrow: run.id[i]}, showPage, id));
+  return element("p", "faint", textsOf(run, i).prediction ? "On the page " : "Not found on the page ", viewLink("mono", {doc: id, docrow: run.id[i]}, showPage, id));
 }
 
 // A run too large for the report has rows with no card.
@@ -55,9 +55,10 @@ function markedText({markdown, rows, surplus}) {
   });
 }
 
-function notFoundList(rows) {
+function notFoundList(page, rows) {
+  const shortName = (id) => (id.startsWith(`${page.id}[`) ? `row ${id.slice(page.id.length)}` : id);
   const items = rows.filter(({missed, spans}) => missed && !spans.length).map(({id, reference}) =>
-    Object.assign(element("li", "", rowLink("mono", id, id), " ", element("code", "", reference)), {rowIds: [id]}));
+    Object.assign(element("li", "", rowLink("mono", id, shortName(id)), " ", element("code", "", reference)), {rowIds: [id]}));
   return items.length ? [element("h3", "", `Not found: ${count(items.length)}`), withAttributes(element("ul", "", ...items), {id: "not-found"})] : [];
 }
 
@@ -71,11 +72,11 @@ async function pageContent(page) {
   for (const side of [text, image].filter(Boolean)) side.tabIndex = 0;
   return [
     element("p", "faint", "A formula has ", key("matched", "matched"), " or ", key("missed", "missed"), " its row, or is ", key("surplus", "surplus"),
-      ": a display that no row took. Choose one to see its row."),
+      ": a display that no row took. A match or a miss links to its row."),
     element("div", "page-sides", image, text),
     content.cut && element("p", "faint", "The report has only the start of this text, and pages.parquet has all."),
     page.image === LEFT_OUT && leftOut("The image"),
-    ...notFoundList(content.rows),
+    ...notFoundList(page, content.rows),
   ].filter(Boolean);
 }
 

@@ -53,6 +53,7 @@ def test_the_worst_page_is_shown_as_text_with_its_marks(folder, open_page):
     ]
     assert r"\int_0^1" in page.inner_text("#not-found")
     assert view.locator("img").evaluate_all("all => all.map(i => i.alt)") == ["The image of worst"]
+    assert "the 5 formulas on 3 pages" in page.inner_text("#methods")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
