@@ -24,8 +24,8 @@ NO_DOLLARS = "no-dollars"
 
 Attributes = tuple[tuple[str, str], ...]
 
-ID_COLUMNS = ("page_id", "page")
-MARKDOWN_COLUMNS = ("markdown", "md", "content")
+_ID_COLUMNS: tuple[str, ...] = ("page_id", "page")
+_MARKDOWN_COLUMNS = ("markdown", "md", "content")
 _HEADING = re.compile(r"^#{1,6} \w", re.MULTILINE)
 _PARAGRAPH_BREAK = re.compile(r"\n\s*\n")
 _CHAT = re.compile(
@@ -35,6 +35,7 @@ _CHAT = re.compile(
 )
 _TEXTS_TRIED = 20
 _FEWEST_WORDS = 4
+_OPENING_LENGTH = 400
 # Systems leave out the margins of a page on purpose, and code holds no formulas.
 _NOT_RUNNING_TEXT = ("header", "footer", "page_number", "abandon", "code_txt")
 
@@ -95,15 +96,15 @@ def page_columns(header: Iterable[str], text: str, chosen: Columns) -> Columns:
     """Add to the user's columns those that name a page and hold its `text`, if none does yet."""
     names = set(map(spelling, header))
     known = {*map(meaning, names), *(key for key, name in chosen if spelling(name) in names)}
-    wanted = [] if known & {"id", "image"} else [("id", ID_COLUMNS)]
-    wanted += [] if text in known else [(text, MARKDOWN_COLUMNS)]
+    wanted = [] if known & {"id", "image"} else [("id", _ID_COLUMNS)]
+    wanted += [] if text in known else [(text, _MARKDOWN_COLUMNS)]
     found = ((key, next((name for name in own if name in names), "")) for key, own in wanted)
     return (*chosen, *(pair for pair in found if pair[1]))
 
 
 def page_table_header(path: Path, chosen: Columns, encoding: str | None) -> tuple[str, ...]:
     """Give the names of a table's columns, even if they are only such as `page` and `markdown`."""
-    usual = [("id", name) for name in ID_COLUMNS] + [("formula", n) for n in MARKDOWN_COLUMNS]
+    usual = [("id", name) for name in _ID_COLUMNS] + [("formula", n) for n in _MARKDOWN_COLUMNS]
     first = next(read_rows(path, (*chosen, *usual), encoding=encoding), None)
     return first.header if first else ()
 
@@ -116,7 +117,7 @@ def are_pages(texts: Iterable[str], *, least_words: int) -> bool:
         words = count_words(text, formulas)
         has_parts = _HEADING.search(text) or len(_PARAGRAPH_BREAK.findall(text)) > 1
         long_enough = words >= (least_words if has_parts else max(40, 3 * least_words))
-        if formulas and long_enough and not _CHAT.search(text):
+        if formulas and long_enough and not _CHAT.search(text[:_OPENING_LENGTH]):
             pages += 1
         elif formulas or words < _FEWEST_WORDS:  # A page may well have no formula.
             others += 1
@@ -151,7 +152,7 @@ def pages_of_tests(rows: Iterable[tuple[Row, str]]) -> list[Page]:
     pages: dict[str, Page] = {}
     seen = set()
     for row, subset in rows:
-        if row.text("type") != "math":
+        if row.text("type").strip().lower() != "math":
             continue
         if not (text := row.text("math").strip()):
             raise row.error("`math` is empty. Give the test a formula.")
@@ -159,7 +160,9 @@ def pages_of_tests(rows: Iterable[tuple[Row, str]]) -> list[Page]:
             raise row.error(f"an earlier test has the id {test!r} too. Give each test its own.")
         seen |= {test} - {""}
         pdf = re.sub(r"(?i)\.pdf$", "", row.text("pdf").replace("\\", "/"))
-        name = f"{pdf}_pg{row.text('page')}"
+        if not (number := row.text("page").strip().removesuffix(".0")).isdecimal():
+            raise row.error(f"`page` is {number[:40]!r}. Give the page's number.")
+        name = f"{pdf}_pg{number}"
         no_dollars = str(row.value("ignore_dollar_delimited")).lower() == "true"
         hints = (STRETCH, NO_DOLLARS) if no_dollars else (STRETCH,)
         formula = Formula(text, subset, hints=hints, id=test)

@@ -75,7 +75,9 @@ _ENDS_PARAGRAPH = re.compile(r"[ \t\r]*+(?:\n[ \t\r]*+(?:\n|\Z)|\Z)")
 
 def find_formulas(markdown: str) -> list[Found]:
     """Return the display and inline formulas of a page, in its order."""
-    found, done = [], 0
+    markdown = re.sub(r"\r(?!\n)", "\n", markdown)
+    found: list[Found] = []
+    done = 0
     for opening, closing in _code_blocks(markdown):
         found += _in_text(markdown[done : opening.start()], done)
         if opening[2].lower() in ("math", "{math}"):

@@ -79,6 +79,8 @@ def read_truth(truth: Truth, encoding: str | None) -> list[Page]:
                 for file in files
                 for row in read_rows(file, encoding=encoding)
             )
+            if not pages:
+                raise InputError(f"{files[0]} has no test whose `type` is `math`.")
         case "pdf-parse-bench":
             pages = [page_of_blocks(f.stem, read_rows(f, encoding=encoding)) for f in files]
         case "markdown":
