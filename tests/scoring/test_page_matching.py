@@ -37,6 +37,7 @@ def verdicts(references, markdown, *hints):
         rf"$${A}, \qquad {B}$$",
         rf"$${A}; \; {B}$$",
         rf"$${A}, {B}$$",
+        rf"$${A} \; . \quad \text{{and}} \quad {B}$$",
         rf"$${A} \quad \text{{and}} \quad {B}$$",
         rf"$$\begin{{array}}{{ll}} {A} & {B} \end{{array}}$$",
         rf"$$\begin{{array}}{{l}} {{{A}}} \\ {{{B}}} \end{{array}}$$",

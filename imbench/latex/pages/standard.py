@@ -70,7 +70,8 @@ def _cut(formula: str) -> list[str]:
         if _is_separator(token := found[0]):
             separators.append(token)
             continue
-        if separators and started and not EQUATION_NUMBER.match(body, found.start()):
+        may_start = started and token != "."
+        if separators and may_start and not EQUATION_NUMBER.match(body, found.start()):
             wide = any(map(_WIDE_GAP.match, separators))
             if wide or (brackets <= 0 and separators != [r"\,"]):
                 starts.append(found.start())
