@@ -1,4 +1,4 @@
-"""This benchmark scores OmniDocBench's recorded pairs with a cold cache, start-up aside.
+"""This benchmark scores OmniDocBench's recorded pairs and pages with a cold cache.
 
 python perf/omnidocbench.py
 """
@@ -11,6 +11,9 @@ from pathlib import Path
 from measure import DATA, Cost, baseline_cpu_a_row, check, imbench
 
 RECORDINGS = DATA.parent / "expected" / "cdm-omnidocbench.jsonl"
+PAGES = DATA / "pages" / "omnidocbench"
+TOOL_CPU_A_PAGE, TOOL_CPU_A_ROW = 1.7, 1.4
+"""These seconds were recorded on another run, because the tool is not installed here."""
 
 
 def cold_cost(lines: list[str], *options: str) -> Cost:
@@ -20,6 +23,16 @@ def cold_cost(lines: list[str], *options: str) -> Cost:
         (path := Path(name) / "pairs.jsonl").write_text("\n".join(rows))
         files = "--predictions", path, "--data", path
         return imbench(Path(name), "score", "--protocol", "omnidocbench", *files, *options)
+
+
+def whole_pages(system: str) -> bool:
+    size = json.loads((PAGES / "figures.json").read_text())[system]
+    files = "--data", PAGES / system / "truth.json", "--predictions", PAGES / system / "pages"
+    options = "--pages", "--protocol", "omnidocbench", "--metrics", "cdm,char_distance"
+    with tempfile.TemporaryDirectory() as name:
+        cpu = imbench(Path(name), "score", *files, *options).cpu
+    tool = TOOL_CPU_A_PAGE * size["pages"] + TOOL_CPU_A_ROW * size["rows"]
+    return check(f"The tool's CPU over ours on {system}, with start-up", tool / cpu, least=100)
 
 
 def main() -> bool:
@@ -38,7 +51,8 @@ def main() -> bool:
         ratios.append(baseline / each)
     # The tool draws no pictures for a report, and has no tree metrics.
     print(f"Baseline CPU over cold CPU, with all: {ratios[1]:.3g}")
-    return check("The same with the tool's two metrics", ratios[0], least=33)
+    pairs = check("The same with the tool's two metrics", ratios[0], least=33)
+    return all([pairs, whole_pages("mineru-2024"), whole_pages("mineru-2025")])
 
 
 if __name__ == "__main__":

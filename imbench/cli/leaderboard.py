@@ -59,7 +59,7 @@ def published(
     With a RUN, list those on its data, and say of each whether it is comparable.
     """
     from imbench.benchmark.store.stored_run import load_run
-    from imbench.comparing.standings.comparability import judge, own_figures
+    from imbench.comparing.standings.comparability import judge, matching_caveat, own_figures
     from imbench.metrics.catalog import METRICS, find_metrics
     from imbench.protocols.published import load_published
 
@@ -80,13 +80,16 @@ def published(
             show(_listing(rows) or "No published figure matches.")
         return
     run = load_run(folder)
-    own = own_figures(run.summary)
+    own, caveat = own_figures(run.summary), matching_caveat(run.summary)
     # Judged before they are filtered, so that a filter changes no verdict.
     judged = [(row, v.reasons) for v in judge(run, every) if (row := kept(v.row))]
     if as_json:
-        show_json([asdict(row) | {"verdicts": _verdicts(row, why, own)} for row, why in judged])
+        noted = {"caveat": caveat} if caveat else {}
+        show_json([asdict(r) | {"verdicts": _verdicts(r, why, own)} | noted for r, why in judged])
+    elif text := _beside(run, own, judged):
+        show(f"{caveat}\n\n{text}".lstrip())
     else:
-        show(_beside(run, own, judged) or "No published figure on this run's data matches.")
+        show("No published figure on this run's data matches.")
 
 
 def _verdicts(

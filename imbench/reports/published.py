@@ -10,6 +10,7 @@ from imbench.comparing.standings.comparability import (
     Comparability,
     comparable_metrics,
     judge,
+    matching_caveat,
     own_figures,
 )
 from imbench.comparing.standings.entries import Entry
@@ -59,6 +60,8 @@ class Published:
     """These hold for all the others."""
     original: bool
     """This says whether the runs' figures are those of the original scripts."""
+    caveat: str
+    """If imbench matched a run's pages in the tool's place, this says how close the two are."""
 
 
 def published_context(run: StoredRun, own_rows: Iterable[PublishedRow] = ()) -> Published | None:
@@ -106,7 +109,8 @@ def set_beside(entries: Sequence[Entry], rows: Sequence[PublishedRow]) -> Publis
     others = {reasons: _figures(groups[reasons], ours) for reasons in sorted(groups, key=len)}
     shared = [reason for reason in next(iter(others), ()) if all(reason in r for r in others)]
     original = any(entry.summary.original for entry in entries)
-    return Published(comparable, left_out, others, shared, original)
+    caveat = max(matching_caveat(run.summary) for entry in entries for run in entry.runs)
+    return Published(comparable, left_out, others, shared, original, caveat)
 
 
 def _judge_seeds(entry: Entry, rows: Sequence[PublishedRow]) -> list[Comparability]:

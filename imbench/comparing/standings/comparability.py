@@ -18,7 +18,12 @@ from imbench.protocols.published import PublishedRow, PublishedSet, family_of, p
 
 UNKNOWN_LABELS = "other"
 PAIRS_TOLERANCE = 0.05
-"""Matching merges some references and drops others, so each system has its own number of pairs."""
+"""The published set's number of rows comes from a third party's logs, so it may not be exact."""
+_OWN_MATCHING = (
+    "imbench matched these pages itself. On recorded pages, its Formula CDM was within 0.1 of the "
+    "tool's on sets of over 50 pages, and about 3 at worst on sets of 10. The top three published "
+    "systems differ by 0.56: for an exact claim, score the tool's pairs file."
+)
 
 
 @dataclass(frozen=True)
@@ -61,12 +66,14 @@ def _recognise(run: StoredRun, columns: Columns | None) -> Placement | None:
 
 
 def paired_pages(run: StoredRun) -> frozenset[str]:
-    """Name the pages of a run on matched pairs. Any other run has none.
+    """Name the pages with formulas, for a run on whole pages or on matched pairs. Others have none.
 
     Cropped formulas are named `PAGE[N]` too, but they have a size even where the page is absent.
     """
     columns = run.columns()
     pages = frozenset(map(page_of, columns["id"]))
+    if run.summary.pages:
+        return pages
     paired = pages.isdisjoint(columns["id"]) and not any(columns["image_width"])
     return pages if paired else frozenset()
 
@@ -125,6 +132,11 @@ def page_means(summary: Summary) -> dict[str, float]:
     return dict(summary.original) if any(known.end_to_end for known in family.values()) else {}
 
 
+def matching_caveat(summary: Summary) -> str:
+    """Say how close a run on whole pages is to OmniDocBench's tool, if it followed that tool."""
+    return _OWN_MATCHING if summary.pages and summary.pages.rules == "omnidocbench" else ""
+
+
 def judge(run: StoredRun, rows: Sequence[PublishedRow]) -> list[Comparability]:
     """Judge all of a user's rows, and the shipped ones that the run may be taken for."""
     summary, placed = run.summary, place(run)
@@ -170,7 +182,7 @@ def _other_pages(
     elif not (pages := len(paired_pages(run))):
         yield (
             "It is an end-to-end figure: the system read whole pages, and the tool matched the "
-            "formulas. The run is on crops or other single formulas, not on matched pairs."
+            "formulas. The run is on crops or other single formulas, not on pages or pairs."
         )
     elif not known.difference:
         yield (

@@ -16,8 +16,8 @@ _TABLES = {
     r"\begin{tabular}": r"\end{tabular}",
 }
 _CELL = re.compile(r"<t[dh]\b[^<>]*+>([^<]*+)")
-_PIPE_ROW = re.compile(r"^\|.*\|[^\S\n]*$", re.MULTILINE)
-_PIPE_CELL = re.compile(r"(?<=\|)(?![-: ]*+\|)[^|]+")
+_PIPE_TABLE = re.compile(r"^\|.*+\n\|[-:| ]++$(?:\n\|.*+)*+", re.MULTILINE)
+_PIPE_CELL = re.compile(r"(?<=\|)(?![-: ]*+\|)[^|\n]+")
 _DELIMITERS = {"$$": "$$", r"\[": r"\]", "$": "$", r"\(": r"\)"}
 _INLINE = re.compile(r"\$[^$]*+\$|\\\((?:(?!\\[()]).)*+\\\)", re.DOTALL)
 
@@ -32,7 +32,7 @@ _NOT_ARITHMETIC = re.compile(r"\\(?:begin|end|left|right|text|cdot|mathbf|mathrm
 _LABEL = re.compile(r"[A-Za-z]+(?:_[A-Za-z0-9]+)?")
 _LONG_ARROW = re.compile(r"\\(?:[Ll]ong[a-z]*arrow|x(?:right|left)arrow)")
 
-_OPERATOR = re.compile(r"[-=+/<>×÷±≤≥≈≠]|\\(?:times|div|pm|cdot|frac|[lg]eq|approx|neq)")  # noqa: RUF001
+_OPERATOR = re.compile(r"[-\u2212=+/<>×÷±≤≥≈≠]|\\(?:times|div|pm|cdot|frac|[lg]eq|approx|neq)")  # noqa: RUF001
 _WORD = re.compile(r"[A-Za-z]{4,}")
 _SIGN_NAMES = {0xD7: "times", 0xF7: "div", 0x2264: "leq", 0x2265: "geq", 0x2260: "neq"}
 _SIGNS = {code: rf" \{name} " for code, name in _SIGN_NAMES.items()}
@@ -68,9 +68,9 @@ def candidates(markdown: str) -> list[Found]:
         found += [Found(part, display, start, end) for part in _parts(text) if part.strip()]
 
     page = _without(page, displays)
-    for row in _PIPE_ROW.finditer(page):
-        plain += [(cell[0], *cell.span()) for cell in _PIPE_CELL.finditer(page, *row.span())]
-    plain += _paragraphs(_PIPE_ROW.sub(_spaces, page))
+    for grid in _PIPE_TABLE.finditer(page):
+        plain += [(cell[0], *cell.span()) for cell in _PIPE_CELL.finditer(page, *grid.span())]
+    plain += _paragraphs(_PIPE_TABLE.sub(_spaces, page))
     for text, start, end in plain:
         if _looks_like_formula(text.strip()):
             formula = re.sub(r"\$|\\[()\[\]]", "", text).translate(_SIGNS)
@@ -142,7 +142,7 @@ def _looks_like_formula(text: str) -> bool:
         return True
     maths = "".join(_INLINE.findall(text.replace("$$", "$")))
     rest = _INLINE.sub("", text.replace("$$", "$"))
-    return bool(_OPERATOR.search(maths)) and sum(map(str.isalnum, rest)) <= 4
+    return bool(_OPERATOR.search(maths)) and sum(map(str.isalnum, rest)) <= 12
 
 
 def _may_join(before: Found, gap: str, after: Found) -> bool:

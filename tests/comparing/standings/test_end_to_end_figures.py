@@ -1,4 +1,4 @@
-"""OmniDocBench's figures compare with a whole run of matched pairs, and with nothing else."""
+"""OmniDocBench's figures compare with a whole run on pages or pairs, and with nothing else."""
 
 import csv
 import json
@@ -80,3 +80,22 @@ def test_a_leaderboard_prints_the_means_by_page(score_file, cli, open_page):
     assert "25.00" in Path(f"site/{first}.md").read_text()
     page = open_page(Path("site/index.html"))
     assert page.locator(".ranking").first.locator("td.number").last.inner_text() == "25.00"
+
+
+def test_a_whole_run_on_pages_compares_and_says_how_close_it_is(cli, tmp_path):
+    block = {"category_type": "equation_isolated", "poly": [0, 0, 9, 0, 9, 9, 0, 9]}
+    (tmp_path / "out").mkdir()
+    pages = []
+    for i in range(313):
+        formulas = [f"$$x={n}$$" for n in range(7 + i % 2)]
+        blocks = [block | {"latex": text, "order": n} for n, text in enumerate(formulas)]
+        pages.append({"layout_dets": blocks, "page_info": {"image_path": f"{i}.jpg"}})
+        (tmp_path / f"out/{i}.md").write_text("\n\n".join(formulas))
+    (truth := tmp_path / "truth.json").write_text(json.dumps(pages))
+    options = "--pages", "--protocol", "omnidocbench", *OPTIONS, "--out", tmp_path / "run"
+    result = cli("score", "--data", truth, "--predictions", tmp_path / "out", *options)
+    assert result.exit_code == 0, result.output
+    [row] = json.loads(cli("published", tmp_path / "run", "--system", SYSTEM, "--json").stdout)
+    assert row["verdicts"]["char_distance"] == {"comparable": True, "reasons": [], "run": 0}
+    assert "matched these pages itself" in row["caveat"]
+    assert row["caveat"] in cli("published", tmp_path / "run").stdout

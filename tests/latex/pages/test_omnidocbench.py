@@ -51,7 +51,7 @@ def test_real_pages_get_the_tools_rows_and_nearly_all_its_pairs(shared):
             assert references[0] == references[1], (truth.parent.name, name)
             rows, same = rows + ours.total(), same + (ours & theirs[name]).total()
     assert rows == 975
-    assert same / rows >= 0.97
+    assert same / rows >= 0.98
 
 
 @pytest.mark.parametrize(
@@ -82,6 +82,8 @@ def test_an_annotation_is_cut_into_its_lines_or_stays_whole(latex, lines):
         ("`$$a+b$$` in code", ["a+b"]),
         (r"Here $\longrightarrow x$ and $x_i$ and $c_{i}$ are inline.", ["c_{i}"]),
         ("| sum | 1+2=3 |\n|---|---|", ["1+2=3"]),
+        ("|a \u2212 b|\n= 2\n\n", ["|a \u2212 b| = 2"]),
+        ("Target of $5=$", ["Target of 5=", "5="]),
         ("![1+2=3](a-1-2.png)", ["1+2=3"]),
         ("\\begin{tabular}{c}$a+b$\\end{tabular}", []),
         (r"$$0<t<10 \quad 0<x<20$$", [r"0<t<10 \quad 0<x<20"]),
