@@ -20,6 +20,7 @@ from imbench.manifests.errata import Errata, load_errata
 from imbench.manifests.images.perturbations import Perturbation, parse_perturbation
 from imbench.manifests.layouts.pages import load_pages
 from imbench.manifests.loading import first_rows
+from imbench.manifests.manifest import DEMO
 from imbench.metrics.catalog import MetricChoice
 from imbench.metrics.evidence import SettingOptions
 from imbench.plurals import counted
@@ -107,6 +108,8 @@ class Job:
 
     def load_with(self, tables: TableOptions, *, need_images: bool) -> Dataset:
         data = self.records or self.source
+        if self.pages and data == DEMO:
+            raise InputError("The demo set has single formulas, and no pages. Leave out --pages.")
         load = (
             partial(load_pages, rules=self.scorer.protocol.page_rules) if self.pages else load_data
         )

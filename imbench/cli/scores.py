@@ -5,7 +5,12 @@ import shlex
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.benchmark.store.summary import Summary
 from imbench.cli.terminal import table
-from imbench.comparing.standings.comparability import comparable_metrics, judge, place
+from imbench.comparing.standings.comparability import (
+    comparable_metrics,
+    judge,
+    matching_caveat,
+    place,
+)
 from imbench.plurals import counted
 from imbench.protocols.published import load_published
 from imbench.reports.run import confidence, findings
@@ -81,9 +86,13 @@ def _page_lines(summary: Summary) -> list[str]:
 
 def describe_standing(run: StoredRun) -> str:
     """Say which scores compare with published figures, if the run's test set has any."""
+    caveat = f"\n{text}" if (text := matching_caveat(run.summary)) else ""
     if not place(run):
-        return ""
+        return caveat
     agreed = comparable_metrics(judge(run, load_published()))
     names = ", ".join(name for name in run.summary.metrics if name in agreed) or "none"
     command = shlex.join(["imbench", "published", str(run.folder)])
-    return f"\nMetrics that compare with published figures: {names}. For those, and why: {command}"
+    return (
+        f"\nMetrics that compare with published figures: {names}. For those, and why: {command}"
+        f"{caveat}"
+    )

@@ -168,6 +168,10 @@ def remarks(comparison: Comparison) -> list[str]:
 def caveats(comparison: Comparison) -> Iterator[str]:
     """Say what a reader of the verdict must know: what may be noise, and that runs are partial."""
     yield from noise_sentences(comparison)
+    if pages := comparison.candidate.summary.pages:
+        for kind, some in ("missing", pages.missing), ("failed", pages.failed):
+            if some.count:
+                yield f"The candidate has {counted(some.count, f'{kind} page')}, scored as misses."
     before, after = comparison.baseline.summary.surplus, comparison.candidate.summary.surplus
     if before is not None and after is not None and (before or after):
         yield f"Surplus displays: {before:,} in the baseline, {after:,} in the candidate."

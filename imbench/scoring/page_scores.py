@@ -37,12 +37,13 @@ class PageScores(Scores):
     def pages(self) -> dict[str, list[Any]]:
         """Return a list for each fact and metric. A page with no formula has None for a metric."""
         pages = self._matches
-        return {
+        facts: dict[str, list[Any]] = {
             "formulas": [len(page.rows) for page in pages],
             "not_found": [sum(not self.predictions[i] for i in page.rows) for page in pages],
             "surplus": [[found.text for found in page.surplus] for page in pages],
             "error": [page.error for page in pages],
-        } | {
+        }
+        return facts | {
             metric.name: [metric.percent(rows[p.rows]) / 100 if p.rows else None for p in pages]
             for metric, rows in self.statistics.items()
         }

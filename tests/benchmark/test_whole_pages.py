@@ -99,6 +99,17 @@ def test_the_gate_limits_surplus(cli, scored):
     assert "surplus is 1, over its limit of 0" in result.stdout
 
 
+def test_the_gate_counts_a_candidates_missing_page_and_refuses_a_baselines(cli, scored):
+    whole, part = scored("old", TRUTH), scored("new", {"a": TRUTH["a"], "c": ""})
+    result = cli("compare", whole.folder, part.folder, "--metric", "exact_match")
+    assert result.exit_code == 1
+    assert "1 missing page" in result.stdout
+    assert cli("compare", part.folder, part.folder, "--metric", "exact_match").exit_code == 0
+    result = cli("compare", part.folder, whole.folder, "--metric", "exact_match")
+    assert result.exit_code == 2
+    assert "such as 'b'" in result.stderr
+
+
 def test_errata_correct_a_formula_of_a_page(scored, write_rows):
     pages = TRUTH | {"a": TRUTH["a"].replace("mc^2", "mc^3")}
     row = scored("out", pages).samples.iloc[1]

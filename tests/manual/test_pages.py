@@ -25,6 +25,7 @@ PAGES += sorted(ROOT.glob("docs/*.md"))
 NOT_RUN = {
     r"^(make|pip|uv|sudo|docker|python3 -m venv) ": "it installs something",
     r"hf:|openai:|-env/bin/python": "it needs a model or data from the network",
+    r"--pages .*OmniDocBench.json": "it needs OmniDocBench's annotations",
     r"#SBATCH": "it needs Slurm",
     r"IM2LATEX_SAMPLE|--arch ARCH": "it is the recipe of a long training",
 }
@@ -89,6 +90,9 @@ def readers_files(tmp_path_factory):
     write("input.json", [json.dumps(pairs)])
     matched = [pair | {"gt_idx": [0]} for pair in pairs]
     write("result/pages_quick_match_display_formula_result.json", [json.dumps(matched)])
+    for folder in "truth", "out/pages":
+        write(f"{folder}/p1.md", ["Let $a + 1$ be given.", "", "$$b + 2 = c$$"])
+    shutil.copy(top / "formula.png", top / "truth/p1.png")
     write("adapter.py", fences(GUIDE, "python")[:1])
     write(
         "mine.py", [b for b in fences(ROOT / "docs/python.md", "python") if "imbench.Metric(" in b]
@@ -152,6 +156,11 @@ def test_the_python_examples_score_as_they_say(desk):
     assert names["rewards"][0] == 1 > names["rewards"][1] > names["rewards"][2] == 0
     assert names["result"].scores["tree_match"] == 100
     assert not names["comparison"] and names["comparison"].changes["tree_match"] == -50
+
+
+def test_the_example_of_a_pages_reward_scores_as_it_says():
+    exec(*fences(ROOT / "docs/pages.md", "python"), names := {})
+    assert names["result"].rewards == [1, 0.5]
 
 
 def test_the_example_of_a_new_metric_needs_only_its_listing(desk, cli, monkeypatch):

@@ -185,7 +185,9 @@ def evaluate(
         rules = scorer.protocol.page_rules
         answered = match_pages(markdowns, dataset.samples, rules, scorer.recipe.settings.jobs)
         matched, pages = formula_rows(model_inputs(dataset).samples, matched, answered, rules)
-        dataset = replace(dataset, samples=tuple(answered.samples))
+        # Where a formula's place on its page is not known, it has no picture of its own.
+        own = (row if row.crop else replace(row, image=None) for row in answered.samples)
+        dataset = replace(dataset, samples=tuple(own))
     submission = Submission(dataset.samples, matched.predictions, matched.entries)
     scores = scorer.score_samples(
         [prediction.scored_text for prediction in matched.predictions],

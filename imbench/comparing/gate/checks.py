@@ -182,7 +182,7 @@ def _measure(run: ComparedRun, samples: Columns | None, name: str) -> float | st
         if untimed := sum(status == "ok" and seconds is None for status, seconds in rows):
             return f"has no timing for {untimed:,} of its rows"
         return float(getattr(latency, LATENCIES[name]))
-    failed = summary.failed_rows
+    failed = summary.n - summary.answered_rows
     counts: dict[str, float] = {
         "failed_rows": failed,
         "failed_percent": 100 * failed / summary.n,

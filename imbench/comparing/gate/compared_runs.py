@@ -69,13 +69,8 @@ def load_compared_run(path: Path) -> ComparedRun:
     else:
         run = ComparedRun(path, read_summary(path))
     summary = run.summary
-    if summary.pages and (pages := summary.pages.missing).count:
-        raise InputError(
-            f"{path} is incomplete. Pages that are missing a prediction: {pages.count:,} "
-            f"({', '.join(pages.ids[:3])}{', ...' if pages.count > 3 else ''}). Predict them, or "
-            "give them empty files, and score the run again."
-        )
-    if missing := summary.rows_with("missing"):
+    # A system that fails on a page often writes no file for it, so that is a failure like others.
+    if not summary.pages and (missing := summary.rows_with("missing")):
         raise InputError(
             f"{path} is incomplete. Rows that are missing a prediction: {missing:,}. "
             "Predict them, or give them empty predictions, and score the run again."

@@ -47,6 +47,7 @@ def compare_runs(baseline_path: Path, candidate_path: Path, policy: Policy) -> C
     _require_same_rows(baseline, candidate)
     if not baseline.summary.answered_rows:
         raise InputError(f"Every row of {baseline_path} failed, so it cannot be a baseline.")
+    _require_baseline_pages(baseline, candidate)
     require_known(policy.metrics, (baseline.summary, candidate.summary))
     gated = policy.metrics or (_headline(baseline, candidate),)
     names = (*gated, *candidate.summary.metrics, *baseline.summary.metrics)
@@ -143,6 +144,20 @@ def _signature_faults(baseline: ComparedRun, candidate: ComparedRun, name: str) 
         for old, new in ours.differences(theirs)
     )
     return differences and f"signatures differ ({differences})"
+
+
+def _require_baseline_pages(baseline: ComparedRun, candidate: ComparedRun) -> None:
+    """What a candidate gains on the pages that its baseline lacks would hide a regression."""
+    before, after = baseline.summary.pages, candidate.summary.pages
+    if not (before and after):
+        return
+    lacking = [page for page in before.missing.ids if page not in after.missing.ids]
+    if before.missing.count > after.missing.count or lacking:
+        raise InputError(
+            f"{baseline.path} is incomplete: it lacks pages that the candidate has"
+            f"{f', such as {lacking[0]!r}' if lacking else ''}. Predict them, or give them empty "
+            "files, and score the run again."
+        )
 
 
 def _require_same_rows(baseline: ComparedRun, candidate: ComparedRun) -> None:

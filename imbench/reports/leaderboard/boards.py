@@ -59,7 +59,7 @@ def costs(entry: Entry) -> dict[str, tuple[float, str]]:
         scale, unit = next(pair for pair in units if float(f"{size:.3g}") >= pair[0])
         found["Parameters"] = size, f"{size / scale:.3g}{unit}"
     if speed := entry.rows_per_second:
-        found["Rows/s"] = speed, rounded(speed)
+        found["Pages/s" if entry.summary.pages else "Rows/s"] = speed, rounded(speed)
     return found
 
 
