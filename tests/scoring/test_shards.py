@@ -150,10 +150,13 @@ def test_the_pool_works_however_the_program_was_started(tmp_path, script):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupt_or_a_kill_leaves_no_process(number):
+def test_an_interrupt_or_a_kill_leaves_no_process(number, request):
     slow = r"[rf'\def\q{{\q}}\q {n}' for n in range(200)]"
-    code = f"{WITH_WORKERS}imbench.Scorer(metrics='compile_rate').score({slow}, ['x'] * 200)"
+    # A shell starts a background job with Ctrl-C ignored.
+    code = f"import signal; signal.signal(2, signal.default_int_handler){WITH_WORKERS}"
+    code += f"imbench.Scorer(metrics='compile_rate').score({slow}, ['x'] * 200)"
     process = subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True)
+    request.addfinalizer(process.kill)
     children, deadline = [], time.monotonic() + 120
     while not any(_is_a_workers_tex(child, process.pid) for child in children):
         assert time.monotonic() < deadline

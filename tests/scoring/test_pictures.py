@@ -3,9 +3,9 @@ import json
 import pandas as pd
 import pytest
 
-from imbench.benchmark.evaluating import legible
 from imbench.metrics.cdm.documents import CHINESE_FILES
 from imbench.renderers.tex.engine import has_files
+from imbench.scoring import pictures as legible
 
 PAIRS = [
     (r"\text{速度}=\frac{s}{t}", r"\text{速率}=\frac{s}{t}"),
