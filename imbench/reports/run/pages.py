@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from markupsafe import Markup
 
-from imbench.adapters.prediction import FAILED
+from imbench.adapters.prediction import ANSWERED
 from imbench.benchmark.store.pages_table import read_pages_table
 from imbench.benchmark.store.samples_table import Columns
 from imbench.benchmark.store.stored_run import StoredRun
@@ -79,7 +79,7 @@ def _rows(page: dict[str, Any]) -> Iterable[tuple[int, list[list[int]]]]:
 
 def _line(page: dict[str, Any], columns: Columns) -> dict[str, Any]:
     spans_of_misses = [spans for row, spans in _rows(page) if columns["missed"][row]]
-    answered = page["status"] not in ("missing", *FAILED)
+    answered = page["status"] in ANSWERED
     return {
         "id": page["page"],
         "status": page["status"],
