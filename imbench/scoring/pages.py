@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-from imbench.latex.pages.docling import as_markdown
+from imbench.latex.pages.docling import docling_to_markdown
 from imbench.latex.pages.markdown import Found
 from imbench.manifests.dataset import Sample
 from imbench.processes import map_on_cores
@@ -49,7 +49,7 @@ def match_pages(
         places[sample.page].append(i)
     work = [
         (
-            MatchedPage(page, as_markdown(text), places[page], [], [], ""),
+            MatchedPage(page, docling_to_markdown(text), places[page], [], [], ""),
             [samples[i] for i in places[page]],
         )
         for page, text in markdowns.items()

@@ -13,7 +13,7 @@ from imbench.errors import InputError
 from imbench.formats.memory_tables import has_columns
 from imbench.formats.pages import Page, formulas_in
 from imbench.manifests.dataset import Sample
-from imbench.manifests.layouts.pages import _rows
+from imbench.manifests.layouts.pages import page_rows
 from imbench.metrics.catalog import EVIDENCE, MetricChoice, find_metrics
 from imbench.metrics.evidence import SettingOptions, Settings, Tools, Workspace
 from imbench.metrics.metric import Metric
@@ -152,7 +152,7 @@ class Scorer:
         rows = [
             row
             for truth in truths
-            for row in _rows(Page(truth.id, formulas_in(truth.reference)), rules)
+            for row in page_rows(Page(truth.id, formulas_in(truth.reference)), rules)
         ]
         by_page = {truth.id: text for truth, text in zip(truths, markdowns, strict=True)}
         found = match_pages(by_page, rows, rules, self.recipe.settings.jobs)

@@ -31,7 +31,7 @@ _PIECE = re.compile(
 _ENTITY = re.compile(r"&(?:lt|gt|amp|quot|apos|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
 
 
-def as_markdown(page: str) -> str:
+def docling_to_markdown(page: str) -> str:
     """Convert a page that starts as DocTags or DocLang. Return any other text as it is."""
     if not (start := _START.match(page)):
         return page

@@ -55,7 +55,7 @@ def load_pages(
     """
     dataset, pages = _read(data, split, need_images, progress, options)
     origin = data.path if isinstance(data, MemoryTable) else data
-    samples = tuple(row for page in pages for row in _rows(page, rules))
+    samples = tuple(row for page in pages for row in page_rows(page, rules))
     if not samples:
         kind = "display formulas" if rules == "omnidocbench" else "formulas"
         raise InputError(
@@ -84,7 +84,7 @@ def load_pages(
     )
 
 
-def _rows(page: Page, rules: str) -> Iterator[Sample]:
+def page_rows(page: Page, rules: str) -> Iterator[Sample]:
     formulas = page.formulas
     if rules == "omnidocbench":
         formulas = [row for formula in formulas for row in _as_the_tool_cuts(formula)]

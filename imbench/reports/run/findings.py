@@ -181,7 +181,7 @@ def inference_sentences(summary: Summary) -> list[str]:
     inference, latency = summary.inference, summary.latency
     facts, sentences = [], []
     if inference and (speed := inference.rows_per_second):
-        facts.append(f"{speed:,.1f} rows a second")
+        facts.append(f"{speed:,.1f} {'pages' if summary.pages else 'rows'} a second")
     if latency:
         facts.append(f"latency {1000 * latency.p50:,.0f} ms (95%: {1000 * latency.p95:,.0f} ms)")
     if inference and (peak := inference.peak_device_bytes):

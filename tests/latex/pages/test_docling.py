@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from imbench.latex.pages.docling import as_markdown
+from imbench.latex.pages.docling import docling_to_markdown
 from imbench.latex.pages.markdown import find_formulas
 
 BOX = "<loc_1><loc_22><loc_333><loc_44>"
@@ -37,12 +37,14 @@ PLACE = '<location value="10"/><location value="20"/>'
     ],
 )
 def test_formulas_are_found_in_the_markdown(page, formulas):
-    assert [(found.text, found.display) for found in find_formulas(as_markdown(page))] == formulas
+    assert [
+        (found.text, found.display) for found in find_formulas(docling_to_markdown(page))
+    ] == formulas
 
 
 @pytest.mark.parametrize("page", ["", "  $x$\n\n\n<text>a</text>", "<table><tr>", "See <doctag>."])
 def test_other_text_is_left_as_it_is(page):
-    assert as_markdown(page) == page
+    assert docling_to_markdown(page) == page
 
 
 def test_no_order_of_tags_loses_text_or_leaves_a_tag():
@@ -50,5 +52,5 @@ def test_no_order_of_tags_loses_text_or_leaves_a_tag():
     chance = random.Random(0)
     for _ in range(300):
         page = "<doctag>" + "".join(chance.choices([*tags, "x", "x"], k=12))
-        markdown = as_markdown(page)
+        markdown = docling_to_markdown(page)
         assert "<" not in markdown and markdown.count("x") == page.replace("text", "").count("x")
