@@ -25,6 +25,7 @@ from imbench.benchmark.predictions.files import (
     entries_digest,
     is_run,
     numbered,
+    only_table,
     read_folder,
     read_predictions,
     require_columns,
@@ -47,6 +48,7 @@ from imbench.errors import InputError
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import TableOptions, is_named
 from imbench.manifests.digests import content_digest, file_checksum
+from imbench.manifests.sources.archives import archive_stem, opened
 from imbench.storage import real_path
 
 Result = StoredRun | Evaluation
@@ -133,22 +135,35 @@ def _identity_to_continue(job: Job, how: Predicting, identity: dict[str, str]) -
 
 
 def score_path(job: Job, path: Path) -> Result:
-    """Score a file or a folder of predictions, or a stored run."""
-    if is_run(path):
-        return score_run(job, path)
+    """Score a file or a folder of predictions, a stored run, or an archive of any of them."""
+    with opened(path, job.progress) as place:
+        if place != path and (table := only_table(place)):
+            return _score_file(job, table)
+        if is_run(place):
+            return score_run(job, path)
+    return _score_folder(job, path) if place.is_dir() else _score_file(job, path)
+
+
+def _score_folder(job: Job, path: Path) -> Result:
     with job.started() as job:
-        if path.is_dir():
-            dataset = job.load(need_images=False)
+        dataset = job.load(need_images=False)
+        in_ids = {name for row in model_inputs(dataset).samples for name in row.id.split("/")[:-1]}
+        with opened(path, job.progress, keep=in_ids) as folder:
             entries = (
-                read_pages(path, dataset, job.tables)
+                read_pages(folder, dataset, job.tables)
                 if job.pages
-                else read_folder(path, dataset, job.tables.encoding)
+                else read_folder(folder, dataset, job.tables.encoding)
             )
-            model = ModelRecord(real_path(path).name, entries_digest(entries))
-        else:
-            dataset = job.load_with(job.tables, need_images=False)
-            entries = (read_pages if job.pages else read_predictions)(path, dataset, job.tables)
-            model = ModelRecord(Path(path.name.removesuffix(".gz")).stem, file_checksum(path))
+        name = real_path(path).name if folder == path else archive_stem(path)
+        model = ModelRecord(name, entries_digest(entries))
+        return score_entries(job, dataset, path, entries, Provenance(model))
+
+
+def _score_file(job: Job, path: Path) -> Result:
+    with job.started() as job:
+        dataset = job.load_with(job.tables, need_images=False)
+        entries = (read_pages if job.pages else read_predictions)(path, dataset, job.tables)
+        model = ModelRecord(Path(path.name.removesuffix(".gz")).stem, file_checksum(path))
         return score_entries(job, dataset, path, entries, Provenance(model))
 
 
@@ -156,7 +171,7 @@ def score_run(job: Job, folder: Path) -> Result:
     """Score a finished run's predictions again, as a new run."""
     stored = load_run(folder)
     before, path = stored.summary, folder / run_folder.PREDICTIONS
-    entries = _entries(folder, stored.secrets)
+    entries = _entries(stored.folder, stored.secrets)
     data = job.data or stored.data()
     if not job.data and not is_named(data) and not Path(data).exists():
         raise InputError(f"The data of {folder} was {data}, which is not there. Give --data.")

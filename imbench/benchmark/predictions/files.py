@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import cast, get_args
 
@@ -16,8 +17,8 @@ from imbench.errors import InputError
 from imbench.formats.json_tables import LOST_BACKSLASH
 from imbench.formats.omnidocbench import is_matched_pair, is_surplus
 from imbench.formats.pages import ADD_PAGES, are_pages, files_in, read_page
-from imbench.formats.reading import read_rows
-from imbench.formats.rows import Columns, Row, row_unit
+from imbench.formats.reading import TABLE_SUFFIXES, read_rows
+from imbench.formats.rows import Columns, Row, row_unit, table_suffix
 from imbench.formats.text_tables import RESULT_FIELDS
 from imbench.latex.tokens import MAX_CHARACTERS
 from imbench.manifests.dataset import Dataset
@@ -230,6 +231,12 @@ def is_run(path: Path) -> bool:
     return path.is_dir() and ((path / run_folder.RECORD).exists() or not any(_files(path)))
 
 
+def only_table(folder: Path) -> Path | None:
+    """Return the table of predictions, if that is all that an unpacked archive holds."""
+    files = list(islice(files_in(folder, ("",)), 2))
+    return files[0] if len(files) == 1 and table_suffix(files[0]) in TABLE_SUFFIXES else None
+
+
 def read_folder(folder: Path, dataset: Dataset, encoding: str | None) -> list[Entry]:
     """Read each file whole, as the prediction for the row or the image that it is named after."""
     files = sorted(_files(folder))
@@ -243,7 +250,8 @@ def read_folder(folder: Path, dataset: Dataset, encoding: str | None) -> list[En
     for path in files:
         name = path.stem if flat else path.relative_to(folder).with_suffix("").as_posix()
         name += suffixes.get(path.stem, "")
-        text = read_page(path, encoding)
+        # BTTR and CoMER start each file with a line `%ID`, which is no part of the prediction.
+        text = read_page(path, encoding).removeprefix(f"%{path.stem}\n")
         entry = entries.setdefault(name, Entry(Prediction(name, text), len(entries) + 1))
         if entry.prediction.text != text:
             raise InputError(

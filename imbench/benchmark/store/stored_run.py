@@ -1,5 +1,6 @@
 """A finished run is read back from its folder."""
 
+import os
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ from imbench.benchmark.store.samples_table import Columns, read_table
 from imbench.benchmark.store.summary import Summary
 from imbench.errors import InputError
 from imbench.manifests.describing import TableOptions
+from imbench.manifests.sources.archives import opened
 from imbench.plurals import counted
 
 _TEXT_COLUMNS = (
@@ -30,12 +32,16 @@ class StoredRun:
     summary: Summary
     secrets: Sequence[str] = field(default=(), repr=False)
     """An earlier imbench left these in the run's files. They are hidden in all that is read."""
+    archive: Path | None = None
+    """If the run was read from an archive, `folder` is its unpacked copy in the cache."""
 
     def data(self) -> str:
         """Return what `--data` was: a built-in name, or a path that may have moved with the run."""
         inputs = self._inputs()
         if inputs.data_from_run and not Path(inputs.data).exists():
             moved = self.folder / inputs.data_from_run
+            if self.archive:  # It stands where the folder would, but `..` cannot pass a file.
+                moved = Path(os.path.normpath(self.archive.absolute() / inputs.data_from_run))
             if moved.exists():
                 return str(moved)
         return inputs.data
@@ -65,7 +71,14 @@ class StoredRun:
         return columns
 
 
-def load_run(folder: Path) -> StoredRun:
+def load_run(path: Path) -> StoredRun:
+    """Load a run's folder, or an archive of it."""
+    with opened(path) as folder:
+        summary, secrets = _load_summary(folder)
+    return StoredRun(folder, summary, secrets, None if folder == path else path)
+
+
+def _load_summary(folder: Path) -> tuple[Summary, list[str]]:
     if not (folder / run_folder.SUMMARY).is_file():
         if (folder / run_folder.RECORD).is_file():
             raise InputError(f"The run in {folder} is not finished. Give its command again.")
@@ -75,7 +88,7 @@ def load_run(folder: Path) -> StoredRun:
         elif inside := next(folder.glob(f"*/{run_folder.SUMMARY}"), None):
             step = f" It holds runs, such as {inside.parent}."
         raise InputError(f"{folder} is not a run's folder: it has no {run_folder.SUMMARY}.{step}")
-    return StoredRun(folder, *_without_secrets(_read_summary(folder / run_folder.SUMMARY)))
+    return _without_secrets(_read_summary(folder / run_folder.SUMMARY))
 
 
 def read_summary(path: Path) -> Summary:

@@ -12,6 +12,7 @@ from imbench.benchmark.store.samples_table import Columns, RowStatistics, read_t
 from imbench.benchmark.store.stored_run import load_run, read_summary
 from imbench.benchmark.store.summary import Summary
 from imbench.errors import InputError
+from imbench.manifests.sources.archives import is_archive
 from imbench.metrics.metric import Floats, Metric
 from imbench.metrics.paired import Difference, paired_differences
 from imbench.plurals import counted
@@ -63,9 +64,10 @@ class ComparedRun:
 
 
 def load_compared_run(path: Path) -> ComparedRun:
-    """Load a run's folder, or a summary under any name."""
-    if path.is_dir():
-        run = ComparedRun(path / run_folder.SUMMARY, load_run(path).summary)
+    """Load a run's folder, an archive of it, or a summary under any name."""
+    if path.is_dir() or is_archive(path):
+        stored = load_run(path)
+        run = ComparedRun(stored.folder / run_folder.SUMMARY, stored.summary)
     else:
         run = ComparedRun(path, read_summary(path))
     summary = run.summary

@@ -25,11 +25,10 @@ from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Sample
 from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions, describe, is_named
 from imbench.manifests.digests import content_digest
 from imbench.manifests.images.loading import has_image_file
-from imbench.manifests.layouts.folders import list_folder
 from imbench.manifests.layouts.page_truth import find_truth, read_truth
 from imbench.manifests.loading import choose_split, image_files, load_described
 from imbench.manifests.manifest import Manifest
-from imbench.manifests.sources.archives import is_archive, unpack_all
+from imbench.manifests.sources.archives import opened
 from imbench.manifests.sources.dataset_files import DatasetFiles, builtin_name
 from imbench.progress import Progress
 
@@ -126,16 +125,14 @@ def _read(
             data, columns=page_columns(first.header if first else (), "reference", columns)
         )
     elif not is_named(data) and data and (path := Path(data)).exists():
-        top = unpack_all(path, progress) if is_archive(path) else path
-        # An archive may have its files inside one folder.
-        if top != path and len(inside := list_folder(top).subfolders()) == 1:
-            top = top if list_folder(top).files else top / inside[0]
-        own_folder = (top / name).is_dir()
-        if truth := find_truth(top / name if own_folder else top):
-            if name != DEFAULT_SPLIT and not own_folder:
-                raise InputError(f"{path} has no split {name!r}. Leave out --split.")
-            return Dataset(path.resolve().name, name, (), ""), read_truth(truth, options.encoding)
-        if path.is_dir() and not any(files_in(path, (".toml", ".gz", *TABLE_SUFFIXES))):
+        with opened(path, progress, keep=[name]) as top:
+            own_folder = (top / name).is_dir()
+            if truth := find_truth(top / name if own_folder else top):
+                if name != DEFAULT_SPLIT and not own_folder:
+                    raise InputError(f"{path} has no split {name!r}. Leave out --split.")
+                about = Dataset(path.resolve().name, name, (), "")
+                return about, read_truth(truth, options.encoding)
+        if top.is_dir() and not any(files_in(top, (".toml", ".gz", *TABLE_SUFFIXES))):
             raise InputError(f"{path} has no pages. Give a Markdown file for each, as PAGE.md.")
         if table_suffix(path) in TABLE_SUFFIXES:
             header = page_table_header(path, columns, options.encoding)

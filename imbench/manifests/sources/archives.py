@@ -7,8 +7,8 @@ import stat
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Set
-from contextlib import contextmanager
+from collections.abc import Callable, Container, Iterator, Set
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -28,6 +28,7 @@ MAX_UNPACKED_BYTES = 32 << 30
 MAX_MEMBERS = 5_000_000
 MAX_DEPTH = 32
 
+_UTF8_FLAG = 0x800
 _Parts = tuple[str, ...]
 # Windows rules are the stricter: either slash is a root, and so is C:.
 _ROOT = re.compile(r"[/\\]|[a-zA-Z]:")
@@ -82,6 +83,37 @@ def unpack_all(archive: Path, progress: Progress | None = None) -> Path:
         raise InputError(f"Cannot read the archive {archive}.")
     folder = cache_dir() / "data" / checksum / "unpacked"
     return _unpack_into(folder, archive, lambda parts: parts, progress)
+
+
+@contextmanager
+def opened(
+    path: Path, progress: Progress | None = None, keep: Container[str] = ()
+) -> Iterator[Path]:
+    """Yield the folder that an archive was made of, or any other path as it is.
+
+    Folders that only wrap the rest are entered, down to one that is named as the archive is.
+    Those named in `keep` are part of the content. Errors name the archive, not the cache.
+    """
+    if not is_archive(path):
+        yield path
+        return
+    folder = top = unpack_all(path, progress)
+    while folder == top or folder.name != archive_stem(path):
+        inside = [one for one in folder.iterdir() if not one.name.startswith((".", "__MACOSX"))]
+        if len(inside) != 1 or not inside[0].is_dir() or inside[0].name in keep:
+            break
+        folder = inside[0]
+    try:
+        yield folder
+    except InputError as error:
+        error.args = (str(error).replace(str(top), str(path)),)
+        raise
+
+
+def archive_stem(path: Path) -> str:
+    """Return the name without the archive's ending: `result` for `result.tar.gz`."""
+    ending = next((one for one in ARCHIVE_SUFFIXES if path.name.lower().endswith(one)), "")
+    return path.name[: len(path.name) - len(ending)]
 
 
 def _unpack_source(
@@ -203,7 +235,7 @@ def _members(archive: Path) -> Iterator[_Member]:
                     link = stat.S_ISLNK(entry.external_attr >> 16)
                     if not entry.filename.endswith(("/", "\\")):
                         opener = None if link else partial(zipped.open, entry)
-                        yield _Member(entry.filename, entry.file_size, opener)
+                        yield _Member(_zip_name(entry), entry.file_size, opener)
             return
         with tarfile.open(archive) as tar:
             while info := tar.next():
@@ -212,6 +244,14 @@ def _members(archive: Path) -> Iterator[_Member]:
                 if not info.isdir():
                     extract = partial(tar.extractfile, info) if info.isfile() else None
                     yield _Member(info.name, info.size, extract)
+
+
+def _zip_name(entry: zipfile.ZipInfo) -> str:
+    """macOS writes names in UTF-8 without saying so, and zipfile then reads them as cp437."""
+    if not entry.flag_bits & _UTF8_FLAG:
+        with suppress(UnicodeError):
+            return entry.filename.encode("cp437").decode("utf-8")
+    return entry.filename
 
 
 @contextmanager
