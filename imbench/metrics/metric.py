@@ -56,6 +56,8 @@ class Metric:
     """This gives a sentence for the summary, or none, from every metric's rows by name."""
     digest: str = ""
     """This is taken from the source of a user's own metric."""
+    title: str = ""
+    """Papers call the metric this, if they have a word of their own for it."""
 
     @property
     def full_version(self) -> str:
