@@ -103,6 +103,11 @@ SHORT_CUTS = r"""
   \exp_args:Ne\str_if_in:nnT{\cs_meaning:N\__mathcolor_scan_for_scripts:w}{\mathcolor[}
     {\global\advance\imbench@rounds\@ne}
   \ifnum\imbench@rounds>500~\batchmode\read\m@ne to\imbench@line\fi}
+% A coloured command that sets its argument four times, as \overrightarrow does, empties the stack
+% of colours. The next colour is then a marker that expands to itself for ever. End that run too.
+\let\imbench@setcolor\set@color
+\def\set@color{
+  \ifx\current@color\q_no_value\batchmode\read\m@ne to\imbench@line\fi\imbench@setcolor}
 \str_if_eq:eeT{\use:c{mathcolorversion}}{v1.0c}{
   \protected\def\mathcolor{\group_align_safe_begin:\futurelet\l_peek_token\imbench@option}
   \let\__mathcolor_scan_for_scripts:w\imbench@quickscan}

@@ -2,6 +2,8 @@ import random
 from contextlib import suppress
 from dataclasses import replace
 
+import pytest
+
 from imbench.metrics.cdm.colouring import colour
 from imbench.metrics.cdm.documents import SHORT_CUTS, document
 from imbench.metrics.cdm.words import NoBoxesError
@@ -37,7 +39,14 @@ def test_the_short_cuts_change_no_box_and_no_recovery(session_cache):
     assert found == boxes_under(plain, sources)
 
 
-def test_a_definition_that_loops_ends_before_the_time_limit(session_cache):
+@pytest.mark.parametrize(
+    "formula",
+    [
+        r"\renewcommand{\arraystretch}{1.3}x",
+        r"\sqrt{\overrightarrow{G}}_{p}.",
+    ],
+)
+def test_a_formula_that_loops_ends_before_the_time_limit(session_cache, formula):
     with open_renderer(document()) as renderer:
-        [render] = renderer.render([colour(r"\renewcommand{\arraystretch}{1.3}x").source])
+        [render] = renderer.render([colour(formula).source])
     assert not render.boxes and render.error and "time" not in render.error
