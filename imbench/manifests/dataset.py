@@ -48,6 +48,8 @@ class Sample:
     """`load_image` degrades the image so, as its last step."""
     page: str = ""
     """If the row is a formula of a whole page, this is the id of that page."""
+    graph_file: Path | None = None
+    """This `.lg` or InkML file may have the row's label graph. It is no part of the digest."""
 
     @property
     def corrupt(self) -> bool:

@@ -28,6 +28,7 @@ from imbench.manifests.layouts.label_files import (
 from imbench.manifests.layouts.page_truth import find_truth
 from imbench.manifests.layouts.table import read_table
 from imbench.manifests.manifest import SUBSET, Manifest, Split
+from imbench.manifests.official_graphs import with_graph_files
 from imbench.manifests.pins import check_pins
 from imbench.manifests.sources.archives import is_archive
 from imbench.manifests.sources.dataset_files import DatasetFiles, builtin_name, how_to_provide
@@ -175,13 +176,14 @@ def load_split(
     manifest, treatment = data_files.manifest, data_files.manifest.image_treatment
     rows = _split_rows(data_files, split)
     found = _find_images(data_files, split, rows.samples, need_images)
-    samples = tuple(
+    placed = [
         # Copying a row is slow, and a table without images needs no copy.
         row
         if row.image is path and row.treatment == treatment
         else replace(row, image=path, treatment=treatment)
         for row, (path, _) in zip(rows.samples, found, strict=True)
-    )
+    ]
+    samples = tuple(with_graph_files(data_files, split, placed))
     images = [image for _, image in found]
     absent = [sample for sample in samples if need_images and not has_image_file(sample)]
     if len(absent) == len(samples):

@@ -10,6 +10,7 @@ from imbench.errors import InputError
 from imbench.metrics import renders, text
 from imbench.metrics.cdm.metrics import BOXES, CDM, CDM_EXACT
 from imbench.metrics.evidence import Evidence
+from imbench.metrics.label_graphs import GRAPH_METRICS, GRAPHS
 from imbench.metrics.metric import Metric
 from imbench.metrics.pair import Pair
 from imbench.metrics.renders import ERRORS, RENDERS
@@ -60,6 +61,7 @@ _KINDS: list[Evidence[Any]] = [
     TREES,
     VERDICTS,
     BOXES,
+    GRAPHS,
 ]
 EVIDENCE = {kind.name: kind for kind in _KINDS}
 """They are gathered in this order, so that one TeX run gives both renders and errors."""
@@ -75,6 +77,7 @@ METRICS = {
         text.BLEU,
         text.TOKEN_EDIT,
         *text.WITHIN,
+        *GRAPH_METRICS,
         text.CER,
         text.TOKEN_ACCURACY,
         text.CHAR_DISTANCE,
@@ -96,7 +99,7 @@ _TAKEN = {
     *("within_1", "within_2", "within_3", "cer", "token_accuracy", "char_distance"),
     *("image_match", "image_match_no_space", "image_edit", "render_exact", "compile_rate"),
     *("cdm", "cdm_exact"),
-    *(name for kind in _KINDS for name in kind.columns),
+    *(name for kind in _KINDS if kind is not GRAPHS for name in kind.columns),
     *("id", "subset", "status", "error", "reference", "render_reference", "prediction", "answer"),
     *("answer_found", "seconds", "image_width", "image_height", "missed", "seen", "n"),
     *("confidence", "candidates", "right_candidate", "correction", "missed_if_corrected"),

@@ -8,6 +8,7 @@ from typing import Any
 
 from rapidfuzz.distance import Indel, Levenshtein
 
+from imbench.latex.label_graph import LabelGraph
 from imbench.latex.reading import Decision
 
 ORDERS = 4
@@ -78,6 +79,8 @@ class Pair:
     """These are the row's, as `Sample` has them."""
     text: str = ""
     """This is all that the model wrote, with any reasoning and prose."""
+    official_graph: LabelGraph | None = None
+    """If the dataset has a label graph for the reference, the graph metrics read this."""
 
     @property
     def tokens(self) -> Tokens:

@@ -11,6 +11,7 @@ from imbench.comparing.standings.comparability import (
     comparable_metrics,
     judge,
     matching_caveat,
+    on_graphs,
     own_figures,
 )
 from imbench.comparing.standings.entries import Entry
@@ -67,6 +68,20 @@ class Published:
 def published_context(run: StoredRun, own_rows: Iterable[PublishedRow] = ()) -> Published | None:
     """Set a run beside published figures, or return None if its data has none."""
     return set_beside([Entry(run.summary.model.name, (run,))], [*own_rows, *load_published()])
+
+
+def graph_table(run: StoredRun) -> list[list[str]]:
+    """Return a header, the run's label-graph figures, and the papers' that compare, if any do."""
+    rows = [row for row in load_published() if any(map(on_graphs, row.figures))]
+    context = set_beside([Entry(run.summary.model.name, (run,))], rows)
+    if not (figures := context and context.comparable):
+        return []
+    table = [["label graphs", *(METRICS[name].title for name in figures.metrics)]]
+    for line in figures.lines:
+        values = (line.figures.get(name) for name in figures.metrics)
+        cells = ("" if value is None else f"{value:.2f}" for value in values)
+        table.append([f"{line.name} ({'published' if line.row else 'this run'})", *cells])
+    return table
 
 
 def set_beside(entries: Sequence[Entry], rows: Sequence[PublishedRow]) -> Published | None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from rapidfuzz.distance import Levenshtein
 
 from imbench.errors import InputError
 from imbench.latex.answers import Answer, Way, find_answer
+from imbench.latex.label_graph import LabelGraph
 from imbench.latex.percent import signs_as_comments
 from imbench.latex.unwrap import unbox, unwrap
 from imbench.manifests.dataset import Sample
@@ -69,18 +69,24 @@ class Row(NamedTuple):
     tool_hints: tuple[str, ...]
     submitted: Any
     """This is what the original tool's scripts would read as the row's prediction."""
+    official_graph: LabelGraph | None
+    """It is read beforehand, since a worker on another machine may not have the dataset."""
 
 
 def rows_of(
-    texts: Sequence[str], samples: Sequence[Sample], submitted: Sequence[object] = ()
+    texts: Sequence[str],
+    samples: Sequence[Sample],
+    submitted: Sequence[object] = (),
+    graphs: Sequence[LabelGraph | None] = (),
 ) -> list[Row]:
+    nothing = [None] * len(texts)
     return [
         Row(
             *(i, s.id, text, s.reference, s.other_references),
-            *(s.render_reference, s.render_verbatim, s.tool_hints, given),
+            *(s.render_reference, s.render_verbatim, s.tool_hints, given, graph),
         )
-        for i, (text, s, given) in enumerate(
-            zip(texts, samples, submitted or repeat(None, len(texts)), strict=True)
+        for i, (text, s, given, graph) in enumerate(
+            zip(texts, samples, submitted or nothing, graphs or nothing, strict=True)
         )
     ]
 
@@ -104,7 +110,8 @@ def make_pairs(row: Row, extractor: Extractor) -> tuple[Answer, list[Pair]]:
             scored = reference if same else _boxed(answer, reference)
         in_delimiters = scored if answer.way in _NOT_MARKDOWN and not same else text
         both = written, in_delimiters
-        pairs.append(Pair(reference, scored, printed, {}, both, row.tool_hints, text))
+        graph = None if i else row.official_graph
+        pairs.append(Pair(reference, scored, printed, {}, both, row.tool_hints, text, graph))
     return answer, pairs
 
 

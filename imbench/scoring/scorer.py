@@ -14,8 +14,10 @@ from imbench.formats.memory_tables import has_columns
 from imbench.formats.pages import Page, formulas_in
 from imbench.manifests.dataset import Sample
 from imbench.manifests.layouts.pages import page_rows
+from imbench.manifests.official_graphs import official_graph, truth_fields
 from imbench.metrics.catalog import EVIDENCE, MetricChoice, find_metrics
 from imbench.metrics.evidence import SettingOptions, Settings, Tools, Workspace
+from imbench.metrics.label_graphs import GRAPHS
 from imbench.metrics.metric import Metric
 from imbench.metrics.text import TOKENS
 from imbench.plurals import counted
@@ -199,12 +201,18 @@ class Scorer:
         cluster: Cluster | None = None,
     ) -> Scores:
         """Score a dataset's rows. `recipe` is this Scorer's, changed to ask for more."""
-        recipe, rows = recipe or self.recipe, rows_of(predictions, samples, submitted)
+        recipe = recipe or self.recipe
+        graphs = list(map(official_graph, samples)) if GRAPHS in recipe.evidence else []
+        rows = rows_of(predictions, samples, submitted, graphs)
         with self._tools_in_use() as tools:
             scored = score_rows(
                 recipe, rows, tools, cluster, lambda done: progress("score", done, len(rows))
             )
             fields = _signature_fields(recipe, scored, tools)
+        if on_graphs := [m.name for m in recipe.metrics if m.evidence == GRAPHS.name]:
+            truth = truth_fields(samples, graphs)
+            for name in on_graphs:
+                fields[name] |= truth
         if samples and samples[0].page:
             for own in fields.values():
                 own["pages"] = matching_signature(self.protocol.page_rules)

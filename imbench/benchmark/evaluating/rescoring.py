@@ -1,7 +1,7 @@
 """Some rows are scored again: against corrected labels, and on a model's other candidates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import fmean
 
@@ -45,9 +45,9 @@ def score_corrected(
     statistics = {metric: values.copy() for metric, values in scores.statistics.items()}
     if changed:
         metrics = list(dict.fromkeys([*scores.metrics, verdict]))
-        again = scorer.score_extra(
-            [texts[i] for i in rows], [*changed.values()], metrics
-        ).statistics
+        # A corrected label replaces the row's official label graph too.
+        corrected = [replace(row, graph_file=None) for row in changed.values()]
+        again = scorer.score_extra([texts[i] for i in rows], corrected, metrics).statistics
         for metric, values in statistics.items():
             values[rows] = again[metric.name]
         for i, (right, *_) in zip(rows, again[verdict.name], strict=True):

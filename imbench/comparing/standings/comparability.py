@@ -10,7 +10,9 @@ from imbench.benchmark.store.stored_run import StoredRun
 from imbench.benchmark.store.summary import Summary
 from imbench.formats.rows import IMAGE_SUFFIX
 from imbench.manifests.digests import content_digest
+from imbench.manifests.official_graphs import rows_by_source
 from imbench.metrics.catalog import METRICS
+from imbench.metrics.label_graphs import GRAPHS
 from imbench.plurals import counted
 from imbench.protocols.original.omnidocbench import page_of
 from imbench.protocols.protocol_file import builtin_files, find_recipe, published_facts
@@ -19,6 +21,8 @@ from imbench.protocols.published import PublishedRow, PublishedSet, family_of, p
 UNKNOWN_LABELS = "other"
 PAIRS_TOLERANCE = 0.05
 """The published set's number of rows comes from a third party's logs, so it may not be exact."""
+MOST_LABEL_GRAPHS = 0.01
+"""This share of rows may lack an official graph. One InkML file of CROHME 2014 has no MathML."""
 _OWN_MATCHING = (
     "imbench matched these pages itself. On recorded pages, its Formula CDM was within 0.1 of the "
     "tool's on sets of over 50 pages, and about 3 at worst on sets of 10. The top three published "
@@ -120,10 +124,16 @@ class Comparability:
 def own_figures(summary: Summary) -> dict[str, float]:
     """Return what the original scripts would print, or imbench's scores if there are none."""
     builtin = builtin_files().get(summary.protocol.name)
-    if summary.original or (builtin and builtin.original):
-        return dict(summary.original)
     # A user's own metric is no published one, even if a built-in metric now has its name.
-    return {name: s.value for name, s in summary.metrics.items() if s.per_sample is None}
+    scores = {name: s.value for name, s in summary.metrics.items() if s.per_sample is None}
+    if summary.original or (builtin and builtin.original):
+        # The graph metrics are already counted as their tool counts them.
+        return summary.original | {name: scores[name] for name in scores if on_graphs(name)}
+    return scores
+
+
+def on_graphs(metric: str) -> bool:
+    return metric in METRICS and METRICS[metric].evidence == GRAPHS.name
 
 
 def page_means(summary: Summary) -> dict[str, float]:
@@ -156,7 +166,7 @@ def judge(run: StoredRun, rows: Sequence[PublishedRow]) -> list[Comparability]:
                 )
             reasons = {
                 metric: (
-                    *(other_rows or _other_references(row, metric, placed)),
+                    *(other_rows or _other_truth(row, metric, summary, placed)),
                     *_other_recipe(row, metric, summary),
                     *_other_conditions(row, summary),
                 )
@@ -223,8 +233,25 @@ def _other_rows(
         yield f"Another test set: it counts {size:,} rows, and the run {n:,}."
     elif not size and not placed:
         yield "Its number of rows is not stated, and a name alone does not identify a test set."
+
+
+def _other_truth(
+    row: PublishedRow, metric: str, summary: Summary, placed: Placement | None
+) -> Iterator[str]:
+    """Say how a run on the right test set still differs in what it counts."""
+    if on_graphs(metric):
+        # LgEval scores a missing row as an empty graph, as imbench does, and reads no label.
+        if metric in own_figures(summary):
+            sources = rows_by_source(summary.signature(metric).fields, summary.n)
+            if (labels := sources.get("label", 0)) > MOST_LABEL_GRAPHS * summary.n:
+                yield (
+                    f"It is against the official label graphs, and {labels:,} of the run's come "
+                    "from labels. Put the `symLg` folder beside the captions, or score on InkML."
+                )
     elif missing := summary.statuses.get("missing"):
-        yield f"The run has no prediction for {missing:,} of the {n:,} rows."
+        yield f"The run has no prediction for {missing:,} of the {summary.n:,} rows."
+    else:
+        yield from _other_references(row, metric, placed)
 
 
 def _other_references(row: PublishedRow, metric: str, placed: Placement | None) -> Iterator[str]:
@@ -257,7 +284,7 @@ def _other_recipe(row: PublishedRow, metric: str, summary: Summary) -> Iterator[
             yield "The run changed the protocol with --normalize."
     elif tokens and scripts.needs_spaced and summary.text.style == "ordinary":
         yield "The original scripts need spaced tokens, and the run's predictions are not."
-    elif summary.failed_rows and metric not in scripts.counts_failed_rows:
+    elif summary.failed_rows and not (metric in scripts.counts_failed_rows or on_graphs(metric)):
         yield f"The original scripts leave out the run's failed rows ({summary.failed_rows:,})."
 
 

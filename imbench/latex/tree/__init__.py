@@ -9,6 +9,7 @@ from imbench.latex.tree.constructs import CONSTRUCT_HANDLERS
 from imbench.latex.tree.environments import TABLE_HANDLERS
 from imbench.latex.tree.equivalences import apply_equivalences, without_upright
 from imbench.latex.tree.gaps import mark_gaps
+from imbench.latex.tree.literal import LITERAL_HANDLERS, LiteralReader
 from imbench.latex.tree.marks import Parse, take_marks_apart
 from imbench.latex.tree.reader import Reader, TooDeepError, plain_symbols
 from imbench.latex.tree.styling import EXPANSION_HANDLERS, STYLING_HANDLERS
@@ -18,6 +19,7 @@ from imbench.latex.web import respell
 __all__ = ["Parse", "Piece", "Tree", "parse", "plain_latex", "read_formula", "read_tree"]
 
 _HANDLERS = CONSTRUCT_HANDLERS | TABLE_HANDLERS | STYLING_HANDLERS | EXPANSION_HANDLERS
+_LITERAL_HANDLERS = _HANDLERS | LITERAL_HANDLERS
 _PLAIN_SYMBOLS = plain_symbols(_HANDLERS)
 
 
@@ -44,7 +46,16 @@ def parse(tokens: Sequence[str], *, lenient: bool = False, upright: bool = True)
 
 def read_as_written(tokens: Sequence[str], *, lenient: bool = False) -> tuple[Tree, int]:
     """Return the tree before any equivalence is applied, and the count of its syntax errors."""
-    reader = Reader(tokens, _HANDLERS, _PLAIN_SYMBOLS, lenient=lenient)
+    return _read_all(Reader(tokens, _HANDLERS, _PLAIN_SYMBOLS, lenient=lenient), lenient=lenient)
+
+
+def read_literally(tokens: Sequence[str]) -> Tree:
+    """Return the tree that a label graph is made from. It is empty after any syntax error."""
+    tree, faults = _read_all(LiteralReader(tokens, _LITERAL_HANDLERS), lenient=False)
+    return () if faults else tree
+
+
+def _read_all(reader: Reader, *, lenient: bool) -> tuple[Tree, int]:
     try:
         atoms = reader.lines("")
         while stray := reader.tokens.take():

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from imbench.benchmark.store.summary import NormalizedRows, Summary
 from imbench.latex.answers import WAYS
+from imbench.manifests.official_graphs import rows_by_source
 from imbench.manifests.overlap.groups import KINDS
 from imbench.metrics.catalog import EVIDENCE
 from imbench.plurals import counted
@@ -102,6 +103,8 @@ def score_rows(summary: Summary) -> list[ScoreRow]:
         ceiling = f"{score.ceiling:.2f}" if score.ceiling is not None else ""
         meaning = metric.meaning if (metric := summary.metric(name)) else ""
         label = f"{name} (lower is better)" if score.lower_is_better else name
+        if metric and metric.title:
+            label += f" ({metric.title})"
         value = f"{score.value:.2f}"
         rows.append(ScoreRow(name, label, meaning, value, score.span, ceiling, original))
     return rows
@@ -159,7 +162,21 @@ def reading_sentences(summary: Summary) -> list[str]:
     return [
         *sentences,
         f"Text: predictions are {style}{predictions}{forced}; references are {references}.",
+        *_graph_sentences(summary),
     ]
+
+
+_GRAPH_SOURCES = {"symlg": "the symLg folder", "mathml": "the InkML's MathML", "label": "labels"}
+
+
+def _graph_sentences(summary: Summary) -> list[str]:
+    """Say where the true label graphs came from, if any metric reads them."""
+    for name in summary.metrics:
+        if sources := rows_by_source(summary.signature(name).fields, summary.n):
+            parts = (f"{n:,} from {_GRAPH_SOURCES.get(key, key)}" for key, n in sources.items())
+            caveat = " Papers use the official ones." if sources.keys() == {"label"} else ""
+            return [f"Label graphs: {', '.join(parts)}.{caveat}"]
+    return []
 
 
 def row_findings(summary: Summary) -> list[Finding]:
