@@ -23,13 +23,14 @@ MAX_GRAPH_BYTES = 1 << 20
 
 def with_graph_files(data_files: DatasetFiles, split: str, rows: list[Sample]) -> list[Sample]:
     """Give each row the file that may hold its graph. Only a graph metric reads that file."""
-    if data_files.manifest.layout not in ("captions", "inkml", "table"):
+    layout = data_files.manifest.layout
+    if layout not in ("captions", "inkml", "table"):
         return rows
-    graphs = _graph_files(data_files, split)
+    graphs = {} if layout == "inkml" else _graph_files(data_files, split)
 
     def with_file(row: Sample) -> Sample:
         name = composed(IMAGE_SUFFIX.sub("", PureWindowsPath(row.name).name)) if graphs else ""
-        path = graphs.get(name) or _ink_file(row, data_files.manifest.layout)
+        path = graphs.get(name) or _ink_file(row, layout)
         return replace(row, graph_file=path) if path else row
 
     return list(map(with_file, rows))

@@ -177,7 +177,9 @@ class Scores(Totals):
             "prediction": list(self.predictions),
             "answer": details.columns["answer"],
         }
-        return pd.DataFrame({**texts, **self.rows, **details.columns}, dtype=object).infer_objects()
+        # A user's own metric keeps its column, even if some evidence now has one of that name.
+        columns = {**texts, **self.rows, **details.columns} | self.rows
+        return pd.DataFrame(columns, dtype=object).infer_objects()
 
     def signatures(self, **data: str) -> dict[str, Signature]:
         """Return each metric's signature. A run gives its `data` and `split`, which come first."""

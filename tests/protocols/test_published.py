@@ -30,10 +30,12 @@ def test_every_figure_on_our_datasets_is_shipped(shared):
     shipped = [
         (row.dataset, row.rows or 0, row.primary, round(value, 6))
         for row in load_published()
-        for value in row.figures.values()
-        if row.recipe != "omnidocbench"
+        for metric, value in row.figures.items()
+        if row.recipe != "omnidocbench" and metric != "graph_structure"
     ]
     assert sorted(shipped) == sorted(wanted)
+    structure = filter(None, (row.figures.get("graph_structure") for row in load_published()))
+    assert sorted(structure) == [77.59, 81.60, 82.40, 88.14]
 
 
 def test_every_figure_on_omnidocbench_is_shipped(shared):

@@ -74,8 +74,8 @@ def test_crohme_rows_get_their_reasons(shared, score):
     table = shared / "data/predictions/uni-mumer/crohme2014-3b.json"
     run = load_run(score(table, table, protocol="crohme").folder)
     assert reasons(run, "TAMER", "within_2") == ""
-    assert "label graphs" in reasons(run, "CoMER", "within_2")
-    assert "It reads strokes" in reasons(run, "MyScript (competition winner)", "exact_match")
+    assert "official label graphs" in reasons(run, "CoMER", "graph_within_2")
+    assert "It reads strokes" in reasons(run, "MyScript (competition winner)", "graph_match")
     assert "extra training data" in reasons(run, "Uni-MuMER (paper)", "exact_match")
     assert "with smoothing" in reasons(run, "Uni-MuMER (paper)", "bleu")
     assert "failed rows" in reasons(changed(run, "statuses", error=9), "TAMER", "exact_match")
