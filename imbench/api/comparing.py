@@ -170,6 +170,7 @@ def leaderboard(
     out: PathLike | None = None,
     metric: MetricChoice | None = None,
     columns: MetricChoice | Iterable[MetricChoice] | None = None,
+    subsets: bool = False,
     title: str = "Leaderboard",
     published: PathLike | Iterable[PathLike] = (),
 ) -> Leaderboard:
@@ -179,7 +180,8 @@ def leaderboard(
         runs: `Run` objects, or the folders of runs.
         out: A folder for the static site. Without it, nothing is written.
         metric: The metric to rank by. By default, the protocol's headline.
-        columns: The other metrics to show. By default, all.
+        columns: The metrics under each dataset, by name or as papers head them ("ExpRate").
+        subsets: Show each dataset's subsets beside its total.
         title: The site's title.
         published: CSV files with more published figures to show.
 
@@ -198,7 +200,8 @@ def leaderboard(
         folders = [place(run, f"run-{n}") for n, run in enumerate(_listed(runs), 1)]
         if not folders:
             raise InputError("There are no runs to rank.")
-        boards = rank_boards(folders, metric, _listed(columns), list(map(Path, _listed(published))))
+        files = list(map(Path, _listed(published)))
+        boards = rank_boards(folders, metric, _listed(columns), files, subsets=subsets)
         if folder:
             return Leaderboard(boards, write_leaderboard(boards, folder, title), folder)
         reports = name_reports(boards, EarlierRecord())

@@ -1,6 +1,6 @@
 """`imbench.suite` does the job of the command of that name."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -10,8 +10,9 @@ from imbench.benchmark.job import PathLike
 from imbench.benchmark.store.run_folder import FORMAT, write_json
 from imbench.benchmark.suites.running import OpenSuite, Outcome, SuiteJob, describe_failures
 from imbench.benchmark.suites.suite_folder import SITE
-from imbench.errors import SetupError, require_count
+from imbench.errors import InputError, SetupError, require_count
 from imbench.plurals import counted
+from imbench.reports.leaderboard.boards import column_names
 from imbench.reports.leaderboard.site import INDEX, RECORD, earlier_record
 from imbench.reports.run.report import write_report
 from imbench.scoring.display import Displayed, Table
@@ -88,7 +89,18 @@ def suite(
 def check(job: SuiteJob, stack: ExitStack) -> OpenSuite:
     """Check the file, the tools and the site's folder, and write nothing."""
     earlier_record(job.out / SITE)
-    return OpenSuite(job, write_report, stack)
+    opened = OpenSuite(job, write_report, stack)
+    scored = dict.fromkeys(m.name for run in opened.runs for m in run.job.scorer.metrics)
+    if absent := [name for name in _columns(opened, scored) if name not in scored]:
+        raise InputError(
+            f"{job.path}: `columns` has {absent[0]}, on which no dataset is scored. "
+            f"Add it to a dataset's `metrics`, or choose from {', '.join(scored)}."
+        )
+    return opened
+
+
+def _columns(opened: OpenSuite, scored: Collection[str]) -> tuple[str, ...]:
+    return column_names(opened.file.columns, scored) if opened.file.columns else ()
 
 
 def complete(job: SuiteJob) -> tuple[list[Outcome], Leaderboard | None]:
@@ -99,7 +111,13 @@ def complete(job: SuiteJob) -> tuple[list[Outcome], Leaderboard | None]:
         if not (finished := [outcome.folder for outcome in outcomes if outcome.stored]):
             _remove_site(job.out / SITE)
             return outcomes, None
-        return outcomes, leaderboard(finished, out=job.out / SITE, title=opened.title)
+        # A metric is left out if all the runs that have it failed.
+        scored = {name for one in outcomes if one.stored for name in one.stored.summary.metrics}
+        columns = [name for name in _columns(opened, scored) if name in scored]
+        file = opened.file
+        return outcomes, leaderboard(
+            finished, out=job.out / SITE, columns=columns, subsets=file.subsets, title=file.title
+        )
 
 
 def _remove_site(site: Path) -> None:

@@ -165,8 +165,9 @@ def _block(title: str, rows: list["PublishedRow"], *ours: tuple[str, Mapping[str
     "--columns",
     shell_complete=completion.metrics,
     metavar="A,B",
-    help="The other metrics to show.  [default: all]",
+    help="The metrics under each dataset, such as 'ExpRate,<=1,<=2,StruRate'.",
 )
+@click.option("--subsets", is_flag=True, help="Show each dataset's subsets beside its total.")
 @click.option("--title", default="Leaderboard", metavar="TEXT", help="The page's heading.")
 @published_option
 @json_option
@@ -175,22 +176,32 @@ def leaderboard(
     out: Path,
     metric: str | None,
     columns: str | None,
+    subsets: bool,
     title: str,
     published_files: tuple[Path, ...],
     as_json: bool,
 ) -> None:
     """Rank runs, and write a static site with CSV, Markdown and LaTeX tables."""
+    from imbench.reports.escaping import visible
     from imbench.reports.leaderboard.boards import rank_boards
+    from imbench.reports.leaderboard.overview import make_overview
     from imbench.reports.leaderboard.site import INDEX, write_leaderboard
+    from imbench.reports.leaderboard.tables import overview_rows
 
+    chosen = [] if columns is None else [columns]
     with progress_bars():
-        boards = rank_boards(runs, metric, [] if columns is None else [columns], published_files)
-    record = write_leaderboard(boards, out, title)
+        boards = rank_boards(runs, metric, chosen, published_files, subsets=subsets)
+    overview = make_overview(boards)
+    record = write_leaderboard(boards, out, title, overview)
     if as_json:
         show_json(record)
         say(f"Leaderboard: {out / INDEX}")
     else:
-        show("\n\n".join([*map(_describe, boards), f"Leaderboard: {out / INDEX}"]))
+        parts = (
+            table([list(map(visible, row)) for row in rows], left=1)
+            for rows in overview_rows(overview)
+        )
+        show("\n\n".join([*map(_describe, boards), *parts, f"Leaderboard: {out / INDEX}"]))
 
 
 def _describe(board: "Board") -> str:

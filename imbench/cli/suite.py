@@ -113,7 +113,8 @@ def _describe(overview: list[dict[str, Any]]) -> str:
     leads: dict[str, str] = {}
     rows = [["dataset", "perturbation", "model", "metric", "mean", "sd", "runs"]]
     for row in overview:
-        if leads.setdefault(row["dataset"], row["metric"]) == row["metric"]:
+        lead = leads.setdefault(row["dataset"], row["metric"])
+        if row["metric"] == lead and not row.get("subset"):
             figures = ["" if row[key] is None else f"{row[key]:.2f}" for key in ("mean", "sd")]
             rows.append([*(visible(row[key]) for key in rows[0][:4]), *figures, str(row["runs"])])
     return table(rows, left=4)

@@ -83,7 +83,7 @@ class OpenSuite:
         self, job: SuiteJob, write_report: Callable[[StoredRun], object], stack: ExitStack
     ) -> None:
         suite = read_suite(job.path)
-        self._job, self._stack, self.title = job, stack, suite.title
+        self._job, self._stack, self.file = job, stack, suite
         self._cluster: Cluster | None = stack.enter_context(reach_cluster(job.scheduler))
         resolver = Resolver(
             *(job.path.parent, job.command, job.progress, write_report),

@@ -87,6 +87,8 @@ class SuiteFile(TomlTable, frozen=True):
     seeds: _Seeds = (0,)
     perturbations: tuple[FilledText, ...] = ()
     title: FilledText = "Leaderboard"
+    columns: FilledText | tuple[FilledText, ...] = ()
+    subsets: bool = False
 
 
 def read_suite(path: Path) -> SuiteFile:

@@ -1,22 +1,25 @@
 """Build a leaderboard's ranked tables (boards), with their headings and file names."""
 
 import hashlib
+import logging
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from imbench.comparing.metric_names import metric_names
 from imbench.comparing.standings.comparability import paired_pages, place
 from imbench.comparing.standings.entries import Entry
 from imbench.comparing.standings.ranking import Ranking, rank_runs, require_scored
-from imbench.metrics.catalog import MetricChoice
+from imbench.metrics.catalog import METRICS, MetricChoice
 from imbench.plurals import counted
 from imbench.protocols.published import PublishedRow, load_published
 from imbench.reports.published import Published, set_beside
 from imbench.scoring.signature import Signature
 from imbench.storage import real_path
+
+_log = logging.getLogger(__name__)
 
 _TITLES = {
     "bleu": "BLEU",
@@ -31,10 +34,24 @@ _TITLES = {
 }
 
 
-def metric_title(name: str, lower_is_better: bool = False) -> str:
-    """Name a metric as a paper's heading would."""
-    title = _TITLES.get(name, name.replace("_", " ").strip().capitalize())
+def metric_title(name: str, lower_is_better: bool = False, *, own: bool = False) -> str:
+    """Name a metric as a paper's heading would. A user's `own` may have a built-in one's name."""
+    known = "" if own or name not in METRICS else METRICS[name].title or _TITLES.get(name)
+    title = known or name.replace("_", " ").strip().capitalize()
     return f"{title} ↓" if lower_is_better else title
+
+
+def column_names(
+    choices: MetricChoice | Iterable[MetricChoice], scored: Collection[str]
+) -> tuple[str, ...]:
+    """Name the metrics that were chosen by name or by heading, as in `ExpRate,<=1,cer`."""
+
+    def spelling(text: str) -> str:
+        return "".join(text.lower().replace("≤", "<=").split())
+
+    headed = {spelling(metric_title(name)): name for name in METRICS}
+    names = (n if n in scored else headed.get(spelling(n), n) for n in metric_names(choices))
+    return tuple(dict.fromkeys(names))
 
 
 def listed(names: Sequence[str], most: int = 2) -> str:
@@ -138,6 +155,10 @@ class Board(Ranking):
     """This says why these runs are not in an earlier table that looks like theirs."""
     best: dict[str, float]
     """This has the best value of each metric that is shown, the ranking one first."""
+    chosen: list[str]
+    """The overview shows these metrics."""
+    subsets: bool
+    """This says whether the overview shows the dataset's subsets too."""
     lower_is_better: set[str]
     published: Published | None
 
@@ -158,6 +179,10 @@ class Board(Ranking):
         """List the metrics that are shown with their mean by page too."""
         return [name for name in self.best if any(name in one.by_page for one in self.entries)]
 
+    def heading(self, name: str, *, arrow: bool = True) -> str:
+        own = any(e.scores[name].per_sample for e in self.entries if name in e.scores)
+        return metric_title(name, arrow and name in self.lower_is_better, own=own)
+
     def is_best(self, entry: Entry, name: str) -> bool:
         """Tell whether an entry leads on a metric that another has too."""
         contested = sum(name in other.scores for other in self.entries) > 1
@@ -169,22 +194,34 @@ def rank_boards(
     metric: MetricChoice | None,
     columns: Sequence[MetricChoice],
     published: Sequence[Path],
+    *,
+    subsets: bool = False,
 ) -> list[Board]:
     """Rank the runs in these folders. `columns` picks the other metrics, and the default is all."""
     rankings, rows = rank_runs(runs, metric), load_published(published)
-    wanted = metric_names(columns) if columns else ()
-    require_scored(wanted, [run for ranking in rankings for run in ranking.runs], "--columns")
+    ranked = [run for ranking in rankings for run in ranking.runs]
+    scored = {name for run in ranked for name in run.summary.metrics}
+    wanted = column_names(columns, scored) if columns else ()
+    require_scored(wanted, ranked, "--columns")
+    if subsets and not any(run.summary.subsets for run in ranked):
+        _log.warning("No run's data has subsets, so only the totals are shown.")
+    if wanted and metric is not None and (lead := metric_names(metric)[0]) not in wanted:
+        wanted = (lead, *wanted)
     boards: list[Board] = []
     for ranking in rankings:
-        boards.append(_board(ranking, boards, wanted, rows))
+        boards.append(_board(ranking, boards, wanted, rows, subsets))
     return boards
 
 
 def _board(
-    ranking: Ranking, earlier: Sequence[Board], wanted: Sequence[str], rows: Sequence[PublishedRow]
+    ranking: Ranking,
+    earlier: Sequence[Board],
+    wanted: Sequence[str],
+    rows: Sequence[PublishedRow],
+    subsets: bool,
 ) -> Board:
     summary, placed = ranking.runs[0].summary, place(ranking.runs[0])
-    dataset = placed.dataset if placed else summary.dataset.name
+    dataset = _dataset_name(ranking)
     split = placed.split if placed else summary.dataset.split
     title = f"{dataset} ({split}), protocol {summary.protocol.name}"
     if summary.perturbation:
@@ -208,26 +245,44 @@ def _board(
         title=title,
         dataset=dataset,
         split=split,
-        facts=" ".join(_facts(ranking)),
+        facts=" ".join(_facts(ranking, dataset)),
         apart=next(_differences(ranking, first)) if first else "",
         best={
             name: (min if name in lower else max)(s.value for n, s in scores if n == name)
             for name in dict.fromkeys([ranking.metric.name, *shown])
         },
+        chosen=shown if wanted and shown else [ranking.metric.name],
+        subsets=subsets,
         lower_is_better=lower,
         published=None if summary.perturbation else set_beside(ranking.entries, rows),
     )
+
+
+def _dataset_name(ranking: Ranking) -> str:
+    """Prefer a name that someone gave the data, then a published test set's, then a file's."""
+    datasets = [run.summary.dataset for run in ranking.runs]
+    if named := [dataset.name for dataset in datasets if dataset.named_by_suite]:
+        return named[0]
+    if given := [dataset.name for dataset in datasets if dataset.builtin or dataset.version]:
+        return given[0]
+    if placed := place(ranking.runs[0]):
+        return placed.dataset
+    return min((one.name for one in datasets), key=is_file_name)
+
+
+def is_file_name(name: str) -> bool:
+    return PurePath(name).suffix[1:].isalpha()
 
 
 def _looks_like(board: Board, title: str) -> bool:
     return board.title.removesuffix(", partial").removesuffix(", from strokes") == title
 
 
-def _facts(ranking: Ranking) -> Iterator[str]:
+def _facts(ranking: Ranking, dataset: str) -> Iterator[str]:
     summary = ranking.runs[0].summary
     yield (
         f"{'The first ' if summary.partial else ''}{counted(summary.n, 'row')} of "
-        f"{summary.dataset.name}, digest {summary.dataset.digest[:8]}."
+        f"{dataset}, digest {summary.dataset.digest[:8]}."
     )
     if wanted := ranking.passed_over:
         yield _why_not_by(wanted, ranking)

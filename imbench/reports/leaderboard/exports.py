@@ -10,17 +10,17 @@ import math
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 from imbench.reports.escaping import latex, markdown, markdown_cell, spreadsheet_cell, visible
 from imbench.reports.leaderboard.boards import Board
-from imbench.reports.leaderboard.overview import BY_PAGE, Figure, Overview
-from imbench.reports.leaderboard.tables import Cell, PaperTable
+from imbench.reports.leaderboard.overview import BY_PAGE, Overview
+from imbench.reports.leaderboard.tables import Cell, PaperTable, two_level_headings
 
 
 def overview_csv(overview: Overview) -> str:
-    header = [field.name for field in fields(Figure)]
-    return _csv([header, *map(astuple, overview.figures())], quote_text=False)
+    rows = list(overview.figures())
+    return _csv([list(rows[0]), *(list(row.values()) for row in rows)], quote_text=False)
 
 
 def board_csv(board: Board) -> str:
@@ -79,16 +79,19 @@ def _paragraphs(table: PaperTable) -> Iterator[str]:
 
 
 def _cell(cell: Cell) -> str:
-    text = markdown_cell(cell.text) if cell.quoted else cell.text
+    text = markdown_cell(cell.scope) if cell.quoted else cell.text
     stars = "**" if cell.bold else "*" if cell.italic else ""
     return f"{stars}{text}{stars} {cell.metric}".strip()
 
 
 _PAGE_EMS = 35
 """This is the text of a one-column `article`, which is narrower than most conferences' pages."""
+_WIDE_PAGE_EMS = 56
+"""This is the text of a two-column paper, across both columns."""
 _COLUMN_EMS = 21
 """A table that is no wider stays in one column of two."""
 _GAP_EMS = 1.0
+_TIGHT_GAP_EMS = 0.6
 _NAME_EMS = 12
 _NARROWEST_NAME_EMS = 7
 _HEADING_EMS = 5
@@ -122,6 +125,11 @@ def _floats(table: PaperTable) -> Iterator[str]:
     kind = "table*" if any(block.ems > _COLUMN_EMS for block in blocks) else "table"
     title = _prose(table.title)
     for n, part in enumerate(_pack([block.lines for block in blocks], _PAGE_LINES)):
+        if part.start >= len(blocks) - len(table.notes):
+            # The last float has no room for these notes, and alone they would be no table.
+            yield _note(f"Notes to the table of {table.title}:").source
+            yield from (block.source for block in blocks[part.start :])
+            return
         yield rf"\begin{{{kind}}}[tp]\centering\small\setlength{{\tabcolsep}}{{{_GAP_EMS / 2}em}}"
         if n:
             yield rf"\caption{{{title}, continued.}}"
@@ -143,29 +151,83 @@ def _extra_data_in_notes(table: PaperTable) -> PaperTable:
     return replace(table, words=[*before, [head, *names]], notes=[*notes, *table.notes])
 
 
+@dataclass(frozen=True)
+class _Group:
+    """These columns of figures stay together, under an upper heading if they have one."""
+
+    heading: str
+    columns: list[_Column]
+
+    def lines(self) -> list[Cell]:
+        return _lines(self.heading, max(_HEADING_EMS, self.ems(_TIGHT_GAP_EMS) - _GAP_EMS))
+
+    def ems(self, gap: float = _GAP_EMS) -> float:
+        own = sum(_width(column) - _GAP_EMS + gap for column in self.columns)
+        return max(own, _HEADING_EMS + gap) if self.heading else own
+
+
+def _groups(figures: Sequence[Sequence[Cell]]) -> Iterator[_Group]:
+    if not (headings := two_level_headings([column[0] for column in figures])):
+        yield from (_Group("", [_figure_column(column)]) for column in figures)
+    bodies = (column[1:] for column in figures)
+    for upper, lower in headings:
+        columns = [_figure_column([Cell(text), *next(bodies)]) for text in lower]
+        for part in _pack(list(map(_width, columns)), _PAGE_EMS - _NARROWEST_NAME_EMS):
+            yield _Group(upper, columns[part])
+
+
 def _tabulars(table: PaperTable) -> Iterator[_Block]:
-    figures = list(map(_figure_column, table.figures))
+    groups = list(_groups(table.figures))
     words = [[[cell] for cell in column] for column in table.words[:-1]]
-    spare = _PAGE_EMS - sum(map(_width, words + figures)) - _GAP_EMS
+
+    def spare(page: float, gap: float, groups: Iterable[_Group]) -> float:
+        return page - sum(map(_width, words)) - sum(group.ems(gap) for group in groups) - _GAP_EMS
+
+    page, gap = _PAGE_EMS, _GAP_EMS
+    # Papers print years side by side, so a table with upper headings may take a wider page.
+    headed = [group for group in groups if group.heading]
+    if (
+        spare(page, gap, headed)
+        < _NARROWEST_NAME_EMS
+        <= spare(_WIDE_PAGE_EMS, _TIGHT_GAP_EMS, headed)
+    ):
+        page, gap = _WIDE_PAGE_EMS, _TIGHT_GAP_EMS
     # Names wrap sooner if that keeps all the figures in one block.
-    limit = spare if spare >= _NARROWEST_NAME_EMS else _NAME_EMS
+    limits = (spare(page, gap, kept) for kept in (groups, headed) if kept)
+    limit = next((one for one in limits if one >= _NARROWEST_NAME_EMS), _NAME_EMS)
     words.append([_lines(cell.text, limit) for cell in table.words[-1]])
-    room = _PAGE_EMS - sum(map(_width, words))
-    for across in _pack(list(map(_width, figures)), room):
-        columns = words + figures[across]
+    room = page - sum(map(_width, words))
+    for across in _pack([group.ems(gap) for group in groups], room):
+        columns = words + [column for group in groups[across] for column in group.columns]
         head, *body = zip(*columns, strict=True)
-        above, heights = max(map(len, head)) + _RULE_LINES, [max(map(len, row)) for row in body]
+        upper = max(len(group.lines()) for group in groups[across])
+        above = upper + max(map(len, head)) + _RULE_LINES
+        heights = [max(map(len, row)) for row in body]
         aligns = "l" * len(words) + "r" * (len(columns) - len(words))
         for down in _pack(heights, _PAGE_LINES - above):
             source = [
                 # It shrinks a table only where a paper's line is narrower than was allowed for.
                 r"\par\medskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+                *([rf"\setlength{{\tabcolsep}}{{{gap / 2}em}}%"] if gap != _GAP_EMS else []),
                 rf"\begin{{tabular}}{{{aligns}}}",
-                *(r"\toprule", _row(head, aligns, "b"), r"\midrule"),
+                r"\toprule",
+                *(_upper_row(len(words), groups[across]) if upper else ()),
+                *(_row(head, aligns, "b"), r"\midrule"),
                 *(_row(row, aligns, "t") for row in body[down]),
                 *(r"\bottomrule", r"\end{tabular}}"),
             ]
             yield _Block("\n".join(source), above + sum(heights[down]), sum(map(_width, columns)))
+
+
+def _upper_row(before: int, groups: Iterable[_Group]) -> tuple[str, str]:
+    cells, rules = [""] * before, ""
+    for group in groups:
+        span = len(group.columns)
+        cells.append(rf"\multicolumn{{{span}}}{{c}}{{{_stacked(group.lines(), 'c', 'b')}}}")
+        if group.heading:
+            rules += rf"\cmidrule(lr){{{before + 1}-{before + span}}}"
+        before += span
+    return " & ".join(cells) + r" \\", rules
 
 
 def _figure_column(column: Sequence[Cell]) -> _Column:
@@ -173,7 +235,7 @@ def _figure_column(column: Sequence[Cell]) -> _Column:
     head, body = column[0], [[cell] for cell in column[1:]]
     words = f"{head.text} {head.metric}".split()
     limit = max(_HEADING_EMS, _width(body) - _GAP_EMS, min(9, max(map(_ems, words), default=0)))
-    return [_lines(head.text, limit) + _lines(head.metric, limit), *body]
+    return [_lines(head.scope, limit) + _lines(head.metric, limit), *body]
 
 
 def _note(text: str) -> _Block:
@@ -189,13 +251,15 @@ def _prose(text: str) -> str:
 
 
 def _row(cells: Iterable[Sequence[Cell]], aligns: str, anchor: str) -> str:
-    texts = []
-    for lines, align in zip(cells, aligns, strict=True):
-        text = r"\\".join(map(_source, lines))
-        if len(lines) > 1:
-            text = rf"\begin{{tabular}}[{anchor}]{{@{{}}{align}@{{}}}}{text}\end{{tabular}}"
-        texts.append(text)
+    texts = (_stacked(lines, align, anchor) for lines, align in zip(cells, aligns, strict=True))
     return " & ".join(texts) + r" \\"
+
+
+def _stacked(lines: Sequence[Cell], align: str, anchor: str) -> str:
+    text = r"\\".join(map(_source, lines))
+    if len(lines) > 1:
+        return rf"\begin{{tabular}}[{anchor}]{{@{{}}{align}@{{}}}}{text}\end{{tabular}}"
+    return text
 
 
 def _source(cell: Cell) -> str:

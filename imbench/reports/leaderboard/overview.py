@@ -1,10 +1,9 @@
-"""The overview has a row for each model, and a column for each dataset."""
+"""The overview has a row for each model, and one or more columns for each dataset."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from pathlib import PurePath
 from statistics import fmean
 
 from imbench.comparing.standings.comparability import paired_pages
@@ -12,9 +11,17 @@ from imbench.comparing.standings.entries import Entry, Spread, make_entries
 from imbench.comparing.standings.ranking import Drop, find_drop
 from imbench.metrics.metric import Metric
 from imbench.protocols.protocol_file import published_facts
-from imbench.reports.leaderboard.boards import Board
+from imbench.reports.leaderboard.boards import Board, is_file_name
+from imbench.reports.leaderboard.series import (
+    Series,
+    figure_of,
+    make_series,
+    subset_names,
+    with_ties,
+)
 
 BY_PAGE = "_by_page"
+DROP = "_drop"
 
 
 @dataclass(frozen=True)
@@ -52,56 +59,55 @@ class Column:
         folders = {run.folder for run in model.runs}
         return next(b for b in self.boards if any(run.folder in folders for run in b.runs))
 
-    @property
-    def by_page(self) -> bool:
-        return all(self.metric.name in entry.by_page for entry in self.entries.get("", ()))
+    @cached_property
+    def subsets(self) -> list[str]:
+        """List the subsets, if they were asked for."""
+        entries = [entry for board in self.boards for entry in board.entries]
+        return subset_names(entries) if self.boards[0].subsets else []
+
+    @cached_property
+    def series(self) -> list[Series]:
+        """Give the clean figures: each chosen metric on each subset, and then on the total."""
+        entries = self.entries.get("", [])
+        names = dict.fromkeys(n for b in self._by_perturbation.get("", ()) for n in b.chosen)
+        metrics = {
+            n: m for e in entries for n in names if n in e.scores and (m := e.summary.metric(n))
+        }
+        # Attributes, named "language: english", can be a hundred. The CSV has them all.
+        subsets = [name for name in self.subsets if ": " not in name] or self.subsets
+        every = [
+            series
+            for subset in (*subsets, "")
+            for name in names
+            if name in metrics and (series := make_series(entries, metrics[name], subset)).cells
+        ]
+        return with_ties(every, self.ranked) if self.ranked else every
 
     @cached_property
     def cells(self) -> dict[str, Spread]:
-        """Give each model's clean figure, the best first."""
-        name, sign = self.metric.name, 1 if self.metric.lower_is_better else -1
-        found = {
-            entry.name: (entry.by_page if self.by_page else entry.spreads)[name]
-            for entry in self.entries.get("", ())
-        }
-        return dict(sorted(found.items(), key=lambda cell: (sign * cell[1].mean, cell[0])))
+        """Give each model's clean figure on the ranking metric, the best first."""
+        return make_series(self.entries.get("", []), self.metric).cells
 
     @cached_property
-    def best(self) -> set[str]:
-        """Name the models with the best figure, if they have rivals."""
-        top, *rest = self.cells.values()
-        return {name for name, cell in self.cells.items() if rest and cell.mean == top.mean}
-
-    @cached_property
-    def tied(self) -> set[str]:
-        """Name the other models that the test cannot tell from the best."""
-        # The test is of the rows' mean, which may put models in another order than the pages' does.
-        if not self.ranked or self.by_page:
-            return set()
-        return set(self.ranked.standings[0].tied_with) - self.best
-
-    @cached_property
-    def drops(self) -> dict[str, dict[str, Drop]]:
-        """Give the drop under each perturbation, by model, where there is a clean run to pair."""
+    def drops(self) -> dict[str, dict[str, tuple[Entry, Drop]]]:
+        """Give each perturbation's entries with their drops, by the clean entry that each pairs."""
         clean, found = self.entries.get("", []), {}
         for perturbation in filter(None, self.entries):
-            drops = (find_drop(entry, clean, self.metric) for entry in self.entries[perturbation])
-            if by_model := {drop.model: drop for drop in drops if drop}:
+            pairs = ((e, find_drop(e, clean, self.metric)) for e in self.entries[perturbation])
+            if by_model := {drop.model: (entry, drop) for entry, drop in pairs if drop}:
                 found[perturbation] = by_model
         return found
 
-
-@dataclass(frozen=True)
-class Figure:
-    """This is a row of `overview.csv`."""
-
-    model: str
-    dataset: str
-    perturbation: str
-    metric: str
-    mean: float
-    sd: float | None
-    runs: int
+    def figures(self, perturbation: str, entry: Entry) -> Iterator[tuple[str, str, Spread | None]]:
+        """Give the metric, subset and value of each figure that an entry may have."""
+        shown = dict.fromkeys(name for board in self.boards for name in board.best)
+        yield from ((name, "", entry.spreads.get(name)) for name in shown)
+        yield from ((name + BY_PAGE, "", entry.by_page.get(name)) for name in shown)
+        for perturbed, drop in self.drops.get(perturbation, {}).values():
+            if perturbed is entry:
+                yield self.metric.name + DROP, "", drop.spread
+        for subset in self.subsets:
+            yield from ((name, subset, figure_of(entry, name, subset)) for name in shown)
 
 
 @dataclass(frozen=True)
@@ -118,7 +124,8 @@ class Overview:
         """Give each model with all its clean runs, by its datasets and then by its mean place."""
         places: dict[str, dict[int, int]] = {}
         for number, column in enumerate(self.columns):
-            for place, name in enumerate(column.cells):
+            first = next((one.cells for one in column.series if not one.subset), {})
+            for place, name in enumerate(first | column.cells):
                 places.setdefault(name, {})[number] = place
 
         def order(name: str) -> tuple[int, list[int], float]:
@@ -130,17 +137,20 @@ class Overview:
             for name in sorted(places, key=order)
         ]
 
-    def figures(self) -> Iterator[Figure]:
+    def figures(self) -> Iterator[dict[str, object]]:
+        """Give the rows of `overview.csv`."""
         for column in self.datasets:
-            shown = dict.fromkeys(name for board in column.boards for name in board.best)
             for perturbation, entries in column.entries.items():
                 for entry in sorted(entries, key=lambda entry: entry.name):
-                    spreads = {name: entry.spreads.get(name) for name in shown}
-                    spreads |= {name + BY_PAGE: entry.by_page.get(name) for name in shown}
-                    for name, spread in spreads.items():
+                    row = {
+                        "model": entry.name,
+                        "dataset": column.label,
+                        "perturbation": perturbation,
+                    }
+                    for metric, subset, spread in column.figures(perturbation, entry):
                         if spread:
-                            where = entry.name, column.label, perturbation, name
-                            yield Figure(*where, spread.mean, spread.sd, spread.runs)
+                            part = {"subset": subset} if column.boards[0].subsets else {}
+                            yield {**row, "metric": metric, **asdict(spread), **part}
 
 
 def make_overview(boards: Sequence[Board]) -> Overview:
@@ -153,14 +163,19 @@ def make_overview(boards: Sequence[Board]) -> Overview:
 def _column_key(board: Board) -> Hashable:
     """Tables share a column if they differ only by perturbation, or by pairs on the same pages."""
     run = board.runs[0]
-    parts = dict(run.summary.signature(board.metric.name).parts)
-    parts.pop("perturb", None)
     pages = paired_pages(run) if board.entries[0].by_page else frozenset()
-    if pages:
-        parts.pop("data", None)
+    ignored = ("perturb", "data") if pages else ("perturb",)
+    # Every metric that the overview shows must compare, not only the ranking one.
+    parts = frozenset(
+        (metric, key, value)
+        for one in board.runs
+        for metric in {board.metric.name, *board.chosen}.intersection(one.summary.metrics)
+        for key, value in dict(one.summary.signature(metric).parts).items()
+        if key not in ignored
+    )
     datasets = (one.summary.dataset for one in board.runs)
     name = next((dataset.name for dataset in datasets if dataset.named_by_suite), "")
-    return tuple(parts.values()), name, pages, run.summary.partial, run.summary.model.reads
+    return parts, name, pages, run.summary.partial, run.summary.model.reads
 
 
 def _labels(groups: Sequence[Sequence[Board]]) -> list[str]:
@@ -183,9 +198,7 @@ def _labels(groups: Sequence[Sequence[Board]]) -> list[str]:
 
 
 def _dataset(boards: Sequence[Board]) -> str:
-    """Prefer a name that someone gave the data, in a suite or a manifest, to that of a file."""
-    names = dict.fromkeys(run.summary.dataset.name for board in boards for run in board.runs)
-    if given := [name for name in names if not PurePath(name).suffix[1:].isalpha()]:
+    if given := [board.dataset for board in boards if not is_file_name(board.dataset)]:
         return given[0]
     # Matched pairs are each in a file of their system's.
     if len({board.dataset for board in boards}) > 1 and boards[0].entries[0].by_page:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -99,7 +98,7 @@ def figures_record(
         | {"runs": [_standing_record(standing, reports) for standing in board.standings]}
         for board in boards
     ]
-    return {"tables": tables, "overview": list(map(asdict, overview.figures()))}
+    return {"tables": tables, "overview": list(overview.figures())}
 
 
 def _standing_record(standing: Standing, reports: Mapping[Path, str]) -> dict[str, Any]:
@@ -171,7 +170,7 @@ def _drop_plot(overview: Overview, colours: Mapping[str, int], column: Column) -
         (model, drop.interval)
         for dataset in overview.datasets
         for drops in dataset.drops.values()
-        for model, drop in drops.items()
+        for model, (_, drop) in drops.items()
     ]
     ends = [end for _, interval in every for end in (interval.low, interval.value, interval.high)]
     # With more models than colours, a legend could not tell them apart.
@@ -188,9 +187,10 @@ def _drop_plot(overview: Overview, colours: Mapping[str, int], column: Column) -
         }
         for perturbation, drops in column.drops.items()
         for model in column.cells
-        if (drop := drops.get(model))
+        for _, drop in drops.values()
+        if drop.model == model
     ]
-    title = f"Points by which {column.metric.name} worsens"
+    title = f"Points by which {column.boards[0].heading(column.metric.name, arrow=False)} worsens"
     return {"axis": {"title": title, "includes": [min(ends), max(ends)]}, "bars": bars}
 
 
@@ -205,7 +205,7 @@ def _speed_plot(colours: Mapping[str, int], board: Board) -> dict[str, object] |
             series.append({"name": entry.name, **look, "points": [point | {"note": note}]})
     axes = {
         "x": {"title": "Median latency, ms (log scale)", "log": True},
-        "y": {"title": f"{board.metric.name}, %"},
+        "y": {"title": f"{board.heading(board.metric.name)}, %"},
     }
     return {**axes, "series": series} if series else None
 
@@ -216,9 +216,11 @@ RECORD = "leaderboard.json"
 _OURS = re.compile(r"(index|report-[a-z0-9-]+)\.html|(overview|table-[a-z0-9-]+)\.(csv|md|tex)")
 
 
-def write_leaderboard(boards: Sequence[Board], out: Path, title: str) -> dict[str, Any]:
+def write_leaderboard(
+    boards: Sequence[Board], out: Path, title: str, overview: Overview | None = None
+) -> dict[str, Any]:
     """Write the site, and return what `leaderboard.json` holds."""
-    earlier, overview = earlier_record(out), make_overview(boards)
+    earlier, overview = earlier_record(out), overview or make_overview(boards)
     reports, exports = name_reports(boards, earlier), _exports(boards, overview)
     files = [INDEX, *exports, *reports.values()]
     _require_free(out, files, earlier.files)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from imbench.comparing.standings.entries import Entry
 from imbench.metrics.catalog import METRICS
@@ -15,6 +16,7 @@ from imbench.reports.leaderboard.boards import (
     seeds_sentence,
 )
 from imbench.reports.leaderboard.overview import Column, Overview
+from imbench.reports.leaderboard.series import subset_title
 from imbench.reports.published import Figures, Line
 
 _PUBLISHED = "Published figures that compare, and the runs as those were computed; not ranked."
@@ -29,6 +31,26 @@ class Cell:
     italic: bool = False
     metric: str = ""
     """A dataset's heading has this after its text."""
+    subset: str = ""
+
+    @property
+    def scope(self) -> str:
+        return f"{self.text}, {self.subset}" if self.subset else self.text
+
+
+def two_level_headings(heads: Sequence[Cell]) -> list[tuple[str, list[str]]]:
+    """Give each upper heading with those under it, or nothing if no columns share a heading."""
+    groups: list[tuple[str, list[str]]] = []
+    for (text, has_metric), same in groupby(heads, lambda head: (head.text, bool(head.metric))):
+        cells = list(same)
+        if not has_metric:
+            groups += [("", [text]) for _ in cells]
+        elif cells[0].subset and len({cell.metric for cell in cells}) == 1:
+            groups.append((f"{text}, {cells[0].metric}", [cell.subset for cell in cells]))
+        else:
+            for scope, part in groupby(cells, lambda cell: cell.scope):
+                groups.append((scope, [cell.metric for cell in part]))
+    return groups if len(groups) < len(heads) else []
 
 
 @dataclass(frozen=True)
@@ -47,7 +69,7 @@ class PaperTable:
 def overview_tables(overview: Overview) -> Iterator[PaperTable]:
     """Give the overview, and each dataset's drops."""
     if models := overview.models:
-        figures = [_overview_column(column, models) for column in overview.columns]
+        figures = [cells for column in overview.columns for cells in _figures(column, models)]
         caption, extra = overview_caption(overview), [model.extra_data for model in models]
         words = [_column("Model", [model.name for model in models], quoted=True)]
         yield PaperTable("overview", "Overview", caption, words, figures + _costs(models), extra)
@@ -57,7 +79,7 @@ def overview_tables(overview: Overview) -> Iterator[PaperTable]:
 
 
 def overview_caption(overview: Overview) -> str:
-    columns = overview.columns
+    columns = [series for column in overview.columns for series in column.series]
     sentences = ["Scores are percentages."]
     sentences.append(seeds_sentence([cell.runs for one in columns for cell in one.cells.values()]))
     if any(column.metric.lower_is_better for column in columns):
@@ -73,30 +95,46 @@ def overview_caption(overview: Overview) -> str:
     return " ".join(filter(None, sentences))
 
 
-def column_metric(column: Column) -> str:
-    title = metric_title(column.metric.name, column.metric.lower_is_better)
-    return f"{title} by page" if column.by_page else title
+def dataset_headings(column: Column) -> list[Cell]:
+    """Give the heading of each of a dataset's series."""
+    parted = any(series.subset for series in column.series)
+    return [
+        Cell(
+            column.label,
+            quoted=True,
+            metric=one.title,
+            subset=subset_title(one.subset) if parted else "",
+        )
+        for one in column.series
+    ]
 
 
-def _overview_column(column: Column, models: Sequence[Entry]) -> list[Cell]:
-    cells = (
-        Cell(str(column.cells.get(name, "")), bold=name in column.best, italic=name in column.tied)
-        for name in (model.name for model in models)
-    )
-    return [Cell(column.label, quoted=True, metric=column_metric(column)), *cells]
+def _figures(column: Column, models: Sequence[Entry]) -> Iterator[list[Cell]]:
+    for head, series in zip(dataset_headings(column), column.series, strict=True):
+        best, tied = series.best, series.tied
+        cells = (
+            Cell(str(series.cells.get(name, "")), bold=name in best, italic=name in tied)
+            for name in (model.name for model in models)
+        )
+        yield [head, *cells]
 
 
 def drop_table(column: Column) -> PaperTable:
-    drops = column.drops
+    drops, metric = column.drops, column.metric.name
     names = [name for name in column.cells if any(name in found for found in drops.values())]
-    figures = [_column("Clean", [str(column.cells[name]) for name in names])]
+    clean = {entry.name: entry.spreads[metric] for entry in column.entries[""]}
+    figures = [_column("Clean", [str(clean[name]) for name in names])]
     for perturbation, found in drops.items():
-        cells = (Cell(str(found[name].spread) if name in found else "") for name in names)
-        figures.append([Cell(perturbation, quoted=True, metric="Drop"), *cells])
-    runs = [drop.spread.runs for found in drops.values() for drop in found.values()]
+        scores = {name: entry.spreads[metric] for name, (entry, _) in found.items()}
+        losses = {name: drop.spread for name, (_, drop) in found.items()}
+        for heading, values in ("Score", scores), ("Drop", losses):
+            cells = (Cell(str(values.get(name, ""))) for name in names)
+            figures.append([Cell(perturbation, quoted=True, metric=heading), *cells])
+    runs = [drop.spread.runs for found in drops.values() for _, drop in found.values()]
     caption = (
-        f"{metric_title(column.metric.name)} on the clean images, and the points by which each "
-        f"perturbation worsens it, against the clean run of the same seed. {seeds_sentence(runs)}"
+        f"{column.boards[0].heading(metric, arrow=False)} on clean and on perturbed images. "
+        "A drop is the points by which "
+        f"it worsens, against the clean run of the same seed. {seeds_sentence(runs)}"
     )
     label, title = f"drops:{column.boards[0].slug}", f"Robustness on {column.label}"
     return PaperTable(
@@ -108,13 +146,12 @@ def board_tables(board: Board) -> Iterator[PaperTable]:
     """Give a board's ranking, and the published figures that compare with it."""
     entries = board.entries
     figures = [
-        [Cell(metric_title(name, name in board.lower_is_better))]
-        + [_score(board, entry, name) for entry in entries]
+        [Cell(board.heading(name))] + [_score(board, entry, name) for entry in entries]
         for name in board.best
     ]
     figures.insert(1, _column("95% interval", [e.scores[board.metric.name].span for e in entries]))
     for name in board.by_page:
-        heading = f"{metric_title(name, name in board.lower_is_better)} by page"
+        heading = f"{board.heading(name)} by page"
         figures.append(_column(heading, [str(entry.by_page.get(name, "")) for entry in entries]))
     unanswered = [f"{sum(e.unanswered.values()):,}" if e.unanswered else "" for e in entries]
     times = [rounded(entry.milliseconds) for entry in entries]
@@ -134,7 +171,7 @@ def _board_caption(board: Board) -> str:
     lower = ", where lower is better" if board.metric.lower_is_better else ""
     sentences = [
         f"Percentages of {counted(board.entries[0].summary.n, 'row')}, ranked by "
-        f"{metric_title(board.metric.name)}{lower}.",
+        f"{board.heading(board.metric.name, arrow=False)}{lower}.",
         seeds_sentence([len(entry.runs) for entry in board.entries]),
     ]
     if (wanted := board.passed_over) and any(wanted not in e.scores for e in board.entries):
@@ -188,6 +225,17 @@ def _costs(entries: Sequence[Entry]) -> list[list[Cell]]:
 
 def _column(heading: str, texts: Sequence[str], *, quoted: bool = False) -> list[Cell]:
     return [Cell(heading), *(Cell(text, quoted) for text in texts)]
+
+
+def overview_rows(overview: Overview) -> Iterator[list[list[str]]]:
+    """Give the terminal a table for each of the overview's upper headings, with its header."""
+    for column in overview.columns:
+        models = [model for model in overview.models if model.name in column.cells]
+        figures = list(_figures(column, models))
+        texts = iter([cell.text for cell in cells[1:]] for cells in figures)
+        for upper, lower in two_level_headings([cells[0] for cells in figures]):
+            rows = zip((m.name for m in models), *(next(texts) for _ in lower), strict=True)
+            yield [[upper, *lower], *map(list, rows)]
 
 
 def standing_rows(board: Board) -> list[list[str]]:

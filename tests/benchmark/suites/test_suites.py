@@ -111,7 +111,7 @@ def test_every_run_is_made_with_one_load_and_only_once(desk):
     assert (desk.count("loads"), sorted(again.runs)) == (0, finished())
     overview = [tuple(row.values()) for row in again.leaderboard.overview]
     assert ("theirs", "a", "", "exact_match", 87.5, pytest.approx(17.678, abs=1e-3), 2) in overview
-    assert ("mine", "b", "jpeg=30") in [row[:3] for row in overview] and len(overview) == 6
+    assert ("mine", "b", "jpeg=30") in [row[:3] for row in overview] and len(overview) == 8
     assert Path("done/site/index.html").exists() and not Path("done/replaced").exists()
 
 

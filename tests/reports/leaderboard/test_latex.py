@@ -31,6 +31,8 @@ def test_every_figure_is_on_the_paper_at_one_size(typeset, paper):
     text, log = typeset(REPORT_SHRINKING + as_latex([large, table(["a", "b"], 1)]), paper)
     assert not re.findall("SHRUNK.*|Overfull.*|Float too large.*", log)
     assert all(f"{i:02}.{j:02}" in text for i in range(50) for j in range(7))
+    floats = re.findall(r"\\begin\{table.*?\\end\{table", as_latex([large]), re.DOTALL)
+    assert all(r"\toprule" in one for one in floats) and text.count("https://example.org") == 20
     assert "(+1)Extratrainingdata:MathWriting" in text
 
 

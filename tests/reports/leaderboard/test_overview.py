@@ -95,13 +95,15 @@ def test_perturbed_runs_are_drops_and_never_rivals(cli, write_rows, build, open_
     assert figures["m", "d.jsonl", "", "exact_match"][0] == 100
     assert figures["m", "d.jsonl", "invert", "exact_match"][0] == 75
     text = Path("site/overview.md").read_text()
-    assert "| `m` | 100.00 | 1.25M | " in text and "| `m` | 100.00 | 25.00 |" in text
+    assert "| `m` | 100.00 | 1.25M | " in text and "| `m` | 100.00 | 75.00 | 25.00 |" in text
+    assert figures["m", "d.jsonl", "invert", "exact_match_drop"][0] == 25
 
     page = open_page(Path("site/index.html"))
     assert page.locator(".overview th").all_inner_texts()[2:4] == ["Parameters", "Rows/s"]
+    assert page.locator(".drops tbody td").all_inner_texts() == ["100.00", "75.00", "25.00"]
     assert page.get_attribute("#robustness .plot-bar", "aria-label").startswith("invert, m: 25.00")
     build("inverted", "clean", "--metric", "cer")
-    assert "| `m` | 0.00 | 25.00 |" in Path("site/overview.md").read_text()
+    assert "| `m` | 0.00 | 25.00 | 25.00 |" in Path("site/overview.md").read_text()
     build("inverted")
     assert open_page(Path("site/index.html")).locator("#overview, #robustness").count() == 0
 
