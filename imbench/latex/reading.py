@@ -22,6 +22,7 @@ _ONE_WORD = re.compile(
 )
 # Spaces that nobody types. `a + b` and `\sin x` could be either style.
 _TELLING_SPACE = re.compile(r" [\^_{(] |\d \d")
+_SPACE = re.compile(r"(\\[a-zA-Z]++)\s++(?=[a-zA-Z])|(\\.)|\s+", re.ASCII)
 
 
 def style_of(text: str) -> Style | None:
@@ -37,6 +38,17 @@ def prevailing_style(styles: Iterable[str | None]) -> Style | None:
     if counts["spaced"] > counts["ordinary"]:
         return "spaced"
     return "ordinary" if counts["ordinary"] else None
+
+
+def spaced_differently(a: str, b: str) -> bool:
+    """Say whether one formula has a space between its tokens, and the other is ordinary LaTeX."""
+    others = [text for text in (a, b) if style_of(text) != "ordinary"]
+    return len(others) == 1 and _without_spaces(others[0]) != others[0].strip(BLANKS)
+
+
+def _without_spaces(text: str) -> str:
+    """Keep a space only where it is a command, or ends a command before a letter."""
+    return _SPACE.sub(lambda found: f"{found[1]} " if found[1] else found[2] or "", text)
 
 
 @lru_cache(maxsize=4096)
@@ -116,6 +128,10 @@ class TextRules:
 
     def read(self, reference: str, prediction: str, decision: Decision) -> tuple[str, str]:
         """Return one row's two texts, as the text metrics get them."""
+        # Where spaces are tokens, a difference in style alone would be an error at every symbol.
+        as_written = not (decision.reference or decision.prediction)
+        if as_written and self.counts_spaces and spaced_differently(reference, prediction):
+            return _without_spaces(reference), _without_spaces(prediction)
         expected = self._text(reference, decision.reference, decision)
         # A normaliser that changes its own output must not part a formula from itself.
         one_sided = decision.reference != decision.prediction

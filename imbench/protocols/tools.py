@@ -26,8 +26,11 @@ def submitted_texts(tool: str, submission: Submission) -> Sequence[object]:
 
 
 def original_figures(tool: str, submission: Submission, shares: Shares) -> Original:
-    """Return what the tool would print. With no tool, that is nothing."""
-    return getattr(original_tools().get(tool), "figures", figures.figures)(submission, shares)
+    """Return what the tool would print, but for figures that mean nothing for these texts."""
+    module = original_tools().get(tool)
+    found: Original = getattr(module, "figures", figures.figures)(submission, shares)
+    fits, texts = getattr(module, "fits", figures.fits), submission.texts() if found.values else []
+    return found.only([name for name in found.values if fits(name, texts)])
 
 
 def normalizers() -> dict[str, Callable[[str], str]]:

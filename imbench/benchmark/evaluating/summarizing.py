@@ -167,12 +167,8 @@ def notes(dataset: Dataset, scorer: Scorer, scores: Scores) -> list[str]:
             f"The images were perturbed ({dataset.perturbation.signature}), so these are not the "
             "dataset's own scores. `imbench compare CLEAN_RUN THIS_RUN` gives the drop."
         )
-    styles = map(style_of, scores.details.columns["answer"])
-    if scorer.protocol.reading.counts_spaces and prevailing_style(styles) == "spaced":
-        found.append(
-            "The predictions are spaced tokens, and this protocol counts each space as a token. "
-            "Figures on spaced labels, such as Uni-MuMER's, are those of --protocol crohme."
-        )
+    if scorer.protocol.reading.counts_spaces:
+        found.append(_spacing_note(scores))
     if scorer.tools.typesets_alone():
         found.append(ALONE_NOTE)
     if (scorer.tools.versions() or {}).get("drawing") == SLOW_ROUTE:
@@ -182,3 +178,19 @@ def notes(dataset: Dataset, scorer: Scorer, scores: Scores) -> list[str]:
         )
     found += [metric.note(scores.details.statistics) for metric in scores.metrics if metric.note]
     return list(dict.fromkeys(filter(None, found)))
+
+
+def _spacing_note(scores: Scores) -> str:
+    references = prevailing_style(style_of(unwrap(row.reference)) for row in scores.labelled)
+    styles = {references, prevailing_style(map(style_of, scores.details.columns["answer"]))}
+    if styles == {"spaced", "ordinary"}:
+        return (
+            "The labels and the predictions are spaced differently. In such rows, the spaces that "
+            "LaTeX does not need were taken out of both."
+        )
+    if "spaced" in styles:
+        return (
+            "The predictions are spaced tokens, and this protocol counts each space as a token. "
+            "Figures on spaced labels, such as Uni-MuMER's, are those of --protocol crohme."
+        )
+    return ""

@@ -3,15 +3,19 @@
 Its module has `shares(rows, metric_names, workspace)`, which runs on each shard. It returns a
 function that gives one row's statistics for each figure in which the scripts count that row.
 Where the usual way does not fit, the module also has its own `submitted` or `figures`.
+Its `fits(name, texts)` says whether a figure means anything for texts that are written so.
 """
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
 from rapidfuzz.distance import Levenshtein
 
 from imbench.adapters.prediction import Prediction
+from imbench.latex.answers import find_answer
+from imbench.latex.reading import prevailing_style, style_of
 from imbench.manifests.dataset import Sample
 from imbench.metrics.metric import Floats
 from imbench.metrics.pair import Pair
@@ -21,6 +25,10 @@ Share = dict[str, Sequence[float]]
 ShareOf = Callable[["ToolRow"], Share]
 Shares = dict[str, Floats]
 """Each figure has a line for each row that it counts: the row's place, and then its statistics."""
+Texts = Sequence[tuple[str, str]]
+"""These are references and predictions, as they were written."""
+
+_ROWS_INSPECTED = 500
 
 
 class ToolRow(NamedTuple):
@@ -52,6 +60,15 @@ class Submission:
     """There is one for each sample."""
     lines: Sequence[ResultLine]
 
+    def texts(self) -> Texts:
+        """Give enough answered rows to show how they are written, whatever the rows' order."""
+        rows = sorted(
+            (sample.id, sample.reference, row.text)
+            for sample, row in zip(self.samples, self.predictions, strict=True)
+            if row.answered and row.text.strip()
+        )
+        return [row[1:] for row in rows[:: 1 + len(rows) // _ROWS_INSPECTED]]
+
 
 @dataclass
 class Original:
@@ -82,6 +99,22 @@ def figures(_: Submission, shares: Shares) -> Original:
         earned, possible = (float(bleu(totals)), 1) if name == "bleu" else totals
         original.add(name, earned, possible, len(table))
     return original
+
+
+def fits(_: str, texts: Texts) -> bool:
+    """Most scripts take a text for a bare formula, so delimiters or a chat reply are all errors."""
+    return all(2 * sum(map(_is_wrapped, side)) <= len(side) for side in zip(*texts, strict=True))
+
+
+def fits_spaced(name: str, texts: Texts) -> bool:
+    """Scripts that split on spaces also need spaced tokens on both sides, except for images."""
+    styles = (prevailing_style(map(style_of, side)) for side in zip(*texts, strict=True))
+    return fits(name, texts) and (name.startswith("image_") or "ordinary" not in styles)
+
+
+@lru_cache(maxsize=2 * _ROWS_INSPECTED)
+def _is_wrapped(text: str) -> bool:
+    return find_answer(text).way not in ("as_written", "empty")
 
 
 def token_errors(row: ToolRow, split: Callable[[str], list[str]]) -> Share:

@@ -16,6 +16,8 @@ _IMAGE_METRICS = {"image_match", "image_match_no_space", "image_edit"}
 Submitted = tuple[str | None, list[tuple[str, str]]]
 """This is a row's prediction, and the reference and prediction of each of its lines in the file."""
 
+fits = usual.fits_spaced
+
 
 def submitted(submission: Submission) -> list[Submitted]:
     samples = submission.samples

@@ -9,13 +9,15 @@ from rapidfuzz.distance import Levenshtein
 
 from imbench.metrics.evidence import Workspace
 from imbench.metrics.pair import ORDERS, ngram_statistics
-from imbench.protocols.original.figures import Share, ShareOf, ToolRow
+from imbench.protocols.original.figures import Share, ShareOf, ToolRow, fits_spaced
 from imbench.renderers.picture import Picture
 
 MAX_TOKENS = 150
 """Its loader skips longer references, in the test split too."""
 PAGE_WIDTH = 955
 """Its page is this many pixels wide, as a line of text is, and cuts a longer formula off."""
+
+fits = fits_spaced
 
 
 def shares(rows: Sequence[ToolRow], names: Collection[str], work: Workspace) -> ShareOf:

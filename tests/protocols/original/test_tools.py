@@ -1,5 +1,6 @@
 import pytest
 
+import imbench
 from imbench.protocols.original.mathwriting import mathwriting_tokens
 from imbench.protocols.original.unimernet import squeeze
 
@@ -72,3 +73,33 @@ def test_latex_ocrs_image_scores_forgive_nothing(score_pairs):
     assert run.summary["original"]["image_match"] == 50
     assert run.summary["original_rows"]["image_match"] == 2
     assert 50 < run.summary["original"]["image_edit"] < 100
+
+
+SPACED, ORDINARY = r"\frac { x ^ { 2 } } { \alpha b }", r"\frac{x^{2}}{\alpha b}"
+
+
+@pytest.mark.parametrize(
+    ("reference", "prediction", "tools"),
+    [
+        (SPACED, SPACED, "crohme icml2017 latex-ocr mathwriting unimer"),
+        (ORDINARY, ORDINARY, "mathwriting unimer"),
+        (SPACED, ORDINARY, "unimer"),
+        (ORDINARY, SPACED, "unimer"),
+        (SPACED, f"${SPACED}$", ""),
+        (f"$${ORDINARY}$$", ORDINARY, ""),
+        (ORDINARY, f"The formula is:\n```latex\n{ORDINARY}\n```", ""),
+    ],
+)
+def test_a_figure_that_means_nothing_is_left_out(reference, prediction, tools):
+    rows = [{"id": "a", "reference": reference, "prediction": prediction}]
+    for protocol in "crohme", "icml2017", "latex-ocr", "mathwriting", "unimer":
+        run = imbench.score(rows, data=rows, protocol=protocol, metrics=["bleu", "cer"])
+        assert bool(run.summary["original"]) == (protocol in tools.split()), protocol
+
+
+def test_mathwritings_error_rate_does_not_depend_on_which_side_is_spaced(score_pairs):
+    wrong = SPACED.replace("2", "3"), ORDINARY.replace("2", "3")
+    for pair in (ORDINARY, wrong[1]), (ORDINARY, wrong[0]), (SPACED, wrong[1]):
+        run = score_pairs([pair], "--metrics", "cer", protocol="mathwriting")
+        assert run.values["cer"] == pytest.approx(100 / 13)
+        assert ("spaced differently" in run.output) == (pair != (ORDINARY, wrong[1]))
