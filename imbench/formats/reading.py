@@ -3,7 +3,7 @@
 import re
 import warnings
 import zipfile
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,7 @@ def read_rows(
 
     `ids` are names that the rows may have, which tells a short name from the start of a formula.
     """
+    refuse_pickles([path])
     suffix, encoding = table_suffix(path), choose_encoding(path, encoding)
     if suffix in (".jsonl", ".ndjson"):
         return jsonl_rows(path, read_lines(path, encoding=encoding), columns)
@@ -58,6 +59,18 @@ def read_rows(
     if header := find_header(path, lines, columns):
         return csv_rows(path, lines, header, columns)
     return text_rows(path, lines, ids)
+
+
+def refuse_pickles(paths: Iterable[Path]) -> None:
+    """CAN keeps its images in a pickle, which is known by its name and never opened."""
+    for path in paths:
+        if table_suffix(path) in (".pkl", ".pickle"):
+            raise InputError(
+                f"{path} is a pickle, which imbench never opens, because loading one can run any "
+                "code. To score predictions, give the labels' .txt file as --data: that needs no "
+                "images. To run a model, give a folder with the labels and image files, or "
+                "--data crohme-2014."
+            )
 
 
 def _sheet_lines(path: Path, columns: Columns) -> list[str]:

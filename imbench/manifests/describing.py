@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from imbench.errors import InputError
 from imbench.formats.memory_tables import MemoryTable
-from imbench.formats.reading import CAPTION_SUFFIX, TABLE_SUFFIXES, read_rows
+from imbench.formats.reading import CAPTION_SUFFIX, TABLE_SUFFIXES, read_rows, refuse_pickles
 from imbench.formats.rows import Columns, table_suffix
 from imbench.manifests.dataset import DEFAULT_SPLIT
 from imbench.manifests.layouts.folders import (
@@ -98,6 +98,7 @@ def describe(
     suffix = path.suffix.lower()
     if path.is_dir():
         return _folder(path, path, names_only, options)
+    refuse_pickles([path])
     if is_archive(path):
         return _archive(path, names_only, options, progress)
     if suffix == ".toml":
@@ -130,6 +131,7 @@ def _folder(folder: Path, origin: Path, names_only: bool, options: TableOptions)
         if not wrapper:
             break
         listing = listing.inside(inner[0])
+    refuse_pickles(origin / name for name in listing.files.values())
     raise InputError(
         f"{origin} is in no layout that imbench knows. It looks for lists such as test_filter.lst, "
         "test.matching.txt or src-test.txt, a caption file, NAME.txt beside numbered images in "

@@ -10,7 +10,7 @@ from imbench.manifests.describing import describe
 from imbench.manifests.loading import choose_split, load_split
 from imbench.manifests.manifest import Manifest, Source, builtin_manifests, read_manifest
 from imbench.manifests.pins import ChangedError
-from imbench.manifests.sources.dataset_files import DatasetFiles, brought_folder, how_to_provide
+from imbench.manifests.sources.dataset_files import DatasetFiles, brought_path, how_to_provide
 from imbench.manifests.sources.fetching import cached_copies, intact_copy
 from imbench.manifests.sources.hub import rows_path
 from imbench.progress import Progress
@@ -79,12 +79,12 @@ def _entry(manifest: Manifest) -> dict[str, Any]:
 def _pinned_by(manifest: Manifest) -> str:
     if manifest.bring:
         return "row counts; you bring the files"
+    counted = any(split.rows for split in manifest.splits.values())
     if manifest.pinned_at_first_fetch:
-        counted = any(split.rows for split in manifest.splits.values())
         pins = "revision and row counts" if counted else "revision"
         return f"{pins}; no known checksum, so the first fetch records the digest"
     if all(source.has_checksums for source in manifest.sources.values()):
-        return "checksums and row counts"
+        return "checksums and row counts" if counted else "checksum; row counts are not known"
     return "revision, row counts and digests"
 
 
@@ -102,7 +102,7 @@ def _is_here(manifest: Manifest, name: str) -> bool:
     if manifest.hub:
         return rows_path(manifest.hub, file).exists()
     if manifest.bring:
-        return (brought_folder(manifest) / file).exists()
+        return brought_path(manifest, file).exists()
     return all(map(cached_copies, _sources(manifest, name, with_images=False)))
 
 

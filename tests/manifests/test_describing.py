@@ -209,3 +209,28 @@ def test_tables_and_captions_take_an_encoding(write_folder, tmp_path, name):
     pinned = load_dataset(str(manifest), need_images=False)
     given = load_dataset(folder, need_images=False, options=TableOptions(encoding="gbk"))
     assert pinned.samples[0].reference == given.samples[0].reference == "面积"
+
+
+def test_cans_pickle_is_refused_by_name(cli, write_folder):
+    alone = write_folder({"14_test_images.pkl": b"\x80\x03}."}, "alone")
+    both = write_folder({"14_test_images.pkl": b"\x80\x03}.", "14_test_labels.txt": b"a_1\tx\n"})
+    pickle, labels = f"{both}/14_test_images.pkl", f"{both}/14_test_labels.txt"
+    for command in (
+        ("data", "fetch", pickle),
+        ("data", "fetch", alone),
+        ("data", "fetch", labels),
+        ("data", "import", labels, "--images", pickle),
+        (
+            "score",
+            "--protocol",
+            "unimer",
+            "--metrics=cer",
+            "--data",
+            labels,
+            "--predictions",
+            pickle,
+        ),
+    ):
+        result = cli(*command)
+        assert result.exit_code == 2 and "14_test_images.pkl is a pickle" in result.stderr, command
+    assert len(load_dataset(labels, need_images=False).samples) == 1

@@ -157,3 +157,17 @@ def test_a_summary_says_whose_data_it_is(cli, score, write_rows):
     cli("data", "import", table, "--name", "hme100k", "--licence", "CC0", "--citation", "Us")
     about = score(table, "hme100k.toml", "--metrics", "exact_match").summary["dataset"]
     assert (about["builtin"], about["licence"], about["citation"]) == ("", "CC0", "Us")
+
+
+def test_the_synthetic_handwriting_is_given_as_it_is(cli, host, mirror, tarball):
+    files = {"formulas.lst": b"a^2\nb_1\n", "images/1.png": b"B", "images/0.png": b"A"}
+    files |= {"train.lst": b"0 0 basic\n", "val.lst": b"0 0 basic\n", "test.lst": b"1 1 basic\n"}
+    archive = tarball({f"H/{name}": content for name, content in files.items()})
+    manifest = mirror("im2latex-100k-handwritten", archive)
+    assert cli("data", "fetch", manifest).exit_code == 0
+    assert cli("data", "verify", manifest).stdout.count(": ok") == 3
+    dataset = load_dataset(str(manifest), need_images=True)
+    [row] = dataset.samples
+    assert (row.reference, row.image.read_bytes(), row.treatment) == ("b_1", b"B", "none")
+    assert load_dataset(str(manifest), need_images=False).digest == dataset.digest
+    assert len(host.requests) == 1 and "synthetic" in dataset.notes[0]

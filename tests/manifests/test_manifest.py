@@ -67,7 +67,7 @@ def test_a_builtin_is_described_and_pinned(name):
     assert manifest.name == name
     assert all([manifest.target, manifest.licence, manifest.citation])
     # OmniDocBench's published count is of matched pairs, not of formulas.
-    assert manifest.splits["test"].rows or name == "omnidocbench"
+    assert manifest.splits["test"].rows or name in ("omnidocbench", "im2latex-100k-handwritten")
     if not (manifest.hub or manifest.bring):
         files = {manifest.references, manifest.render_references, manifest.images}
         files |= {split.file for split in manifest.splits.values()}

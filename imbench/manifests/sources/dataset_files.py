@@ -10,6 +10,7 @@ from pathlib import Path
 import tomli_w
 
 from imbench.errors import InputError, SetupError
+from imbench.formats.reading import refuse_pickles
 from imbench.formats.typed import read_toml
 from imbench.manifests.digests import content_digest
 from imbench.manifests.manifest import FORMAT, Manifest, Source, builtin_manifests
@@ -37,6 +38,13 @@ def brought_folder(manifest: Manifest) -> Path:
     """Say where the user puts files that cannot be fetched."""
     name = builtin_name(manifest) or content_digest([[manifest.name, manifest.version]])[:16]
     return cache_dir() / "data" / name
+
+
+def brought_path(manifest: Manifest, name: str) -> Path:
+    """HME100K's files lie flat, or in a folder for their split, as `test/test_labels.txt`."""
+    folder = brought_folder(manifest)
+    places = folder / name, folder / name.partition("_")[0] / name
+    return next(filter(Path.exists, places), places[0])
 
 
 def how_to_provide(manifest: Manifest) -> str:
@@ -90,6 +98,8 @@ class DatasetFiles:
         if archive := manifest.sources.get(manifest.root or ""):
             return unpack_part(archive, name, self.progress)
         path = FileFinder().find(self._root / name)
+        if manifest.bring and not path.exists():
+            path = brought_path(manifest, name)
         if manifest.bring and not path.exists() and path.suffix:
             raise InputError(f"{manifest.name} lacks {name}. {how_to_provide(manifest)}")
         return path
@@ -105,6 +115,7 @@ class DatasetFiles:
         return self._opened(self._local_root)
 
     def _opened(self, path: Path) -> Path:
+        refuse_pickles([path])
         return (unpack_all(path, self.progress) if is_archive(path) else path).absolute()
 
 
