@@ -91,7 +91,7 @@ def describe_standing(run: StoredRun) -> str:
         return caveat
     agreed = comparable_metrics(judge(run, load_published()))
     names = ", ".join(name for name in run.summary.metrics if name in agreed) or "none"
-    command = shlex.join(["imbench", "published", str(run.folder)])
+    command = shlex.join(["imbench", "published", str(run.archive or run.folder)])
     return (
         f"\nMetrics that compare with published figures: {names}. For those, and why: {command}"
         f"{caveat}"
