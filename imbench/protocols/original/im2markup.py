@@ -16,8 +16,6 @@ _IMAGE_METRICS = {"image_match", "image_match_no_space", "image_edit"}
 Submitted = tuple[str | None, list[tuple[str, str]]]
 """This is a row's prediction, and the reference and prediction of each of its lines in the file."""
 
-fits = usual.fits_spaced
-
 
 def submitted(submission: Submission) -> list[Submitted]:
     samples = submission.samples
@@ -83,6 +81,11 @@ def figures(submission: Submission, shares: Shares) -> Original:
     if "token_edit" in original.rows:
         original.rows["token_edit"] = int(shares["token_edit"][:, 3].sum())
     return original
+
+
+def fits(name: str, texts: usual.Texts) -> bool:
+    """One row is how the scripts' verdict on an odd formula is checked, so it keeps its figures."""
+    return len(texts) < 2 or usual.fits_spaced(name, texts)
 
 
 def _token_edits(lines: Sequence[tuple[str, str]]) -> tuple[int, int, int]:

@@ -91,7 +91,7 @@ SPACED, ORDINARY = r"\frac { x ^ { 2 } } { \alpha b }", r"\frac{x^{2}}{\alpha b}
     ],
 )
 def test_a_figure_that_means_nothing_is_left_out(reference, prediction, tools):
-    rows = [{"id": "a", "reference": reference, "prediction": prediction}]
+    rows = [{"id": name, "reference": reference, "prediction": prediction} for name in "ab"]
     for protocol in "crohme", "icml2017", "latex-ocr", "mathwriting", "unimer":
         run = imbench.score(rows, data=rows, protocol=protocol, metrics=["bleu", "cer"])
         assert bool(run.summary["original"]) == (protocol in tools.split()), protocol
