@@ -9,12 +9,14 @@ from pathlib import Path
 from imbench.errors import InputError
 from imbench.formats.json_tables import LOST_BACKSLASH
 from imbench.formats.pages import ADD_PAGES, are_pages
+from imbench.formats.reading import refuse_pickles
 from imbench.formats.rows import Columns
 from imbench.latex.katex2016 import normalize
 from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Sample, SplitRows
 from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions, describe
 from imbench.manifests.digests import content_digest, file_checksum
 from imbench.manifests.images.loading import has_image_file
+from imbench.manifests.layouts.difficulty import DIFFICULTIES, with_difficulties
 from imbench.manifests.layouts.folders import layouts, list_folder
 from imbench.manifests.layouts.label_files import (
     pictures,
@@ -87,7 +89,15 @@ def load_described(
     """Load one split or subset of a manifest, whatever its references hold."""
     require_formulas(manifest)
     name, subset = choose_split(manifest, split)
-    dataset, images = load_split(DatasetFiles(manifest, progress), name, need_images)
+    data_files = DatasetFiles(manifest, progress)
+    dataset, images = load_split(data_files, name, need_images)
+    if manifest.layout == "captions":
+        dataset = with_difficulties(dataset, data_files.file(manifest.splits[name].file))
+    if subset and not any(row.subset == subset for row in dataset.samples):
+        raise InputError(
+            f"{manifest.origin} has no rows in the subset {subset!r}. "
+            f"List their names in subset/{subset}.json, beside the captions."
+        )
     used = tuple(pair for pair in columns if pair in manifest.columns.items())
     dataset = replace(dataset, columns=used)
     if subset:
@@ -163,6 +173,8 @@ def choose_split(manifest: Manifest, asked: str | None) -> tuple[str, str | None
     subsets = {name.lower(): (key, name) for key in splits for name in splits[key].subsets}
     if wanted in subsets:
         return subsets[wanted]
+    if manifest.layout == "captions" and wanted in DIFFICULTIES:
+        return choose_split(manifest, None)[0], wanted
     names = ", ".join(map(repr, [*splits, *subsets][:20]))
     raise InputError(
         f"{manifest.origin} has no split {wanted!r}. Choose with --split from: {names}."
@@ -187,6 +199,8 @@ def load_split(
     images = [image for _, image in found]
     absent = [sample for sample in samples if need_images and not has_image_file(sample)]
     if len(absent) == len(samples):
+        if manifest.layout == "captions":
+            refuse_pickles(sorted(data_files.file(manifest.splits[split].file).parent.iterdir()))
         raise _no_images(manifest, absent[0])
     empty = [] if manifest.names_only else [row for row in samples if not row.reference.strip()]
     empty_note = _rows_note("an empty reference", empty, len(samples))

@@ -277,13 +277,13 @@ def _other_recipe(row: PublishedRow, metric: str, summary: Summary) -> Iterator[
         yield f"It follows the protocol {followed}, and the run {protocol.name}."
     elif protocol.digest and followed in builtin_files():
         yield f"The run's protocol is a file of its own, not the built-in {followed}."
+    elif tokens and scripts.needs_spaced and summary.text.style == "ordinary":
+        yield "The original scripts need spaced tokens, and the run's predictions are not."
     elif metric not in own_figures(summary):
         yield "The run was not scored on this metric as the source computes it."
     elif not summary.original:
         if summary.text.override and tokens:
             yield "The run changed the protocol with --normalize."
-    elif tokens and scripts.needs_spaced and summary.text.style == "ordinary":
-        yield "The original scripts need spaced tokens, and the run's predictions are not."
     elif summary.failed_rows and not (metric in scripts.counts_failed_rows or on_graphs(metric)):
         yield f"The original scripts leave out the run's failed rows ({summary.failed_rows:,})."
 
