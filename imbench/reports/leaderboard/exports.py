@@ -86,8 +86,8 @@ def _cell(cell: Cell) -> str:
 
 _PAGE_EMS = 35
 """This is the text of a one-column `article`, which is narrower than most conferences' pages."""
-_WIDE_PAGE_EMS = 56
-"""This is the text of a two-column paper, across both columns."""
+_WIDE_PAGE_EMS = 60
+"""This is a two-column page. It is a little more than that, since the estimates are generous."""
 _COLUMN_EMS = 21
 """A table that is no wider stays in one column of two."""
 _GAP_EMS = 1.0

@@ -44,3 +44,14 @@ def test_greek_letters_and_signs_in_names_are_typeset(typeset):
 def test_a_papers_usual_table_is_one_block_and_a_small_one_fits_a_column():
     assert as_latex([table(["Ours, without augmentation", "b"], 3)]).count(r"\toprule") == 1
     assert r"\begin{table}" in as_latex([table(["a", "b"], 1)])
+
+
+def test_three_years_of_four_rates_stand_side_by_side(typeset):
+    figures = [
+        [Cell(f"crohme-{year}", metric=rate), Cell("60.34", bold=True)]
+        for year in (2014, 2016, 2019)
+        for rate in ("ExpRate", "≤1", "≤2", "StruRate")
+    ]
+    source = as_latex([PaperTable("t", "Title", "", [[Cell("Model"), Cell("CoMER")]], figures)])
+    text, log = typeset(source, "twocolumn")
+    assert "crohme-2014crohme-2016crohme-2019" in text and "Overfull" not in log
