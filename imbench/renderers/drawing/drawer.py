@@ -53,6 +53,8 @@ SLOW_ROUTE = "slow route"
 
 _DRAWING_VERSION = 2
 """Raise this when a change to imbench changes any page's render or glyph: it empties that cache."""
+_PROBE_VERSION = 2
+"""Raise this when more fonts can be drawn from glyphs, so that cached verdicts are made anew."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -193,17 +195,18 @@ class Drawer:
 
     def _glyphs_agree(self, scope: str) -> bool:
         """Say whether the known-good page and a probe come out as Ghostscript draws them."""
-        cache = Cache(f"probe {scope} {self.fingerprint}")
+        cache = Cache(f"probe {_PROBE_VERSION} {scope} {self.fingerprint}")
         if not (verdict := cache.read([""]).get("")):
             agree = False
             with suppress(UnreadableError):
                 known = Pdf(self._known_pdf).page(0)
-                faces = MarkReader().read(known).faces
-                # A Chinese face is never kept as glyphs, so a page with one is only probed.
-                mixed = 0 < len({face for face, _ in self._store.glyphs(faces)}) < len(faces)
-                only_probed = mixed and self._template.has_cjk
-                alike = only_probed or self._composes(known, self._known_render)
-                agree = alike and self.passes_probe(known)
+                marks = MarkReader().read(known)
+                # A page with a Chinese or bitmap font cannot be put together, which is no fault of
+                # Ghostscript's. Then the probe alone decides, with the page's other fonts.
+                glyphs = self._store.glyphs(marks.faces)
+                render = compose(marks, glyphs, colour=self._template.colour)
+                alike = render is None or replace(render, uncropped=b"") == self._known_render
+                agree = alike and bool(glyphs) and self.passes_probe(known)
             cache.write({"": (verdict := b"yes" if agree else b"no")})
         return verdict == b"yes"
 
@@ -212,11 +215,9 @@ class Drawer:
         faces, colour = MarkReader().read(known).faces, self._template.colour
         probe = probe_page(known, self._store.glyphs(faces), colour=colour, seed=seed)
         pdf = write_pdf(probe, self._store.programs(face.name for face in faces))
-        return self._composes(probe, *self._draw_own([pdf], page_to_render, colour=colour))
-
-    def _composes(self, page: PdfPage, expected: Render) -> bool:
-        marks = MarkReader().read(page)
-        render = compose(marks, self._store.glyphs(marks.faces), colour=self._template.colour)
+        [expected] = self._draw_own([pdf], page_to_render, colour=colour)
+        marks = MarkReader().read(probe)
+        render = compose(marks, self._store.glyphs(marks.faces), colour=colour)
         return render is not None and replace(render, uncropped=b"") == expected
 
     def _draw_glyph_sheets(self, pdfs: Sequence[bytes]) -> list[Page]:

@@ -5,8 +5,6 @@ that later formulas need, and no formula can change how another is drawn.
 """
 
 import hashlib
-import re
-import struct
 import threading
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,8 +18,8 @@ from numpy.typing import NDArray
 from imbench.renderers.cache import Cache, one_process_at_a_time
 from imbench.renderers.drawing.marks import SCALE, Face
 from imbench.renderers.drawing.pdf import Font, PdfPage, write_pdf
+from imbench.renderers.drawing.type1 import Program, bounds_of, codes_of, read_programs
 from imbench.renderers.picture import Page
-from imbench.renderers.sandbox.programs import ask
 
 Pixels = NDArray[np.int64]
 """Each number is an inked pixel: its y and x, shifted, plus its opacity from 1 to OPAQUE.
@@ -42,8 +40,6 @@ _LARGEST_CELL = 40_000
 _CELLS_A_ROW, _PADDING = 16, 4
 # Each glyph is drawn this far to either side of a pixel's corner, and must come out the same.
 _NUDGE = 0.45
-_BOUNDS = re.compile(rb"/FontBBox *[{\[] *(-?\d+) (-?\d+) (-?\d+) (-?\d+) *[}\]]")
-_ENCODED = re.compile(rb"dup (\d+) ?/\S+ put")
 
 
 class _Sheet(NamedTuple):
@@ -80,21 +76,13 @@ class GlyphStore:
             merged.update(glyphs)
         return merged
 
-    def programs(self, names: Iterable[str]) -> dict[str, list[bytes]]:
-        """Read the fonts whose files are named after them, as those of TeX's own fonts are."""
-        by_file = {f"{name.lower()}.pfb": name for name in names if name}
-        found = map(Path, ask(self._kpsewhich, *by_file).splitlines() if by_file else [])
-        parts = {by_file[p.name]: _segments(p.read_bytes()) for p in found if p.name in by_file}
-        return {
-            name: program
-            for name, program in parts.items()
-            if len(program) == 3 and re.search(rb"/FontName */%b " % name.encode(), program[0])
-        }
+    def programs(self, names: Iterable[str]) -> dict[str, Program]:
+        return read_programs(self._kpsewhich, names)
 
     def _load(self, faces: list[Face]) -> dict[Face, Glyphs]:
         programs = self.programs(face.name for face in faces)
         keys = {
-            face: f"{hashlib.sha256(b''.join(programs[face.name])).hexdigest()} {face.size}"
+            face: f"{hashlib.sha256(b''.join(programs[face.name])).hexdigest()} {face}"
             for face in faces
             if face.name in programs
         }
@@ -116,21 +104,10 @@ class GlyphStore:
         return drawn
 
 
-def _segments(pfb: bytes) -> list[bytes]:
-    """Split a PFB file. Each segment starts with 128, its kind and its length."""
-    segments, start = [], 0
-    while pfb[start : start + 2] in (b"\x80\x01", b"\x80\x02") and start + 6 <= len(pfb):
-        (length,) = struct.unpack_from("<I", pfb, start + 2)
-        segments.append(pfb[start + 6 : start + 6 + length])
-        start += 6 + length
-    return segments
-
-
-def _sheet(face: Face, program: list[bytes]) -> _Sheet | None:
-    codes = sorted({int(code) for code in _ENCODED.findall(program[0])} & {*range(256)})
-    if not (codes and (bounds := _BOUNDS.search(program[0]))):
+def _sheet(face: Face, program: Program) -> _Sheet | None:
+    if not ((codes := codes_of(face.name, program)) and (bounds := bounds_of(program))):
         return None
-    left, bottom, right, top = (round(int(v) * face.size * SCALE / 1000) for v in bounds.groups())
+    left, bottom, right, top = (round(edge * face.size * SCALE) for edge in bounds)
     width, height = right - left + 2 * _PADDING, top - bottom + 2 * _PADDING
     if not (_SIZES[0] <= face.size <= _SIZES[1] and width * height <= _LARGEST_CELL):
         return None

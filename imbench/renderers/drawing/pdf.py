@@ -5,9 +5,11 @@ each object is recognised, and all else is left to the rasteriser, in its sandbo
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+
+from imbench.renderers.drawing.type1 import REENCODED, TEX_BASE_1, Program
 
 Box = tuple[float, float, float, float]
 """A box is left, bottom, right and top, in PDF points."""
@@ -28,10 +30,12 @@ _PAGE = re.compile(
 _STREAM = re.compile(rb"<<\n/Length (\d{1,9}) *\n>>\nstream\n")
 _RESOURCES = re.compile(rb"<<\n/Font << ((?:/F\d+ \d{1,9} 0 R )*+)>>\n/ProcSet \[[^]]*\]\n>>")
 _FONT = re.compile(
-    rb"<<\n/Type /Font\n/Subtype /Type1\n/BaseFont /[A-Z]{6}\+([A-Za-z0-9]+)\n"
+    rb"<<\n/Type /Font\n/Subtype /Type1\n/BaseFont /[A-Z]{6}\+([A-Za-z0-9][\w-]*)\n"
     rb"/FontDescriptor \d+ 0 R\n/FirstChar (\d{1,3})\n/LastChar \d+\n/Widths (\d{1,9}) 0 R\n"
-    rb"(?:/ToUnicode \d+ 0 R\n)?>>"
+    rb"(?:/Encoding (\d{1,9}) 0 R\n)?(?:/ToUnicode \d+ 0 R\n)?>>"
 )
+_ENCODING = re.compile(rb"<<\n/Type /Encoding\n/Differences \[((?:\d{1,3}(?:/[\w.]+)++ ?)*+)\]\n>>")
+_DIFFERENCES = b" ".join(b"%d/%b" % entry for entry in TEX_BASE_1.items())
 _WIDTHS = re.compile(rb"\[((?:\d{1,5}(?:\.\d+)? ?)*+)\]")
 
 
@@ -41,7 +45,7 @@ class UnreadableError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Font:
-    """A font is of Type 1, and has the encoding that its file gives it."""
+    """A font is of Type 1. Its encoding is its file's own, unless its name ends in REENCODED."""
 
     name: str
     widths: Mapping[int, float]
@@ -54,7 +58,7 @@ class PdfPage:
     height: float
     content: bytes
     fonts: Mapping[bytes, Font | None]
-    """These go by their names in the content. A bitmap or re-encoded font is None."""
+    """These go by their names in the content. A bitmap font is None."""
     plain: bool = True
     """If false, the page has other entries, such as a rotation."""
 
@@ -116,11 +120,24 @@ class Pdf:
 
     def _font(self, number: bytes) -> Font | None:
         if number not in self._fonts:
-            self._fonts[number] = None
-            if (font := self._match(number, _FONT)) and (widths := self._match(font[3], _WIDTHS)):
-                by_code = dict(enumerate(map(float, widths[1].split()), int(font[2])))
-                self._fonts[number] = Font(font[1].decode(), by_code)
+            self._fonts[number] = self._read_font(number)
         return self._fonts[number]
+
+    def _read_font(self, number: bytes) -> Font | None:
+        if not ((font := self._match(number, _FONT)) and (widths := self._match(font[3], _WIDTHS))):
+            return None
+        by_code = dict(enumerate(map(float, widths[1].split()), int(font[2])))
+        if not font[4]:
+            return Font(font[1].decode(), by_code)
+        if not (encoding := self._match(font[4], _ENCODING)):
+            return None
+        # Another encoding agrees with 8r in part. Its other characters get no width, and so a page
+        # that shows one is left to the rasteriser.
+        names: dict[int, bytes] = {}
+        for first, *run in (entry.split(b"/") for entry in encoding[1].split()):
+            names.update(enumerate(run, int(first)))
+        agreed = [code for code in by_code if (code, names.get(code)) in TEX_BASE_1.items()]
+        return Font(font[1].decode() + REENCODED, {code: by_code[code] for code in agreed})
 
     def _read(self, number: bytes, pattern: re.Pattern[bytes]) -> re.Match[bytes]:
         if not (found := self._match(number, pattern)):
@@ -134,8 +151,8 @@ class Pdf:
         return pattern.match(self._content, int(offset) + len(number) + len(b" 0 obj\n"))
 
 
-def write_pdf(page: PdfPage, programs: Mapping[str, Sequence[bytes]]) -> bytes:
-    """Make a PDF of one page. A font's program is its three parts: clear, encrypted, clear."""
+def write_pdf(page: PdfPage, programs: Mapping[str, Program]) -> bytes:
+    """Make a PDF of one page."""
     fonts = {key: font for key, font in page.fonts.items() if font}
     names = b" ".join(b"%b %d 0 R" % (key, 5 + 3 * i) for i, key in enumerate(fonts))
     objects = [
@@ -148,9 +165,11 @@ def write_pdf(page: PdfPage, programs: Mapping[str, Sequence[bytes]]) -> bytes:
     for font in fonts.values():
         name, number, parts = font.name.encode(), len(objects) + 1, programs[font.name]
         widths = b" ".join(b"%g" % font.widths.get(code, 0) for code in range(256))
+        encoding = b"/Encoding << /Differences [%b] >>" % _DIFFERENCES
         objects += [
             b"<< /Type /Font /Subtype /Type1 /BaseFont /%b /FontDescriptor %d 0 R "
-            b"/FirstChar 0 /LastChar 255 /Widths [%b] >>" % (name, number + 1, widths),
+            b"/FirstChar 0 /LastChar 255 /Widths [%b] %b >>"
+            % (name, number + 1, widths, encoding if font.name.endswith(REENCODED) else b""),
             b"<< /Type /FontDescriptor /FontName /%b /Flags 4 /FontBBox [0 0 1000 1000] /Ascent 0 "
             b"/Descent 0 /CapHeight 0 /ItalicAngle 0 /StemV 0 /FontFile %d 0 R >>"
             % (name, number + 2),
