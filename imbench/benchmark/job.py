@@ -23,6 +23,8 @@ from imbench.manifests.loading import first_rows
 from imbench.manifests.manifest import DEMO
 from imbench.metrics.catalog import MetricChoice
 from imbench.metrics.evidence import SettingOptions
+from imbench.metrics.label_free import LABEL_FREE
+from imbench.metrics.renders import COMPILE_RATE
 from imbench.plurals import counted
 from imbench.progress import Progress
 from imbench.scoring.pairing import ExtractChoice
@@ -89,6 +91,8 @@ class Job:
     cluster: "Cluster | None" = None
     pages: bool = False
     """If this is set, the model reads whole pages, and each prediction is a page's Markdown."""
+    metrics_named: bool = False
+    """If this is set, the user chose the metrics, and not the protocol."""
 
     @property
     def source(self) -> str:
@@ -111,7 +115,9 @@ class Job:
         if self.pages and data == DEMO:
             raise InputError("The demo set has single formulas, and no pages. Leave out --pages.")
         load = (
-            partial(load_pages, rules=self.scorer.protocol.page_rules) if self.pages else load_data
+            partial(load_pages, rules=self.scorer.protocol.page_rules)
+            if self.pages
+            else partial(load_data, need_labels=False)
         )
         dataset = self.loaded or load(
             data, self.split, need_images=need_images, progress=self.progress, options=tables
@@ -119,10 +125,23 @@ class Job:
         return self.checked(dataset).perturbed(self.perturbation)
 
     def checked(self, dataset: Dataset) -> Dataset:
-        """Refuse errata that do not fit, before any model runs and whatever the limit."""
+        """Refuse options that do not fit, before any model runs and whatever the limit."""
+        if dataset.names_only:
+            self._refuse_what_needs_labels(dataset)
         if self.errata:
             self.errata.require_fit(dataset)
         return dataset
+
+    def _refuse_what_needs_labels(self, dataset: Dataset) -> None:
+        if self.errata:
+            raise InputError(f"{dataset.name} has no labels to correct. Leave out --errata.")
+        named = self.scorer.metrics if self.metrics_named else ()
+        label_free = (COMPILE_RATE.name, *LABEL_FREE)
+        if needing := [m.name for m in named if not m.digest and m.name not in label_free]:
+            raise InputError(
+                f"{dataset.name} has no labels, which {needing[0]} needs. Give --data with a "
+                "`reference` for each image, or leave out --metrics for the figures that need none."
+            )
 
     @contextmanager
     def started(self) -> Iterator["Job"]:
@@ -207,6 +226,7 @@ def make_job(
         seed=seed,
         perturbation=perturbation,
         pages=bool(options.get("pages")),
+        metrics_named=options.get("metrics") is not None,
     )
 
 

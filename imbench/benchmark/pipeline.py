@@ -72,7 +72,7 @@ def run_model(job: Job, how: Predicting) -> StoredRun:
         folder = _folder(job, model.name, identity, finished_too=how.retry_failed)
         inputs, overlap = _inputs(job, dataset, folder), _training_overlap(job, dataset)
         samples = {sample.id: sample for sample in dataset.samples}
-        recipe = run_recipe(job.scorer, pictures=True)
+        recipe = run_recipe(job.scorer, pictures=True, unlabelled=dataset.names_only)
 
         def render_ahead(rows: Sequence[Prediction]) -> None:
             if not (job.cluster or job.pages):

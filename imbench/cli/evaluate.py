@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import click
 
+from imbench.adapters.prediction import FAILED, Prediction
 from imbench.cli import completion
 from imbench.cli.options import (
     SEED,
@@ -28,6 +29,7 @@ from imbench.cli.options import (
 )
 from imbench.cli.terminal import progress_bars, say, show, show_json
 from imbench.formats.rows import ColumnError, name_columns, spelling
+from imbench.plurals import counted
 
 if TYPE_CHECKING:
     from imbench.benchmark.job import Job
@@ -45,42 +47,62 @@ if TYPE_CHECKING:
     metavar="K",
     help="The best K candidates with their scores, where the model gives them.",
 )
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path, dir_okay=False),
+    metavar="FILE",
+    help="Write a table that `score` reads: .csv, .tsv, .jsonl or .parquet.",
+)
 @json_option
-def predict(images: tuple[Path, ...], n_best: int | None, as_json: bool, **given: Any) -> None:
-    """Print a model's LaTeX for some images. Exits 1 if it fails on one."""
+def predict(
+    images: tuple[Path, ...], n_best: int | None, out: Path | None, as_json: bool, **given: Any
+) -> None:
+    """Print a model's LaTeX for images, or a table for a folder. Exits 1 if it fails on one."""
     from imbench.adapters.host import Host
-    from imbench.manifests.dataset import Sample
-    from imbench.manifests.images.loading import load_image
+    from imbench.benchmark.predictions import image_table
 
-    samples = [Sample(str(i), str(path), "", "", path) for i, path in enumerate(images)]
-    for sample in samples:  # Before the model takes its time to load.
-        load_image(sample)
+    if out:
+        image_table.require_writable(out)
+    samples = image_table.listed_images(images)
     model = model_from(given).asked_for(n_best=n_best)
     # A failure's message points to the log, so the log outlives a failure.
     log = Path(tempfile.mkdtemp(prefix="imbench-"), "model.log")
-    with Host(model, log) as host:
-        answers = sorted(host.predict(samples), key=lambda answer: int(answer.id))
+    answers: list[Prediction] = []
+    with progress_bars() as progress, Host(model, log) as host:
+        for answer in host.predict(samples):
+            answers.append(answer)
+            if out:
+                progress("predict", len(answers), len(samples))
     shutil.rmtree(log.parent)
+    answers.sort(key=lambda answer: int(answer.id))
 
     results = [
         {
-            "image": str(path),
+            "image": str(sample.image),
             "prediction": answer.text,
             "status": answer.status,
             "error": answer.error,
             "confidence": answer.confidence,
             "candidates": list(answer.candidates or [])[: n_best or 0],
         }
-        for path, answer in zip(images, answers, strict=True)
+        for sample, answer in zip(samples, answers, strict=True)
     ]
+    rows = image_table.table_rows(samples, answers, out.parent if out else Path(), n_best)
+    if out:
+        image_table.write_rows(out, rows)
+        say(f"Wrote {counted(len(rows), 'prediction')} to {out}.")
     if as_json:
         show_json(results)
-    else:
+    elif not out and any(path.is_dir() for path in images):
+        show(image_table.delimited(rows, "\t").removesuffix("\n"))
+    elif not out:
         for result in results:
             _show_prediction(result, named=len(results) > 1)
     if n_best and not any(result["candidates"] for result in results):
         say("This model gives no candidates, so only its answer is shown.")
-    sys.exit(not all(answer.answered for answer in answers))
+    if (failed := [row for row in rows if row["status"] in FAILED]) and out:
+        say(f"Failed images: {len(failed):,}, first {failed[0]['id']}. The table has the causes.")
+    sys.exit(bool(failed))
 
 
 def _show_prediction(result: dict[str, Any], *, named: bool) -> None:
@@ -129,7 +151,7 @@ _job_options = together(
         "--data",
         shell_complete=completion.datasets,
         metavar="D",
-        help="A built-in name, manifest, folder or table.  [default: the protocol's dataset]",
+        help="A built-in name, manifest, folder or table. Labels are optional.  [default: the protocol's dataset]",
     ),
     click.option("--split", metavar="S", help="[default: test]"),
     click.option(

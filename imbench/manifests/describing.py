@@ -11,7 +11,7 @@ from imbench.errors import InputError
 from imbench.formats.memory_tables import MemoryTable
 from imbench.formats.reading import CAPTION_SUFFIX, TABLE_SUFFIXES, read_rows, refuse_pickles
 from imbench.formats.rows import Columns, table_suffix
-from imbench.manifests.dataset import DEFAULT_SPLIT
+from imbench.manifests.dataset import DEFAULT_SPLIT, Sample
 from imbench.manifests.layouts.folders import (
     IMAGE_FOLDERS,
     SPLIT_WORDS,
@@ -228,18 +228,25 @@ def _own_columns(path: Path, options: TableOptions) -> dict[str, str]:
 def _table(path: Path, unlabelled: str, options: TableOptions) -> Manifest:
     columns = _own_columns(path, options)
     tables = read_table(path, unlabelled, columns, options.encoding)
+    return table_manifest(path, path.parent, tables, columns)
+
+
+def table_manifest(
+    path: Path, home: Path, tables: dict[str, list[Sample]], columns: dict[str, str]
+) -> Manifest:
+    """Describe a table's rows, by split. Their images are looked for from `home`."""
     named = [row.image for rows in tables.values() for row in rows[:100] if row.image]
     finder = FileFinder()
 
     def holds_images(folder: str) -> bool:
-        return any(os.access(finder.find(path.parent / folder / name), os.F_OK) for name in named)
+        return any(os.access(finder.find(home / folder / name), os.F_OK) for name in named)
 
     # Exports of IM2LATEX name the file alone, and keep the images in a folder beside the table.
     images = None if holds_images("") else next(filter(holds_images, _TABLE_IMAGE_FOLDERS), None)
     splits = {
         name: Split(path.name, images=images, samples=tuple(rows)) for name, rows in tables.items()
     }
-    return Manifest(path, path.parent, path.name, "table", splits, columns=columns)
+    return Manifest(path, home, path.name, "table", splits, columns=columns)
 
 
 def _in_memory(table: MemoryTable) -> Manifest:

@@ -10,6 +10,7 @@ from imbench.errors import InputError
 from imbench.metrics import renders, text
 from imbench.metrics.cdm.metrics import BOXES, CDM, CDM_EXACT
 from imbench.metrics.evidence import Evidence
+from imbench.metrics.label_free import LABEL_FREE
 from imbench.metrics.label_graphs import GRAPH_METRICS, GRAPHS
 from imbench.metrics.metric import Metric
 from imbench.metrics.pair import Pair
@@ -157,6 +158,8 @@ def _is_built_in(metric: Metric) -> bool:
 
 def _find_metric(choice: object, folder: Path) -> Metric:
     if isinstance(choice, str) and not is_address(choice):
+        if choice.lower() in LABEL_FREE:
+            return LABEL_FREE[choice.lower()]
         if choice.lower() not in METRICS:
             raise InputError(
                 f"Unknown metric {choice.lower()!r}. Choose from {', '.join(METRICS)}, "

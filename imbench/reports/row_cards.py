@@ -65,6 +65,10 @@ ERROR_CLASSES = {
     "bad reference": "The model is not to blame: the reference is blank, or has a stray brace.",
 }
 _LABELS = {"missing": "lacks symbols", "extra": "adds symbols"}
+_FAULTS_WITHOUT_LABELS = {
+    "loops": "A phrase repeats far more than it does in real formulas.",
+    "cut off": "The model stopped at its limit, before the end of its answer.",
+}
 
 
 def class_label(stored: str, answer: str) -> str:
@@ -119,7 +123,8 @@ def text_columns(rows: Rows) -> dict[str, Any]:
             for name, label in _ERRORS.items()
         },
         "errorClass": {i: class_label(*row) for i, row in enumerate(classes) if row[0]},
-        "classMeanings": ERROR_CLASSES,
+        "classMeanings": ERROR_CLASSES | (_FAULTS_WITHOUT_LABELS if summary.unlabelled else {}),
+        "unlabelled": summary.unlabelled,
         "differences": _differences(columns) if "differences" in columns else None,
     }
 
@@ -128,6 +133,8 @@ def verdict_columns(rows: Rows) -> dict[str, list[int]]:
     """Give each metric that is true or false for a row. The one that decides misses is first."""
     summary, columns = rows.summary, rows.columns
     names = [name for name in summary.metrics if bool in map(type, columns.get(name, ())[:1])]
+    if summary.unlabelled:  # A page takes a true verdict for a success. `error_class` has these.
+        names = [name for name in names if not summary.metrics[name].lower_is_better]
     judged = {summary.missed_by: [int(not missed) for missed in columns["missed"]]}
     return judged | {name: list(map(int, columns[name])) for name in names}
 
@@ -141,7 +148,7 @@ def _metric_columns(rows: Rows) -> dict[str, Any]:
         "scores": {
             name: (100 * np.array(columns[name], float)).round(1).tolist()
             for name in present
-            if name not in verdicts
+            if bool not in map(type, columns[name][:1])
         },
         "lowerIsBetter": [name for name in present if summary.metrics[name].lower_is_better],
     }

@@ -11,6 +11,7 @@ from imbench.manifests.loading import load_dataset, load_splits
 from imbench.manifests.manifest import DEMO
 from imbench.manifests.overlap.parts import DatasetSplit, load_parts
 from imbench.manifests.sources.fetching import locked
+from imbench.manifests.unlabelled import load_with_or_without_labels
 from imbench.progress import Progress
 from imbench.protocols.protocol import load_protocol
 from imbench.storage import cache_dir
@@ -23,12 +24,12 @@ def load_data(
     need_images: bool,
     progress: Progress,
     options: TableOptions = NO_OPTIONS,
+    need_labels: bool = True,
 ) -> Dataset:
     """Load one split of whatever `--data` names."""
     place = locate(data, progress) if isinstance(data, str) else data
-    dataset = load_dataset(
-        place, split, need_images=need_images, progress=progress, options=options
-    )
+    load = load_dataset if need_labels else load_with_or_without_labels
+    dataset = load(place, split, need_images=need_images, progress=progress, options=options)
     return replace(dataset, name=DEMO) if data == DEMO else dataset
 
 

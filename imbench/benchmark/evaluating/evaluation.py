@@ -16,6 +16,13 @@ from imbench.benchmark.evaluating.rescoring import (
     score_corrected,
 )
 from imbench.benchmark.evaluating.subsets import TrainingOverlap, subset_scores, training_record
+from imbench.benchmark.evaluating.unlabelled import (
+    NO_FAULT,
+    doubt_ranks,
+    label_free_metrics,
+    label_free_notes,
+    with_model_figures,
+)
 from imbench.benchmark.job import Job, model_inputs
 from imbench.benchmark.predictions.matching import Matched
 from imbench.benchmark.predictions.predicting import latency_record, total_usage
@@ -59,6 +66,8 @@ class Evaluation:
 
     @property
     def hits(self) -> list[bool]:
+        if self.dataset.names_only:
+            return [not fault for fault in self.scores.details.columns["error_class"]]
         if self.judge in self.scores.metrics:
             return self.scores.rows[self.judge.name]
         columns = self.scores.details.columns
@@ -80,8 +89,10 @@ class Evaluation:
 
     def write_tables(self, folder: Path) -> None:
         write_table(folder / run_folder.SAMPLES, self.columns)
-        rows = self.dataset.samples, self.matched.predictions, self.columns["missed"]
-        pictures = run_pictures(*rows, self.scores.details.pictures)
+        predictions, missed = self.matched.predictions, self.columns["missed"]
+        ranks = doubt_ranks(missed, predictions) if self.dataset.names_only else missed
+        renders = self.scores.details.pictures
+        pictures = run_pictures(self.dataset.samples, predictions, ranks, renders)
         write_pictures(folder / run_folder.PICTURES, pictures)
         if self.pages:
             write_table(folder / run_folder.PAGES, self.pages.columns(self.columns["missed"]))
@@ -96,7 +107,7 @@ class Evaluation:
         )
         original, provenance, pages = self.original, self.provenance, self.pages
         calls = pages.predictions if pages else predictions
-        versions = self.scorer.tools.versions()
+        versions, unlabelled = self.scorer.tools.versions(), dataset.names_only
         return Summary(
             format=run_folder.FORMAT,
             n=len(samples),
@@ -110,21 +121,22 @@ class Evaluation:
             subsets=subset_scores(statistics, samples),
             training=training_record(self.overlap, statistics, samples) if self.overlap else None,
             errata=self.corrected.record if self.corrected else None,
-            confidence=summarizing.confidence_record(
-                self.judge.name, dataset, predictions, self.hits
-            ),
+            confidence=None
+            if unlabelled
+            else summarizing.confidence_record(self.judge.name, dataset, predictions, self.hits),
             candidates=self.candidates.record if self.candidates else None,
             original=original.values,
             original_rows=original.rows,
-            missed_by=self.judge.name,
+            missed_by=NO_FAULT if unlabelled else self.judge.name,
             error_classes=summarizing.error_classes(scores),
             style_only_misses=summarizing.flag_count(scores, "only_style"),
             text=summarizing.text_record(self.scorer, scores),
             answers=summarizing.answers_record(self.scorer, predictions, scores),
-            references=summarizing.reference_faults(scores),
+            references={} if unlabelled else summarizing.reference_faults(scores),
             notes=[
                 *summarizing.notes(dataset, self.scorer, scores),
                 *(pages.notes() if pages else ()),
+                *(label_free_notes(scores, predictions) if unlabelled else ()),
                 *_prompt_notes(provenance.model),
             ],
             dataset=DatasetRecord(
@@ -135,11 +147,12 @@ class Evaluation:
                 protocol.version,
                 protocol.description,
                 protocol.digest,
-                headline=protocol.metrics[0].name,
+                headline=(scores if unlabelled else protocol).metrics[0].name,
             ),
             model=provenance.model,
             inference=provenance.inference,
             partial=provenance.partial,
+            unlabelled=unlabelled,
             perturbation=str(dataset.perturbation or ""),
             predicted_by=provenance.predicted_by,
             command=self.command,
@@ -153,12 +166,14 @@ class Evaluation:
         )
 
 
-def run_recipe(scorer: Scorer, *, pictures: bool) -> Recipe:
+def run_recipe(scorer: Scorer, *, pictures: bool, unlabelled: bool = False) -> Recipe:
     """Add what a run records besides its scores: the tokens and, where TeX runs, what it said.
 
     A report also shows the renders. If no score needs them, it does without a rasteriser.
     """
-    recipe = replace(scorer.recipe, also=frozenset({TOKENS.name}), original=True)
+    recipe = replace(scorer.recipe, also=frozenset({TOKENS.name}), original=not unlabelled)
+    if unlabelled:
+        recipe = replace(recipe, metrics=label_free_metrics(scorer))
     if not {RENDERS, ERRORS, VERDICTS}.intersection(recipe.evidence):
         return recipe
     if pictures:
@@ -188,6 +203,16 @@ def evaluate(
         # Where a formula's place on its page is not known, it has no picture of its own.
         own = (row if row.crop else replace(row, image=None) for row in answered.samples)
         dataset = replace(dataset, samples=tuple(own))
+    if dataset.names_only:
+        recipe = run_recipe(scorer, pictures=job.write_report is not None, unlabelled=True)
+        texts = [prediction.scored_text for prediction in matched.predictions]
+        scores = scorer.score_samples(
+            texts, dataset.samples, recipe, progress=progress, cluster=job.cluster
+        )
+        scores = with_model_figures(scores, recipe, matched.predictions)
+        return Evaluation(
+            dataset, matched, scorer, scores, provenance, job.command, overlap, Original({}, {})
+        )
     submission = Submission(dataset.samples, matched.predictions, matched.entries)
     scores = scorer.score_samples(
         [prediction.scored_text for prediction in matched.predictions],

@@ -17,7 +17,7 @@ from imbench.manifests.dataset import Dataset, Sample
 from imbench.manifests.describing import TableOptions
 from imbench.manifests.images.loading import ImageError, load_image
 from imbench.manifests.layouts.pages import load_pages
-from imbench.manifests.loading import load_dataset
+from imbench.manifests.unlabelled import load_with_or_without_labels
 from imbench.scoring.pictures import RowPictures
 
 THUMBNAIL = (800, 320)
@@ -29,7 +29,7 @@ INPUT_BYTES = 6_000_000
 def run_pictures(
     samples: Sequence[Sample],
     answers: Sequence[Prediction],
-    missed: Sequence[bool],
+    missed: Sequence[int],
     renders: RowPictures | None,
 ) -> Pictures:
     inputs, left_out = _thumbnails(samples, missed, THUMBNAIL)
@@ -65,7 +65,11 @@ def _thumbnails(
 
 def load_as_stored(data: str, summary: Summary, options: TableOptions) -> Dataset:
     """Load a stored run's data as that run did, so that its digest can be checked."""
-    load = partial(load_pages, rules=summary.pages.rules) if summary.pages else load_dataset
+    load = (
+        partial(load_pages, rules=summary.pages.rules)
+        if summary.pages
+        else load_with_or_without_labels
+    )
     return load(data, summary.dataset.split, need_images=False, options=options)
 
 

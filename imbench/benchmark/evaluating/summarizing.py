@@ -167,7 +167,7 @@ def notes(dataset: Dataset, scorer: Scorer, scores: Scores) -> list[str]:
             f"The images were perturbed ({dataset.perturbation.signature}), so these are not the "
             "dataset's own scores. `imbench compare CLEAN_RUN THIS_RUN` gives the drop."
         )
-    if scorer.protocol.reading.counts_spaces:
+    if scorer.protocol.reading.counts_spaces and not dataset.names_only:
         found.append(_spacing_note(scores))
     if scorer.tools.typesets_alone():
         found.append(ALONE_NOTE)

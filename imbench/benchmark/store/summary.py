@@ -13,6 +13,7 @@ from imbench.manifests.images.perturbations import Perturbation, parse_perturbat
 from imbench.metrics.catalog import METRICS
 from imbench.metrics.confidence import Confidence
 from imbench.metrics.intervals import Interval
+from imbench.metrics.label_free import LABEL_FREE
 from imbench.metrics.metric import Metric, PerSample
 from imbench.plurals import counted
 from imbench.scoring.signature import Signature
@@ -208,6 +209,8 @@ class Summary(Record, frozen=True, kw_only=True):
     model: ModelRecord
     inference: Inference | None = None
     partial: bool
+    unlabelled: bool = False
+    """If this is set, the data has no references, and no metric says anything of accuracy."""
     perturbation: str = ""
     """This is what `--perturb` was given, such as `jpeg=30`. It is empty for clean images."""
     predicted_by: str | None = None
@@ -259,7 +262,7 @@ class Summary(Record, frozen=True, kw_only=True):
         if score is None:
             return None
         if score.per_sample is None:
-            return METRICS.get(name)
+            return METRICS.get(name) or LABEL_FREE.get(name)
         return Metric(
             name,
             score.meaning or "",

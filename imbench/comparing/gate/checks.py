@@ -14,6 +14,7 @@ from imbench.comparing.metric_names import metric_names
 from imbench.errors import InputError
 from imbench.formats.typed import TomlTable, checked, read_toml
 from imbench.metrics.catalog import METRICS, MetricChoice
+from imbench.metrics.label_free import LABEL_FREE, MEAN_CONFIDENCE
 from imbench.metrics.metric import Metric
 
 LATENCIES = {f"latency_{name}_seconds": name for name in ("mean", "p50", "p90", "p95", "p99")}
@@ -92,7 +93,7 @@ def _read(path: Path) -> Policy | None:
 def require_bound_keys(policy: Policy, candidate: Summary) -> None:
     """Refuse a floor or a limit on the wrong thing. Only the run knows a user's own metrics."""
     own = filter(None, map(candidate.metric, candidate.metrics))
-    metrics = METRICS | {metric.name: metric for metric in own}
+    metrics = METRICS | LABEL_FREE | {metric.name: metric for metric in own}
     homes = {name: "limits" if m.lower_is_better else "floors" for name, m in metrics.items()}
     homes |= {name: "limits" for name in RUN_FIGURES if name not in homes} | {THROUGHPUT: "floors"}
     for table, bounds in ("floors", policy.floors), ("limits", policy.limits):
@@ -168,6 +169,12 @@ def _measure(run: ComparedRun, samples: Columns | None, name: str) -> float | st
         return (inference and inference.rows_per_second) or "has no throughput. Use `imbench run`"
     if name not in RUN_FIGURES or name in summary.metrics:
         if name not in summary.metrics:
+            if name == MEAN_CONFIDENCE.name and summary.unlabelled:
+                return "has no confidences from 0 to 1"
+            if summary.unlabelled:
+                return "has no labels. Use a --config whose floors and limits need none"
+            if name in LABEL_FREE:
+                return "has labels. This figure is for runs on images with none"
             return "lacks that metric. Add it to --metrics"
         return run.value(name)
     if name == "surplus":

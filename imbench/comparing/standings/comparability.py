@@ -55,6 +55,8 @@ def place(run: StoredRun, columns: Columns | None = None) -> Placement | None:
 
 def _recognise(run: StoredRun, columns: Columns | None) -> Placement | None:
     builtin, split = run.summary.dataset.builtin, run.summary.dataset.split
+    if run.summary.unlabelled:
+        return None
     if builtin:
         for name, known in published_sets().items():
             if builtin == known.raw:

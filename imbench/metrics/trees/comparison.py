@@ -173,7 +173,7 @@ def _is_padded(reference: Formula, prediction: Formula) -> bool:
 def _loops(reference: Formula, prediction: Formula) -> bool:
     return (
         _may_loop(prediction)
-        and _longest_loop(prediction) >= 2 * _longest_loop(reference) + _LOOP_TOKENS
+        and longest_loop(prediction.tokens) >= 2 * longest_loop(reference.tokens) + _LOOP_TOKENS
     )
 
 
@@ -186,10 +186,10 @@ def _may_loop(formula: Formula) -> bool:
     )
 
 
-def _longest_loop(formula: Formula) -> int:
+def longest_loop(words: list[str]) -> int:
     """Count the most tokens that a phrase repeated back to back covers, after its first time."""
     numbers: dict[str, int] = {}
-    tokens = np.array([numbers.setdefault(token, len(numbers)) for token in formula.tokens])
+    tokens = np.array([numbers.setdefault(token, len(numbers)) for token in words])
     longest = 0
     for period in range(1, min(_LOOP_PERIOD, len(tokens) // _LOOP_REPEATS) + 1):
         repeats = (tokens[period:] == tokens[:-period]).tobytes()

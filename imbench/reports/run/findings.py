@@ -74,6 +74,11 @@ _FINDINGS = {
     "corrupt": "Corrupt references, with [object Object] for a root's index, still counted",
     **{fault: label for kind in EVIDENCE.values() for fault, label in kind.faults.items()},
 }
+_WITHOUT_LABELS = {
+    "missing": "Rows with no prediction, counted as having no answer",
+    "several": "Predictions with two different candidates (ask for one)",
+    "unfinished": "Predictions whose reasoning never ends (allow more tokens)",
+}
 
 
 @dataclass(frozen=True)
@@ -139,6 +144,10 @@ def reading_sentences(summary: Summary) -> list[str]:
     elif text.unwrapped:
         sentences.append(f"Predictions unwrapped: {text.unwrapped:,}.")
 
+    if summary.unlabelled:
+        faults = ", ".join(f"{rows:,} {fault}" for fault, rows in summary.error_classes.items())
+        return [*sentences, f"Doubtful rows, by their first fault: {faults or 'none'}."]
+
     if styled := summary.style_only_misses:
         sentences.append(f"Misses that are only of style, such as a font: {styled:,}.")
 
@@ -186,9 +195,10 @@ def row_findings(summary: Summary) -> list[Finding]:
         Finding(f"Rows that failed with “{cause}”", rows.count, rows.ids)
         for cause, rows in summary.failures.items()
     ]
+    labels = _FINDINGS | (_WITHOUT_LABELS if summary.unlabelled else {})
     return failures + [
         Finding(label, listings[kind].count, listings[kind].ids)
-        for kind, label in _FINDINGS.items()
+        for kind, label in labels.items()
         if kind in listings and listings[kind].count
     ]
 

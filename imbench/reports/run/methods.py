@@ -101,7 +101,10 @@ def _counting(summary: Summary) -> Iterator[str]:
             "Formulas were found in each page's output and matched by imbench's "
             f"{summary.pages.rules} rules. A formula that is not found counts as a miss."
         )
-    yield "Rows with a failed or missing prediction count as misses."
+    if summary.unlabelled:
+        yield "The images have no labels, so accuracy was not measured."
+    else:
+        yield "Rows with a failed or missing prediction count as misses."
     if not (tools := summary.toolchain):
         return
     metrics = list(filter(None, map(summary.metric, summary.metrics)))

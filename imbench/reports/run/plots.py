@@ -73,10 +73,11 @@ def _bars(slicing: Slicing, hits: Floats) -> Iterator[dict[str, Any]]:
 
 def _slicings(columns: Columns) -> list[Slicing]:
     """Give those that part the rows into two groups or more."""
-    lengths = [len(tokens.split()) for tokens in columns["reference_tokens"]]
+    side = "reference" if any(columns["reference"]) else "prediction"
+    lengths = [len(tokens.split()) for tokens in columns[f"{side}_tokens"]]
     found = [
-        _ranges("Formula length", "tokens in the reference", lengths),
-        _constructs(columns["reference"]),
+        _ranges("Formula length", f"tokens in the {side}", lengths),
+        _constructs(columns[side]),
         _ranges("Image size", "width in pixels", columns["image_width"]),
         _subsets("Subset", [[name] for name in columns["subset"]]),
         *_attributes(columns.get("attributes", ())),

@@ -95,6 +95,7 @@ function browseRows({ids, card, texts, filters: wanted = [], orders = []}) {
     menu.onchange = () => change({[key]: menu.value === "all" && !usual ? "" : menu.value});
     byId("order").before(menu);
   }
+  byId("costs-key").parentElement.hidden = tables.some((table) => table.unlabelled);
   byId("costs-key").hidden = !tables.some((table) => table.differences);
   byId("rows").before(classMeanings());
   address.watch(draw);

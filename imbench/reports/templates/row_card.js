@@ -97,6 +97,10 @@ async function renderEntries(readings) {
     ...readings.map((reading) => draw(isSame(reading) ? -1 : reading.table.renders.prediction[reading.i])),
   ]);
   if (!reference && !predictions.some(Boolean)) return [];
+  if (table.unlabelled) {
+    return readings.flatMap(({label = "Answer"}, n) =>
+      entry(label, predictions[n] ? framed(predictions[n].canvas, `${label}, rendered`) : faint("No picture")));
+  }
   const marks = readings.map((reading, n) => markedGlyphs(reference, predictions[n], reading.table.differences?.[reading.i] ?? []));
   const picture = (render, label, glyphs, className) =>
     (render ? framed(render.canvas, `${label}, rendered`, ...[...new Set(glyphs)].map((glyph) => markOn(render, glyph, className))) : faint("No picture"));
@@ -132,7 +136,7 @@ function textEntries(readings) {
   const [{table, i}] = readings;
   const {reference, printed} = textsOf(table, i);
   return [
-    ...textEntry("Reference", reference, table),
+    ...(table.unlabelled ? [] : textEntry("Reference", reference, table)),
     ...(printed ? textEntry("Reference to render", printed, table) : []),
     ...readings.flatMap((reading) => {
       const {prediction, answer} = textsOf(reading.table, reading.i);
@@ -173,8 +177,9 @@ function rowCard(readings, ...notes) {
   const id = readings[0].table.id[readings[0].i];
   const link = address.link({row: id});
   const title = element("div", "copyable", element("strong", "mono", withAttributes(element("a", "", id), {href: link})), copyButton(link, "link", "Copy link"));
-  const pictures = element("dl", "pictures", ...inputEntries(readings));
-  const tokens = element("dl", "tokens", ...readings.flatMap((reading) => [...entry(labelled(reading, "Tokens"), tokenDiff(reading)), ...attentionEntries(reading)]));
+  const pictures = element("dl", readings[0].table.unlabelled ? "pictures beside" : "pictures", ...inputEntries(readings));
+  const tokens = element("dl", "tokens", ...readings.flatMap((reading) =>
+    [...(reading.table.unlabelled ? [] : entry(labelled(reading, "Tokens"), tokenDiff(reading))), ...attentionEntries(reading)]));
   const card = element("article", "card row-card", title, ...notes, ...readings.map(leadOf), pictures, tokens, element("dl", "texts", ...textEntries(readings)));
   card.setAttribute("aria-busy", true);
   renderEntries(readings).then((entries) => {

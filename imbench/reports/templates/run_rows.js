@@ -31,7 +31,7 @@ function swappedTokens(i) {
 
 // A prediction that is empty, loops or does not compile differs everywhere, which says nothing of symbols.
 const confusionsIn = once((i) => {
-  if (matched[i] || !textsOf(run, i).answer.trim() || ["loops", "does not compile", "bad reference"].includes(run.errorClass[i])) return [];
+  if (run.unlabelled || matched[i] || !textsOf(run, i).answer.trim() || ["loops", "does not compile", "bad reference"].includes(run.errorClass[i])) return [];
   const differences = run.differences ? run.differences[i] ?? [] : swappedTokens(i);
   return [...new Set(differences.filter(([expected, got]) => expected && got).map(differenceLabel))];
 });
@@ -41,16 +41,24 @@ const groups = new Map(slicings.flatMap((slicing) =>
   slicing.labels.map((label, group) => [groupName(slicing, label), (i) => slicing.membership[i] >> group & 1])));
 const valuesOf = (column) => tally(Object.values(column)).map(([value]) => ({value, label: value, test: (i) => column[i] === value}));
 const rivals = Object.entries(run.verdicts).filter(([name]) => name !== run.judge && name !== "compile_rate");
-const lengthOf = (i) => tokensOf(textsOf(run, i).referenceTokens).length;
+const lengthOf = (i) => tokensOf(textsOf(run, i)[run.unlabelled ? "predictionTokens" : "referenceTokens"]).length;
+
+// With no labels, the rows with a fault come first, and then those that the model is least sure of.
+function doubtOrder() {
+  const sureness = (i) => run.confidence?.[i] ?? Number.MAX_VALUE;
+  const sorted = everyRow.toSorted((a, b) => matched[a] - matched[b] || sureness(a) - sureness(b));
+  const places = new Map(sorted.map((i, place) => [i, place]));
+  return {value: "doubtful", label: "Doubtful first", key: (i) => places.get(i)};
+}
 
 const browser = browseRows({
   ids: run.id,
   card: (i) => rowCard([{table: run, i}], pageTable && pageNote(i)),
   texts: (i) => searchTexts(run, i),
   filters: [
-    {key: "outcome", label: "Outcome", all: `All rows (${count(everyRow.length)})`, usual: "missed", follows: () => chosenMetric, options: [
-      {value: "missed", label: "Missed or failed", test: isMiss},
-      {value: "matched", label: "Matched", test: (i) => !isMiss(i)},
+    {key: "outcome", label: "Outcome", all: `All rows (${count(everyRow.length)})`, usual: run.unlabelled ? null : "missed", follows: () => chosenMetric, options: [
+      {value: "missed", label: run.unlabelled ? "With a fault" : "Missed or failed", test: isMiss},
+      {value: "matched", label: run.unlabelled ? "No fault found" : "Matched", test: (i) => !isMiss(i)},
     ]},
     {key: "status", label: "Status", all: "Any status", options: valuesOf(run.status)},
     {key: "class", label: "Error class", all: "Any error class", options: valuesOf(run.errorClass)},
@@ -63,6 +71,7 @@ const browser = browseRows({
     {key: "confusion", testFor: (label) => (i) => confusionsIn(i).includes(label)},
   ],
   orders: [
+    ...(run.unlabelled ? [doubtOrder()] : []),
     {value: "dataset", label: "Dataset order", key: (i) => i},
     ...Object.entries(run.scores).flatMap(([name, values]) => {
       const sign = run.lowerIsBetter.includes(name) ? -1 : 1;
