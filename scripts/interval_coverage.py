@@ -2,6 +2,7 @@
 
 python scripts/interval_coverage.py            # simulated models
 python scripts/interval_coverage.py RUN RUN    # two runs with exact_match, token_edit, cer and bleu
+python scripts/interval_coverage.py --labels   # the estimate of `compare --labels`
 """
 
 import random
@@ -12,6 +13,7 @@ import numpy as np
 
 from imbench.benchmark.store.samples_table import row_statistics
 from imbench.benchmark.store.stored_run import load_run
+from imbench.metrics import few_labels
 from imbench.metrics.catalog import find_metrics
 from imbench.metrics.intervals import estimate
 from imbench.metrics.metric import Floats, Metric
@@ -91,7 +93,34 @@ def coverage(population: Population, rows: int, trials: int) -> dict[str, tuple[
     return {m.name: (100 * one / trials, 100 * both / trials) for m, (one, both) in held.items()}
 
 
-if __name__ == "__main__":
+MIXES = [(300, 0.3, 0.3), (300, 0.45, 0.25), (300, 0.03, 0.0), (1000, 0.1, 0.8), (120, 0.5, 0.5)]
+"""Each has the rows that differ, and the shares of them that broke and that were fixed."""
+HABITS = ("in order", "skips broken rows", "adds fixed rows")
+
+
+def label_coverage(mix: tuple[int, float, float], labels: int, habit: str, trials: int) -> float:
+    """Give the percent of intervals that hold what labelling every row would give."""
+    rows, broke, fixed = mix[0], round(mix[0] * mix[1]), round(mix[0] * mix[2])
+    population = np.repeat([-1.0, 1.0, 0.0], [broke, fixed, rows - broke - fixed])
+    draw, held = np.random.default_rng(0), 0
+    for _ in range(trials):
+        gains, labelled = draw.permutation(population), np.arange(rows) < labels
+        if habit == "skips broken rows":
+            labelled[1:] &= (gains[1:] >= 0) | (draw.random(rows - 1) < 0.5)
+        elif habit == "adds fixed rows":
+            labelled |= (gains > 0) & (draw.random(rows) < 0.5)
+        total = few_labels.estimate_total(np.where(labelled, gains, np.nan))
+        held += total.low <= fixed - broke <= total.high
+    return 100 * held / trials
+
+
+if __name__ == "__main__" and sys.argv[1:] == ["--labels"]:
+    for habit in HABITS:
+        for mix in MIXES:
+            shares = (f"{n}: {label_coverage(mix, n, habit, 400):.1f}" for n in (5, 30, 100))
+            title = "{:5,} differ, {:3.0%} broke, {:3.0%} fixed".format(*mix)
+            print(f"{habit:18}", title, "by labels", *shares, sep="  ", flush=True)
+elif __name__ == "__main__":
     populations = {"two runs": stored(sys.argv[1:])} if sys.argv[1:] else {"close": simulated()}
     for drop in [] if sys.argv[1:] else DROPS:
         populations["{:.1%} to {:.1%}".format(*drop)] = after_a_drop(*drop)

@@ -12,6 +12,7 @@ from typing import Any
 from imbench.api.runs import Run, folder_of
 from imbench.benchmark.job import PathLike
 from imbench.comparing.gate import comparison as gate
+from imbench.comparing.gate.labels import LabelTable
 from imbench.errors import InputError
 from imbench.metrics.catalog import MetricChoice
 from imbench.reports import comparison_text
@@ -42,7 +43,8 @@ class Comparison(Displayed):
         self.passed = found.passed
         self.summary = comparison_record(found)
         self._verdict = comparison_text.verdict(found)
-        caption = f"{self._verdict}. {comparison_text.significance(found)}"
+        said = comparison_text.significance(found), *comparison_text.label_sentences(found)
+        caption = f"{self._verdict}. {' '.join(filter(None, said))}"
         rows = [astuple(comparison_text.change_row(found, metric)) for metric in found.metrics]
         self._table = Table(caption, comparison_text.HEADER, rows)
 
@@ -115,6 +117,8 @@ def compare(
     metrics: MetricChoice | Iterable[MetricChoice] = (),
     tolerance: float | None = None,
     significant_only: bool | None = None,
+    labels: LabelTable | None = None,
+    protocol: PathLike | None = None,
     config: PathLike | None = None,
     markdown: PathLike | None = None,
     junit: PathLike | None = None,
@@ -129,6 +133,8 @@ def compare(
         metrics: Several such metrics.
         tolerance: How many points a metric may lose. By default, 0.25.
         significant_only: Fail only if a drop past the tolerance is also significant.
+        labels: For unlabelled runs, a file or a table in memory with `id` and `reference`.
+        protocol: For unlabelled runs, the file of their protocol, if it is your own.
         config: A file with `[tool.imbench]`. By default, the nearest `pyproject.toml`.
         markdown: A file to write for a pull request.
         junit: A JUnit XML file to write.
@@ -155,9 +161,17 @@ def compare(
         tolerance = float(tolerance)
     with _on_disk() as place:
         before, after = (place(run, role) for role, run in runs.items())
-        result = Comparison(
-            run_gate(before, after, gated, tolerance, *files, significant_only=significant_only)
+        found = run_gate(
+            before,
+            after,
+            gated,
+            tolerance,
+            *files,
+            significant_only=significant_only,
+            labels=labels,
+            protocol=None if protocol is None else os.fspath(protocol),
         )
+        result = Comparison(found)
     for role, run in runs.items():
         if isinstance(run, Run) and not run.folder:
             result.summary[role]["path"] = None

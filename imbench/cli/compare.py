@@ -35,6 +35,10 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     default=None,
     help="Whether a drop past the tolerance must also be significant.  [default: any drop]",
 )
+@click.option("--labels", type=_FILE, help="For unlabelled runs: a table of `id` and `reference`.")
+@click.option(
+    "--protocol", metavar="FILE", help="For unlabelled runs: their protocol, if your own."
+)
 @click.option(
     "--config",
     type=_FILE,
@@ -50,6 +54,8 @@ def compare(
     metrics: tuple[str, ...],
     tolerance: float | None,
     significant_only: bool | None,
+    labels: Path | None,
+    protocol: str | None,
     config: Path | None,
     markdown: Path | None,
     junit: Path | None,
@@ -65,7 +71,14 @@ def compare(
 
     files = config, markdown, junit, html
     comparison = run_gate(
-        baseline, candidate, metrics, tolerance, *files, significant_only=significant_only
+        baseline,
+        candidate,
+        metrics,
+        tolerance,
+        *files,
+        significant_only=significant_only,
+        labels=labels,
+        protocol=protocol,
     )
     if as_json:
         show_json(comparison_formats.comparison_record(comparison))
@@ -86,7 +99,7 @@ def _describe(comparison: "Comparison") -> str:
         f"on {comparison_text.scope(comparison)}"
     )
     lines = [visible(title), "", table([comparison_text.HEADER, *rows]), ""]
-    lines.append(comparison_text.significance(comparison))
+    lines += filter(None, [comparison_text.significance(comparison)])
     if pairing := comparison.pairing:
         changed = zip(
             comparison_text.change_words(pairing), comparison_text.changed_ids(pairing), strict=True

@@ -20,6 +20,7 @@ from imbench.cli.terminal import progress_bars, say, show, show_json, show_some,
 from imbench.plurals import counted
 
 if TYPE_CHECKING:
+    from imbench.benchmark.store.stored_run import StoredRun
     from imbench.manifests.overlap.groups import Group, Overlap
 
 
@@ -166,19 +167,31 @@ _SHOWN_CHARACTERS = 160
 @click.argument(
     "folders", metavar="RUN...", nargs=-1, required=True, type=click.Path(path_type=Path)
 )
+@click.option(
+    "--protocol", metavar="FILE", help="For unlabelled runs: their protocol, if your own."
+)
 @page_option("suspects")
 @json_option
-def suspects(folders: tuple[Path, ...], out: Path | None, as_json: bool) -> None:
-    """Rank the rows where models agree against the label, on a page that saves errata."""
+def suspects(
+    folders: tuple[Path, ...], protocol: str | None, out: Path | None, as_json: bool
+) -> None:
+    """Rank the rows where models agree against the label, on a page that saves errata.
+
+    For two unlabelled runs, list the rows where they differ, on a page that saves labels.
+    """
     from imbench.benchmark.store.stored_run import load_run
     from imbench.comparing.suspects import find_suspects
     from imbench.reports import suspect_labels
     from imbench.reports.html_pages import new_page_path
 
     page = new_page_path(out, "suspects")
-    found = find_suspects(list(map(load_run, folders)))
+    runs = list(map(load_run, folders))
+    if any(run.summary.unlabelled for run in runs):
+        _list_disagreements(runs, protocol, page, as_json=as_json)
+        return
+    found = find_suspects(runs)
     notes = suspect_labels.write_suspects(found, page)
-    names, tell = suspect_labels.run_names(found), say if as_json else show
+    names, tell = suspect_labels.run_names(found.runs), say if as_json else show
     tell("\n".join(suspect_labels.sentences(found)))
     if as_json:
         show_json([suspect_labels.record(row, names) for row in found.rows])
@@ -190,6 +203,31 @@ def suspects(folders: tuple[Path, ...], out: Path | None, as_json: bool) -> None
         show()
         show_some(lines, _SHOWN_SUSPECTS)
         show()
+    tell("\n".join([*notes, f"Page: {page}"]))
+
+
+def _list_disagreements(
+    runs: list["StoredRun"], protocol: str | None, page: Path, *, as_json: bool
+) -> None:
+    from imbench.comparing.disagreements import find_disagreements
+    from imbench.reports import suspect_labels
+    from imbench.reports.comparison_text import disagreement_sentence
+
+    if len(runs) != 2 or not all(run.summary.unlabelled for run in runs):
+        raise click.UsageError("Give runs that have references, or exactly two that have none.")
+    found = find_disagreements(runs[0], runs[1], protocol)
+    notes, tell = suspect_labels.write_disagreements(found, page), say if as_json else show
+    tell(disagreement_sentence(found))
+    if as_json:
+        show_json([suspect_labels.disagreement_record(row) for row in found.rows])
+    elif found.rows:
+        lines = [
+            f"{row.id}\n    A  {_short(row.formulas[0])}\n    B  {_short(row.formulas[1])}"
+            for row in found.rows
+        ]
+        show()
+        show_some(lines, _SHOWN_SUSPECTS)
+        show("\nLabel them from the top of the page, then give `imbench compare` the --labels.")
     tell("\n".join([*notes, f"Page: {page}"]))
 
 

@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from imbench.benchmark.store import run_folder as names
-from imbench.benchmark.store.stored_run import StoredRun
 from imbench.comparing.gate.checks import load_policy
 from imbench.comparing.gate.compared_runs import ComparedRun
 from imbench.comparing.gate.comparison import Comparison, compare_runs
+from imbench.comparing.gate.labels import LabelTable
 from imbench.errors import ImbenchError, InputError
 from imbench.metrics.catalog import MetricChoice
 from imbench.reports import comparison_formats, comparison_text
@@ -44,7 +45,7 @@ def _changes(comparison: Comparison) -> Iterator[dict[str, Any]]:
     """Yield each metric's row, with its change placed on one axis on which right is better."""
     spans = {}
     for metric in comparison.metrics:
-        change = comparison.candidate.value(metric.name) - comparison.baseline.value(metric.name)
+        change = comparison.change(metric.name)
         found = comparison.pairing.differences[metric] if comparison.pairing else None
         points = (found.low, change, found.high) if found else (change,) * 3
         spans[metric] = sorted(-x if metric.lower_is_better else x for x in points), found
@@ -64,17 +65,22 @@ def _changes(comparison: Comparison) -> Iterator[dict[str, Any]]:
 def _changed_rows(comparison: Comparison) -> dict[str, Any]:
     if not (pairing := comparison.pairing):
         return {"cards": None}
-    flips = pairing.flips[pairing.judge]
-    lists = dict(
-        zip(comparison_text.change_words(pairing), (flips.broke, flips.fixed), strict=True)
-    )
+    lists = {}
+    if flips := pairing.flips.get(pairing.judge):
+        words = comparison_text.change_words(pairing)
+        lists = dict(zip(words, (flips.broke, flips.fixed), strict=True))
+    elif comparison.disagreements:
+        lists["differ"] = [row.places for row in comparison.disagreements.rows]
     listed = [(kind, places) for kind, rows in lists.items() for places in rows[:LISTED_ROWS]]
     if not listed:
         return {"cards": None}
     sides = [
-        read_rows(StoredRun(run.path.parent, run.summary), [places[side] for _, places in listed])
+        read_rows(run.stored, [places[side] for _, places in listed])
         for side, run in enumerate((comparison.baseline, comparison.candidate))
     ]
+    if comparison.labelling:
+        labels = [pairing.baseline["reference"][places[0]] for _, places in listed]
+        sides = [replace(rows, columns=rows.columns | {"reference": labels}) for rows in sides]
     return {
         "cards": card_data(sides),
         "kinds": [kind for kind, _ in listed],
@@ -110,12 +116,19 @@ def run_gate(
     html: Path | None = None,
     *,
     significant_only: bool | None = None,
+    labels: LabelTable | None = None,
+    protocol: str | None = None,
 ) -> Comparison:
     """Compare two runs, and write the files that are named, even where the runs are refused."""
-    _protect([baseline, candidate], config, [path for path in (markdown, junit, html) if path])
+    inputs = [
+        baseline,
+        candidate,
+        *([Path(labels)] if isinstance(labels, str | os.PathLike) else []),
+    ]
+    _protect(inputs, config, [path for path in (markdown, junit, html) if path])
     try:
         policy = load_policy(config, metrics, tolerance, significant_only)
-        comparison = compare_runs(baseline, candidate, policy)
+        comparison = compare_runs(baseline, candidate, policy, labels, protocol)
         if html:
             write_comparison_page(comparison, html)
     except ImbenchError as error:
@@ -131,9 +144,9 @@ def run_gate(
     return comparison
 
 
-def _protect(runs: Sequence[Path], config: Path | None, outputs: Sequence[Path]) -> None:
+def _protect(inputs: Sequence[Path], config: Path | None, outputs: Sequence[Path]) -> None:
     """Refuse to write over an input, another output, or a file of any run."""
-    taken = {real_path(path) for path in (*runs, config or Path("pyproject.toml"))}
+    taken = {real_path(path) for path in (*inputs, config or Path("pyproject.toml"))}
     for path in outputs:
         if (real := real_path(path)) in taken:
             raise InputError(f"{path} is an input or another output. Choose another name.")

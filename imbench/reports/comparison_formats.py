@@ -10,6 +10,7 @@ from rapidfuzz.distance import Prefix
 from imbench.benchmark.store.samples_table import Columns
 from imbench.comparing.gate.compared_runs import Pairing
 from imbench.comparing.gate.comparison import Comparison
+from imbench.metrics.trees.metrics import TREE_MATCH
 from imbench.reports import comparison_text
 from imbench.reports.escaping import markdown, markdown_cell, visible
 
@@ -22,14 +23,14 @@ def comparison_record(comparison: Comparison) -> dict[str, Any]:
     runs = {"baseline": comparison.baseline, "candidate": comparison.candidate}
     pairing, metrics = comparison.pairing, {}
     for metric in comparison.metrics:
-        values = {role: run.value(metric.name) for role, run in runs.items()}
+        values = comparison.values(metric.name) or (None, None)
         found = pairing.differences[metric] if pairing else None
         metrics[metric.name] = {
-            **values,
-            "change": values["candidate"] - values["baseline"],
+            **dict(zip(runs, values, strict=True)),
+            "change": comparison.change(metric.name),
             **{key: getattr(found, key, None) for key in ("low", "high", "p", "noise")},
             "lower_is_better": metric.lower_is_better,
-            "signature": comparison.candidate.summary.metrics[metric.name].signature,
+            "signature": comparison.signature(metric.name),
         }
     return {
         "passed": comparison.passed,
@@ -39,8 +40,20 @@ def comparison_record(comparison: Comparison) -> dict[str, Any]:
         "checks": [{**asdict(check), "passed": check.passed} for check in comparison.checks],
         "metrics": metrics,
         "not_compared": comparison.left_out,
-        "rows": pairing and {"by": pairing.judge, **dict(comparison_text.changed_ids(pairing))},
+        "rows": {"by": pairing.judge, **dict(comparison_text.changed_ids(pairing))}
+        if pairing and pairing.judge
+        else None,
+        **(_unlabelled_record(comparison) if comparison.candidate.summary.unlabelled else {}),
         "settings": comparison.policy.source and str(comparison.policy.source),
+    }
+
+
+def _unlabelled_record(comparison: Comparison) -> dict[str, Any]:
+    found, labelling = comparison.disagreements, comparison.labelling
+    ids = [row.id for row in found.rows] if found else []
+    return {
+        "changed": found and {"count": len(ids), "percent": found.percent, "ids": ids},
+        "labels": labelling and asdict(labelling),
     }
 
 
@@ -76,6 +89,8 @@ def comparison_markdown(comparison: Comparison) -> str:
 
 
 def _markdown_rows(pairing: Pairing) -> Iterator[str]:
+    if not pairing.judge:
+        return
     flips, old, new = pairing.flips[pairing.judge], pairing.baseline, pairing.candidate
     titles = (
         ("broke", "were fixed") if pairing.by_verdict else comparison_text.change_words(pairing)
@@ -121,7 +136,8 @@ def refusal_markdown(cause: str) -> str:
 def comparison_junit(comparison: Comparison) -> str:
     """Write JUnit XML with a test case for each check."""
     failures = sum(not check.passed for check in comparison.checks)
-    suite = _suite(len(comparison.checks), failures, 0)
+    no_verdict = comparison.candidate.summary.unlabelled and not comparison.labelling
+    suite = _suite(len(comparison.checks) + no_verdict, failures, 0)
     properties = SubElement(suite, "properties")
     for name, value in (
         ("baseline", comparison.baseline.model),
@@ -129,12 +145,18 @@ def comparison_junit(comparison: Comparison) -> str:
         ("data", comparison_text.scope(comparison)),
     ):
         SubElement(properties, "property", name=name, value=visible(value))
-    pairing = comparison.pairing
+    pairing, on_labels = comparison.pairing, list(comparison_text.label_sentences(comparison))
+    if no_verdict:
+        suite.set("skipped", "1")
+        case = SubElement(suite, "testcase", classname="imbench", name="accuracy")
+        SubElement(case, "skipped", message=" ".join(["No verdict on accuracy.", *on_labels]))
     for check in comparison.checks:
         case = SubElement(suite, "testcase", classname=f"imbench.{check.kind}", name=check.name)
         lines = [comparison_text.check_sentence(check)]
+        if check.name == TREE_MATCH.name:
+            lines += on_labels
         if check.passed:
-            SubElement(case, "system-out").text = lines[0]
+            SubElement(case, "system-out").text = "\n".join(lines)
             continue
         if pairing and (flips := pairing.flips.get(check.name)):
             lines += [f"broke: {visible(pairing.candidate['id'][j])}" for _, j in flips.broke]

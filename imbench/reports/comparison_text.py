@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from imbench.benchmark.store import run_folder
+from imbench.comparing.disagreements import Disagreements
 from imbench.comparing.gate.checks import Check
-from imbench.comparing.gate.compared_runs import Pairing
+from imbench.comparing.gate.compared_runs import Flips, Pairing
 from imbench.comparing.gate.comparison import Comparison
 from imbench.metrics.metric import Metric
 from imbench.plurals import counted
@@ -38,10 +39,15 @@ class ChangeRow:
 
 
 def verdict(comparison: Comparison) -> str:
-    if comparison.passed:
-        return "Passed"
     failed = dict.fromkeys(check.name for check in comparison.checks if not check.passed)
-    return f"Failed: {', '.join(failed)}"
+    outcome = f"Failed: {', '.join(failed)}" if failed else "Passed"
+    if labelling := comparison.labelling:
+        return (
+            f"{outcome}, on an estimate that is not settled" if labelling.more_needed else outcome
+        )
+    if not comparison.candidate.summary.unlabelled:
+        return outcome
+    return f"{outcome}. No verdict on accuracy" if comparison.checks else "No verdict on accuracy"
 
 
 def scope(comparison: Comparison) -> str:
@@ -86,7 +92,8 @@ def _amount(check: Check) -> str:
 
 def change_row(comparison: Comparison, metric: Metric) -> ChangeRow:
     name, pairing = metric.name, comparison.pairing
-    before, after = comparison.baseline.value(name), comparison.candidate.value(name)
+    values = comparison.values(name)
+    before, after = (f"{value:.2f}" for value in values) if values else ("", "")
     interval = p = broke = fixed = ""
     if pairing:
         found = pairing.differences[metric]
@@ -98,7 +105,7 @@ def change_row(comparison: Comparison, metric: Metric) -> ChangeRow:
     outcomes = [check.passed for check in comparison.checks if check.name == name]
     return ChangeRow(
         f"{name} (lower is better)" if metric.lower_is_better else name,
-        *(f"{before:.2f}", f"{after:.2f}", _signed(after - before), interval, p, broke, fixed),
+        *(before, after, _signed(comparison.change(name)), interval, p, broke, fixed),
         "" if not outcomes else "pass" if all(outcomes) else "FAIL",
     )
 
@@ -117,12 +124,18 @@ def significance(comparison: Comparison) -> str:
             f"Intervals, p-values and changed rows need the {run_folder.SAMPLES} of the "
             f"{' and of the '.join(lacking)}."
         )
+    if not pairing.judge:
+        return ""
     flips = pairing.flips[pairing.judge]
     found, (worse, better) = pairing.difference(pairing.judge), change_words(pairing)
     p = "p < 0.001" if found.p < 0.001 else f"p = {found.p:.2g}"
+    some = comparison.labelling and comparison.labelling.unlabelled
+    rows, subject = "Rows", "That"
+    if some and not comparison.values(pairing.judge):
+        rows, subject = "Labelled rows", "The estimate for all rows"
     return (
-        f"Rows by {pairing.judge}: {len(flips.broke):,} {worse}, {len(flips.fixed):,} {better}. "
-        f"That is {'' if found.significant else 'not '}significant ({p})."
+        f"{rows} by {pairing.judge}: {len(flips.broke):,} {worse}, {len(flips.fixed):,} {better}. "
+        f"{subject} is {'' if found.significant else 'not '}significant ({p})."
     )
 
 
@@ -136,6 +149,9 @@ def noise_sentences(comparison: Comparison) -> Iterator[str]:
     for check in comparison.checks:
         if check.kind != "regression" or check.within_bound:
             continue
+        labelling = comparison.labelling
+        if labelling and labelling.unlabelled and not comparison.values(check.name):
+            continue  # More labels are the remedy, and `label_sentences` says so.
         if not (pairing := comparison.pairing):
             # Two runs on the same rows go together, so their own intervals overstate the noise.
             runs = comparison.baseline, comparison.candidate
@@ -155,8 +171,53 @@ def noise_sentences(comparison: Comparison) -> Iterator[str]:
             )
 
 
+def label_sentences(comparison: Comparison) -> Iterator[str]:
+    """For unlabelled runs, say how many rows changed, and what the labels show."""
+    if not (found := comparison.disagreements):
+        return
+    yield disagreement_sentence(found)
+    labelling = comparison.labelling
+    if not found.rows:
+        yield "So no label could show a change in tree_match."
+    elif not labelling:
+        yield (
+            "Without labels, nothing says which run is more accurate. Label some of those rows "
+            "with `imbench data suspects BASELINE CANDIDATE`, and give the file as --labels."
+        )
+    elif not labelling.unlabelled:
+        yield "Each has a label, so the change in tree_match is that of a fully labelled set."
+    else:
+        yield (
+            f"With labels for {labelling.labelled:,} of them, the change in tree_match is an "
+            f"estimate. Labelling the other {labelling.unlabelled:,} would give "
+            f"{_signed(labelling.low)} to {_signed(labelling.high)} points (95% interval)."
+        )
+        yield (
+            f"That does not settle the gate. About {counted(labelling.more_needed, 'more label')} "
+            "would, in the order of `imbench data suspects`, if they go like those so far."
+            if labelling.more_needed
+            else "That settles the gate: more labels are unlikely to change which side of the "
+            "tolerance it is on."
+        )
+        if labelling.out_of_order:
+            yield (
+                f"Labels out of the order of `imbench data suspects`: {labelling.out_of_order:,}. "
+                "They may not be a random sample, so the interval trusts them only for their own "
+                "rows. Label from the top of the page to narrow it."
+            )
+    if labelling and labelling.unused:
+        yield f"Labels not needed, because both runs answer the same: {labelling.unused:,}."
+
+
+def disagreement_sentence(found: Disagreements) -> str:
+    return (
+        f"Rows where the answers differ: {len(found.rows):,} of {len(found.ids):,} "
+        f"({found.percent:.2f}%)."
+    )
+
+
 def changed_ids(pairing: Pairing) -> Iterator[tuple[str, list[str]]]:
-    flips = pairing.flips[pairing.judge]
+    flips = pairing.flips.get(pairing.judge, Flips([], []))
     for kind, places in ("broke", flips.broke), ("fixed", flips.fixed):
         yield kind, [pairing.candidate["id"][j] for _, j in places]
 
@@ -167,6 +228,7 @@ def remarks(comparison: Comparison) -> list[str]:
 
 def caveats(comparison: Comparison) -> Iterator[str]:
     """Say what a reader of the verdict must know: what may be noise, and that runs are partial."""
+    yield from label_sentences(comparison)
     yield from noise_sentences(comparison)
     if pages := comparison.candidate.summary.pages:
         for kind, some in ("missing", pages.missing), ("failed", pages.failed):

@@ -230,6 +230,20 @@ def test_runs_that_are_not_whole_are_refused_on_either_side(make, refusal):
     assert "Every row" in refusal(dead, run)
 
 
+def test_only_missing_rows_that_could_be_earned_are_refused(cli, score, write_rows, refusal):
+    rows = [{"id": name, "reference": text} for name, text in (("a", "x"), ("b", ""), ("c", "y"))]
+    data = write_rows("data.jsonl", rows)
+
+    def answering(ids):
+        answers = write_rows("answers.jsonl", [{"id": name, "prediction": "x"} for name in ids])
+        return score(answers, data, "--metrics", METRICS, protocol="crohme").folder
+
+    whole, enough, lacking = map(answering, ("abc", "ac", "a"))
+    for form in Path, committed:
+        assert cli("compare", whole, form(enough)).exit_code == 0
+        assert "missing a prediction: 1 ('c')" in refusal(whole, form(lacking))
+
+
 def test_an_edited_summary_is_refused(make, refusal):
     run = make({1, 2})
     for keys, values in {

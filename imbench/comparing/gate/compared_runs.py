@@ -9,7 +9,7 @@ import numpy as np
 
 from imbench.benchmark.store import run_folder
 from imbench.benchmark.store.samples_table import Columns, RowStatistics, read_table, row_statistics
-from imbench.benchmark.store.stored_run import load_run, read_summary
+from imbench.benchmark.store.stored_run import StoredRun, load_run, read_summary
 from imbench.benchmark.store.summary import Summary
 from imbench.errors import InputError
 from imbench.manifests.sources.archives import is_archive
@@ -20,6 +20,8 @@ from imbench.plurals import counted
 ROUNDING = 1e-9
 """This many points are more than floating point loses, and less than one row of any test set."""
 _TEXTS = ("id", "status", "reference", "prediction", "reference_tokens", "prediction_tokens")
+_REFERENCES = ("reference", "render_reference")
+_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,11 @@ class ComparedRun:
         seed = f"seed {self.summary.model.seed or 0}"
         return self.summary.perturbation or "clean", seed, place.name, str(place)
 
+    @property
+    def stored(self) -> StoredRun:
+        """Only a run with its samples beside it can be read as one."""
+        return StoredRun(self.path.parent, self.summary)
+
     def value(self, name: str) -> float:
         return self.summary.metrics[name].value
 
@@ -72,15 +79,37 @@ def load_compared_run(path: Path) -> ComparedRun:
         run = ComparedRun(path, read_summary(path))
     summary = run.summary
     # A system that fails on a page often writes no file for it, so that is a failure like others.
-    if not summary.pages and (missing := summary.rows_with("missing")):
-        raise InputError(
-            f"{path} is incomplete. Rows that are missing a prediction: {missing:,}. "
-            "Predict them, or give them empty predictions, and score the run again."
-        )
+    if not summary.pages and summary.rows_with("missing"):
+        _require_predictions(run, path)
     for metric in filter(None, map(summary.metric, summary.metrics)):
         if fault := next(_score_faults(metric, summary), None):
             raise run_folder.damaged(run.path, fault)
     return run
+
+
+def _require_predictions(run: ComparedRun, path: Path) -> None:
+    """Refuse missing rows, except those with an empty reference, which no prediction could earn."""
+    summary = run.summary
+    if run.beside(run_folder.SAMPLES):
+        table = run.stored.columns()
+        rows = zip(*(table[key] for key in ("id", "status", *_REFERENCES)), strict=True)
+        ids = [
+            name
+            for name, status, *references in rows
+            if status == "missing" and (summary.unlabelled or any(map(str.strip, references)))
+        ]
+        count = len(ids)
+    else:
+        listed, empty = summary.ids["missing"].ids, summary.references.get("empty")
+        ids = [name for name in listed if summary.unlabelled or not empty or name not in empty.ids]
+        count = summary.rows_with("missing") - len(listed) + len(ids)
+    if count:
+        named = ", ".join(f"{name!r:.80}" for name in ids[:_NAMED]) or "see its samples"
+        raise InputError(
+            f"{path} is incomplete. Rows that are missing a prediction: {count:,} "
+            f"({named}{', ...' if count > _NAMED else ''}). Predict them, or add them to the "
+            "predictions with an empty text so that they count as misses, and score the run again."
+        )
 
 
 def _score_faults(metric: Metric, summary: Summary) -> Iterator[str]:
@@ -159,7 +188,7 @@ class Pairing:
     flips: dict[str, Flips]
     """This has an item for each metric."""
     judge: str
-    """This is the metric whose rows are listed."""
+    """This is the metric whose rows are listed. It is empty if no metric is checked."""
 
     def difference(self, name: str) -> Difference:
         return next(found for metric, found in self.differences.items() if metric.name == name)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from imbench.benchmark.store.run_folder import SAMPLES
+from imbench.comparing.disagreements import Disagreements, find_disagreements
 from imbench.comparing.gate.checks import Check, Policy, absolute_checks, regression_checks
 from imbench.comparing.gate.compared_runs import (
     ROUNDING,
@@ -13,9 +14,11 @@ from imbench.comparing.gate.compared_runs import (
     load_samples,
     pair_runs,
 )
+from imbench.comparing.gate.labels import Labelling, LabelTable, pair_by_labels, read_labels
 from imbench.comparing.metric_names import require_known
 from imbench.errors import InputError
 from imbench.metrics.metric import Metric
+from imbench.metrics.trees.metrics import TREE_MATCH
 from imbench.plurals import counted
 
 
@@ -30,6 +33,25 @@ class Comparison:
     """These are the others, each with its reason."""
     checks: list[Check]
     pairing: Pairing | None
+    disagreements: Disagreements | None = None
+    """Only unlabelled runs have these, and only with their samples."""
+    labelling: Labelling | None = None
+    """This is set if labels were given for such runs."""
+
+    def values(self, name: str) -> tuple[float, float] | None:
+        """Return both scores. A few labels give the change in `tree_match`, but neither score."""
+        if self.labelling and name == TREE_MATCH.name:
+            return None
+        return self.baseline.value(name), self.candidate.value(name)
+
+    def change(self, name: str) -> float:
+        if values := self.values(name):
+            return values[1] - values[0]
+        assert self.pairing
+        return self.pairing.difference(name).value
+
+    def signature(self, name: str) -> str | None:
+        return self.candidate.summary.metrics[name].signature if self.values(name) else None
 
     @property
     def passed(self) -> bool:
@@ -41,15 +63,25 @@ class Comparison:
         return self.baseline.name_beside(self.candidate), self.candidate.name_beside(self.baseline)
 
 
-def compare_runs(baseline_path: Path, candidate_path: Path, policy: Policy) -> Comparison:
-    """Raises `InputError` where the runs do not compare."""
+def compare_runs(
+    baseline_path: Path,
+    candidate_path: Path,
+    policy: Policy,
+    labels: LabelTable | None = None,
+    protocol: str | None = None,
+) -> Comparison:
+    """Raises `InputError` where the runs do not compare. The last two are for unlabelled runs."""
     runs = baseline, candidate = load_compared_run(baseline_path), load_compared_run(candidate_path)
     _require_same_rows(baseline, candidate)
     if not baseline.summary.answered_rows:
         raise InputError(f"Every row of {baseline_path} failed, so it cannot be a baseline.")
     _require_baseline_pages(baseline, candidate)
+    _require_labels_fit(baseline, candidate, policy, has_labels=labels is not None)
     require_known(policy.metrics, (baseline.summary, candidate.summary))
-    gated = policy.metrics or (_headline(baseline, candidate),)
+    if unlabelled := candidate.summary.unlabelled:
+        gated = tuple(name for name in policy.metrics if name != TREE_MATCH.name)
+    else:
+        gated = policy.metrics or (_headline(baseline, candidate),)
     names = (*gated, *candidate.summary.metrics, *baseline.summary.metrics)
     reasons = {name: _obstacle(baseline, candidate, name) for name in names}
     for name in gated:
@@ -66,25 +98,55 @@ def compare_runs(baseline_path: Path, candidate_path: Path, policy: Policy) -> C
         *regression_checks(baseline, candidate, candidate.metrics(gated), policy.tolerance),
         *absolute_checks(candidate, after[0] if after else None, policy),
     ]
-    pairing = None
+    pairing = found = labelling = None
     if before and after:
         if (before[1].ids, before[1].units) != (after[1].ids, after[1].units):
             raise InputError(
                 f"The samples of {baseline_path} and {candidate_path} have different ids or "
                 "references, so one file is not its summary's. Score that run again."
             )
-        pairing = pair_runs(before, after, gated[0])
+        pairing = pair_runs(before, after, "")
+        if unlabelled:
+            found = find_disagreements(baseline.stored, candidate.stored, protocol)
+        if found and labels is not None:
+            read = read_labels(labels, found.ids, partial=candidate.summary.partial)
+            pairing, labelling = pair_by_labels(pairing, found, read, policy.tolerance)
+            drop = -pairing.difference(TREE_MATCH.name).value
+            checks.insert(0, Check("regression", TREE_MATCH.name, drop, policy.tolerance))
+            metrics, gated = [TREE_MATCH, *metrics], (TREE_MATCH.name, *gated)
         if policy.significant_only:
             checks = [check.excused_by(pairing) for check in checks]
         failed = (check.name for check in checks if not check.passed)
-        pairing = replace(pairing, judge=next(n for n in (*failed, *gated) if n in pairing.flips))
-    elif policy.significant_only:
+        judge = next((name for name in (*failed, *gated) if name in pairing.flips), "")
+        pairing = replace(pairing, judge=judge)
+    elif policy.significant_only or labels is not None:
+        task = "fail only significant drops" if labels is None else "use labels"
         raise InputError(
-            f"To fail only significant drops, the gate needs the {SAMPLES} of both runs, and "
+            f"To {task}, the gate needs the {SAMPLES} of both runs, and "
             f"{(candidate if before else baseline).path} has none beside it. Name the run's folder."
         )
     left_out = {name: reason for name, reason in reasons.items() if reason}
-    return Comparison(*runs, policy, metrics, left_out, checks, pairing)
+    return Comparison(*runs, policy, metrics, left_out, checks, pairing, found, labelling)
+
+
+def _require_labels_fit(
+    baseline: ComparedRun, candidate: ComparedRun, policy: Policy, *, has_labels: bool
+) -> None:
+    bare = [run for run in (baseline, candidate) if run.summary.unlabelled]
+    if len(bare) == 1:
+        raise InputError(
+            f"{bare[0].path} has no references, and the other run has. Score both against the "
+            "same --data: `imbench score --predictions RUN` needs no model."
+        )
+    if has_labels and not bare:
+        raise InputError(
+            "--labels is for runs with no references, and these have their own. Leave it out."
+        )
+    if bare and not has_labels and TREE_MATCH.name in policy.metrics:
+        raise InputError(
+            "These runs have no references, so a gate on tree_match needs --labels. "
+            "`imbench data suspects BASELINE CANDIDATE` writes a page for making them."
+        )
 
 
 def _headline(baseline: ComparedRun, candidate: ComparedRun) -> str:

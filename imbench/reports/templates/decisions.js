@@ -1,4 +1,5 @@
 // What a person has decided of each row: {correction} or {accepted}, and any unfinished {draft, typed}.
+// On unlabelled runs, the label that she gives is the correction.
 //
 // A decision belongs to a row's id and label. It does not depend on the page, the runs or the name of
 // their data, so every page of the same data has it. Each has a key of its own in the browser's
@@ -106,7 +107,8 @@ function draftFault(row) {
 }
 
 function download(rows) {
-  const lines = rows.map((row) => `${JSON.stringify({id: row.id, reference: row.reference, correction: decisions.get(row).correction})}\n`);
+  const saved = ({id, reference}, {correction}) => (review.unlabelled ? {id, reference: correction} : {id, reference, correction});
+  const lines = rows.map((row) => `${JSON.stringify(saved(row, decisions.get(row)))}\n`);
   const href = URL.createObjectURL(new Blob(lines, {type: "application/jsonl"}));
-  withAttributes(element("a"), {href, download: "errata.jsonl"}).click();
+  withAttributes(element("a"), {href, download: review.unlabelled ? "labels.jsonl" : "errata.jsonl"}).click();
 }

@@ -4,6 +4,7 @@ const shownCards = () => [...byId("rows").children].filter((card) => panels.has(
 const currentCard = () => byId("rows").querySelector(".current-row");
 const LEAST_SHARE_IN_VIEW = 2 / 3;
 const OUTDATED = "Not saved, because the row has another label in this data";
+const SAVED = review.unlabelled ? "label" : "correction";
 // Each decision made on this page, with what it replaced.
 const undoable = [];
 
@@ -11,13 +12,14 @@ const tell = (...sentences) => byId("notice").replaceChildren(...sentences.map((
 
 function listEarlier(id, caption, entries) {
   byId(id).hidden = !entries.length;
-  byId(id).replaceChildren(element("summary", "", `${caption}: ${counted(entries.length, "earlier correction")}`), element("dl", "", ...entries.flat()));
+  byId(id).replaceChildren(element("summary", "", `${caption}: ${counted(entries.length, `earlier ${SAVED}`)}`), element("dl", "", ...entries.flat()));
 }
 
 function showTally() {
   const [decided, corrected] = [isDecided, isCorrected].map((test) => review.rows.filter(test).length);
   const others = decisions.unlisted().filter(isCorrected);
-  byId("progress").textContent = `${count(decided)} of ${count(review.rows.length)} decided: ${count(decided - corrected)} accepted, ${count(corrected)} corrected`;
+  byId("progress").textContent = `${count(decided)} of ${count(review.rows.length)} ${
+    review.unlabelled ? "labelled" : `decided: ${count(decided - corrected)} accepted, ${count(corrected)} corrected`}`;
   const code = (text) => element("code", "", text);
   listEarlier("unlisted", "Saved too, for rows that this page does not list", others.map((row) =>
     entry(row.id, code(decisions.get(row).correction), " ", singleClickButton(() => record(row, {}), "Clear"))));
@@ -49,7 +51,7 @@ function undo() {
   visitPlace(review.rows.findIndex(({id}) => id === row.id));
 }
 
-function saveErrata() {
+function save() {
   decisions.load();
   const rows = [...review.rows, ...decisions.unlisted()];
   const problems = [];
@@ -60,11 +62,11 @@ function saveErrata() {
   const corrected = rows.filter(isCorrected);
   for (const row of corrected) {
     const fault = faultOf(decisions.get(row).correction);
-    if (fault) problems.push(`The correction of row ${row.id} will not be used until you edit it: ${fault}.`);
+    if (fault) problems.push(`The ${SAVED} of row ${row.id} will not be used until you edit it: ${fault}.`);
   }
   if (decisions.outdated().length) problems.push(`${OUTDATED}: ${decisions.outdated().map(({id}) => id).join(", ")}. See the top of the page.`);
   if (corrected.length) download(corrected);
-  tell(corrected.length ? `Saved ${counted(corrected.length, "correction")}.` : "There is no correction to save.", ...problems);
+  tell(corrected.length ? `Saved ${counted(corrected.length, SAVED)}.` : `There is no ${SAVED} to save.`, ...problems);
 }
 
 // The second click of a double-click can land on a button that was not there for the first.
@@ -116,6 +118,16 @@ function evidence(row) {
   return element("p", "faint", `The rival is written by ${row.for_rival.join(", ")}. ${backers}`, sure, row.same_formula && " They are two spellings of one formula.");
 }
 
+// Each run's reading, with the tokens that the other lacks marked.
+function twoReadings(row) {
+  const [a, b] = [row.a, row.b].map((text) => (text.match(/(?:\\[a-zA-Z]+|\\.|\S)\s*/gsu) ?? []).slice(0, MOST_DIFFED_TOKENS));
+  const steps = align(...[a, b].map((tokens) => tokens.map((token) => token.trim())));
+  const marked = (tokens, side) => steps.filter((step) => step[side] !== null)
+    .map((step) => (step.includes(null) ? element("ins", "", tokens[step[side]]) : tokens[step[side]]));
+  return element("dl", "", ...[a, b].flatMap((tokens, side) =>
+    entry("AB"[side], tokens.length ? element("code", "token-diff", ...marked(tokens, side)) : faint("No answer"))));
+}
+
 function decisionPanel(row) {
   const state = element("span");
   const field = withAttributes(element("textarea", "mono"), {rows: 2, spellcheck: false, "aria-label": `The right label of ${row.id}`});
@@ -124,14 +136,14 @@ function decisionPanel(row) {
   const warn = (fault) => { warning.textContent = fault && `This cannot be the label: ${fault}.`; };
   const draw = () => {
     const {accepted, correction, draft} = decisions.get(row);
-    state.replaceChildren(correction ? tag("bad", "corrected to") : accepted ? tag("good", "label accepted") : tag("", "undecided"),
+    state.replaceChildren(correction ? (review.unlabelled ? tag("good", "labelled") : tag("bad", "corrected to")) : accepted ? tag("good", "label accepted") : tag("", "undecided"),
       ...(correction ? [" ", element("code", "", correction)] : []));
     editor.hidden = draft === undefined;
     if (field.value !== (draft ?? "")) field.value = draft ?? "";
     warn(correction ? faultOf(correction) : "");
   };
   const store = (changes) => { decisions.set(row, {...decisions.get(row), ...changes}); draw(); };
-  const edit = (text = decisions.get(row).correction ?? row.rival) => {
+  const edit = (text = decisions.get(row).correction ?? row.rival ?? (row.b || row.a)) => {
     if (decisions.get(row).draft === undefined) store({draft: text, typed: false});
     field.focus();
   };
@@ -157,23 +169,35 @@ function decisionPanel(row) {
     move(0);
   };
   const actions = {
-    a: ["Accept the label", (event) => decide({accepted: true}, event)],
-    r: ["Take the rival", (event) => correct(row.rival, event)],
+    ...(review.unlabelled ? {
+      a: ["Take A", (event) => correct(row.a, event)],
+      b: ["Take B", (event) => correct(row.b, event)],
+    } : {
+      a: ["Accept the label", (event) => decide({accepted: true}, event)],
+      r: ["Take the rival", (event) => correct(row.rival, event)],
+    }),
     e: ["Edit", () => edit()],
     c: ["Clear", () => record(row, {})],
   };
   const buttons = Object.entries(actions).map(([key, [caption, action]]) =>
     withAttributes(singleClickButton(action, element("kbd", "", key.toUpperCase()), ` ${caption}`), {"aria-keyshortcuts": key}));
   draw();
-  const readings = element("dl", "", ...textEntry("Label", row.reference, {}), ...textEntry("Rival", row.rival, {}));
-  const node = element("div", "decision", readings, evidence(row), element("div", "bar", ...buttons, state), editor, warning);
+  const readings = review.unlabelled ? [twoReadings(row)]
+    : [element("dl", "", ...textEntry("Label", row.reference, {}), ...textEntry("Rival", row.rival, {})), evidence(row)];
+  const node = element("div", "decision", ...readings, element("div", "bar", ...buttons, state), editor, warning);
   return {node, actions, draw};
+}
+
+function readingsOf(place) {
+  const {table, i} = review.rows[place];
+  return review.unlabelled ? tables.map((one, n) => ({table: one, i: place, label: "AB"[n]})) : [{table: tables[table], i, label: "Rival"}];
 }
 
 function suspectCard(place) {
   const row = review.rows[place];
   const panel = decisionPanel(row);
-  const card = rowCard([{table: tables[row.table], i: row.i, label: "Rival"}], panel.node);
+  const card = rowCard(readingsOf(place), panel.node);
+  card.classList.toggle("to-label", review.unlabelled);
   panels.set(card, {...panel, place});
   for (const type of ["focusin", "click"]) card.addEventListener(type, () => markCurrent(card), {capture: true});
   return card;
@@ -182,7 +206,7 @@ function suspectCard(place) {
 browseRows({
   ids: review.rows.map((row) => row.id),
   card: suspectCard,
-  texts: (place) => searchTexts(tables[review.rows[place].table], review.rows[place].i),
+  texts: (place) => readingsOf(place).flatMap(({table, i}) => searchTexts(table, i)),
 });
 address.watch(() => {
   const cards = shownCards();
@@ -191,7 +215,7 @@ address.watch(() => {
 showTally();
 // After a reload the reader must see the row that has the keys, and not the place last scrolled to.
 history.scrollRestoration = "manual";
-byId("save").onclick = onSingleClick(saveErrata);
+byId("save").onclick = onSingleClick(save);
 byId("undo").onclick = onSingleClick(undo);
 addEventListener("storage", () => { decisions.load(); redraw(); });
 addEventListener("load", () => review.rows.some(isDecided) && (location.hash ? visit(currentCard()) : visitUndecided(-1)));
@@ -199,7 +223,7 @@ addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, textarea, select")) return;
   const key = event.key.toLowerCase();
   const step = {j: () => move(1), k: () => move(-1), n: () => visitUndecided()}[key];
-  const onPage = {s: saveErrata, u: undo}[key];
+  const onPage = {s: save, u: undo}[key];
   const onRow = panels.get(currentCard())?.actions[key]?.[1];
   if (!step && !onPage && !onRow) return;
   event.preventDefault();
