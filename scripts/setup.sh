@@ -10,6 +10,7 @@ cd "$(dirname "$0")/.."
 TORCH=2.13.0
 TEX_PACKAGES="amsmath amssymb bm booktabs cancel geometry mathrsfs mathtools multirow slashed upgreek xcolor"
 CHINESE_FILES="CJK.sty c70gkai.fd gkaiu4e.tfm"
+FONT_FILES="eurm10.pfb uhvr8a.pfb uplr8a.pfb rpxmi.pfb utmr8a.pfb rtxmi.pfb"
 STAMP=.venv/imbench-setup
 
 say() { printf 'setup: %s\n' "$*" >&2; }
@@ -74,16 +75,17 @@ have_tex() {
     done
 }
 
-have_chinese_fonts() {
+# Takes one list of names, with spaces between them.
+have_tex_files() {
     local file
-    for file in $CHINESE_FILES; do
+    for file in $1; do
         kpsewhich "$file" >/dev/null 2>&1 || return 1
     done
 }
 
 set_up_programs() {
     local missing=()
-    have_tex || missing+=(tex)
+    { have_tex && have_tex_files "$FONT_FILES"; } || missing+=(tex)
     have gs || missing+=(ghostscript)
     [ "$(uname -s)" != Linux ] || have bwrap || missing+=(bubblewrap)
     if [ ${#missing[@]} -gt 0 ] && ! install_system "${missing[@]}"; then
@@ -91,11 +93,13 @@ set_up_programs() {
     fi
     have_tex || fail "pdflatex is needed, with: $TEX_PACKAGES. Install TeX Live, then try again."
     have gs || fail "Ghostscript (gs) is needed. Install it, then try again."
+    have_tex_files "$FONT_FILES" ||
+        say "TeX lacks fonts that data synth --fonts needs. See docs/install.md."
 }
 
 set_up_test_programs() {
     local missing=()
-    have_chinese_fonts || install_system chinese-fonts ||
+    have_tex_files "$CHINESE_FILES" || install_system chinese-fonts ||
         say "TeX lacks its Chinese fonts, so CDM stops at Chinese text. See docs/install.md."
     have pdftoppm || missing+=(poppler)
     # Homebrew's Chromium is an unsigned application that macOS refuses to start.

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from imbench.benchmark.data.fonts import FILES_OF_PACKAGE
 from imbench.metrics.cdm.documents import CHINESE_FILES
 
 ROOT = Path(__file__).parents[1]
@@ -79,6 +80,19 @@ def test_a_tex_that_lacks_one_package_is_completed(machine):
     result, calls = set_up(machine, "demo")
     assert result.returncode == 0
     assert "texlive-latex-extra" in calls
+
+
+@pytest.mark.parametrize("package", FILES_OF_PACKAGE)
+def test_a_missing_maths_font_is_installed_or_else_named(machine, package):
+    for name in ("pdflatex", "gs", "bwrap"):
+        program(machine, f"bin/{name}", "")
+    missing = "|".join(FILES_OF_PACKAGE[package])
+    program(machine, "bin/kpsewhich", f'case "$1" in {missing}) exit 1 ;; esac')
+    program(machine, "bin/apt-get", 'echo "apt-get $*" >>calls')
+    result, calls = set_up(machine, "demo")
+    assert result.returncode == 0
+    assert "texlive-fonts-recommended" in calls
+    assert "TeX lacks fonts that data synth --fonts needs" in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ _SMALL_GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
     "upsilon phi chi psi omega varepsilon vartheta varpi"
 )
-_FILES_OF_PACKAGE = {
+FILES_OF_PACKAGE = {
     "amsfonts": ("ueur.fd", "eurm10.pfb", "eurb10.pfb", "eusm10.pfb"),
     "helvetic": ("uhvr8a.pfb", "uhvb8a.pfb"),
     "palatino": ("uplr8a.pfb", "uplri8a.pfb"),
@@ -119,7 +119,7 @@ def choose_fonts(names: str) -> tuple[MathFont, ...]:
     tex = find_tex()
     for font in fonts:
         for package in font.packages:
-            if not has_files(tex, _FILES_OF_PACKAGE[package]):
+            if not has_files(tex, FILES_OF_PACKAGE[package]):
                 debian = "texlive-base" if package == "amsfonts" else "texlive-fonts-recommended"
                 raise SetupError(
                     f"The font {font.name} needs TeX's package {package}, which is missing. "

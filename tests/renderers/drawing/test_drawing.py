@@ -127,6 +127,27 @@ def test_pages_that_are_not_plain_glyphs_and_rules_are_ghostscripts(renderers):
     assert renders == slow_route(renderers["standard"], formulas)
 
 
+def test_slanted_extended_and_reencoded_fonts_are_drawn_from_glyphs(renderers):
+    def shown(font, text):
+        return rf"\font\chosen={font} at 11pt \mbox{{\chosen {text}}}"
+
+    known = [shown(font, "Wafer 1/2") for font in ("ptmro8r", "pplr8rn", "psyro")]
+    # The encoding 8a has its letters where 8r has them, and a ligature where 8r has ®.
+    reencoded = r"\pdfmapline{=ptmr8r NimbusRomNo9L-Regu <8a.enc <utmr8a.pfb}"
+    known.append(reencoded + shown("ptmr8r", "Wafer"))
+    other = reencoded + shown("ptmr8r", r"a\char174 b")
+    renders = renderers["icml2017"].batch_renderer.render([*known, other])
+    assert [bool(render.picture.marks) for render in map(renders.get, known)] == [True] * 4
+    assert not renders[other].picture.marks
+    assert renders == slow_route(renderers["icml2017"], list(renders))
+
+
+def test_a_font_that_has_no_glyphs_is_not_blamed_on_ghostscript(session_cache):
+    template = TEMPLATES["icml2017"]
+    with open_renderer(template, known_good=r"x\font\big=cmr10 at 40pt \mbox{\big y}") as renderer:
+        assert renderer.batch_renderer.drawer.uses_glyphs
+
+
 def test_new_glyphs_of_a_known_face_start_no_ghostscript(renderers, rasterized):
     renders = renderers["icml2017"].batch_renderer.render([r"\Omega\zeta\otimes Q", r"\nosuch x"])
     assert all(render.visible for render in renders.values())
