@@ -113,14 +113,20 @@ def _amount(name: str, least: float, most: float, meaning: str) -> Callable[...,
 
 
 @click.command()
-@click.argument("formulas", type=click.Path(path_type=Path))
+@click.argument("source", type=click.Path(path_type=Path))
 @folder_option()
+@click.option(
+    "--inline", is_flag=True, help="Add a document's inline formulas, but not short ones."
+)
+@click.option(
+    "--fonts",
+    metavar="NAME,...",
+    help="Render each formula in each of: computer-modern, times, palatino, sans, euler. Or all.",
+)
 @click.option(
     "--protocol",
     shell_complete=completion.protocols,
-    default="icml2017",
-    show_default=True,
-    help="Whose preamble to use.",
+    help="Whose preamble to use.  [default: standard for a document, icml2017 for a list]",
 )
 @click.option("--split", default="test", show_default=True, help="The rows' split.")
 @_amount("scale", 0.1, 4, "A factor on the usual 100 dpi.")
@@ -132,32 +138,53 @@ def _amount(name: str, least: float, most: float, meaning: str) -> Callable[...,
 @jobs_option
 @json_option
 def synth(
-    formulas: Path,
+    source: Path,
     out: Path,
-    protocol: str,
+    inline: bool,
+    fonts: str | None,
+    protocol: str | None,
     split: str,
     seed: int,
     jobs: int | None,
     as_json: bool,
     **amounts: Any,
 ) -> None:
-    """Render a list of formulas, one a line or a table's references, into a dataset.
+    """Render the formulas of a LaTeX document, or a list of formulas, into a dataset.
 
-    Each image gets the amount A, or one drawn from the range A:B.
+    SOURCE is a .tex file, a folder, an arXiv source archive, a table, or a list with one formula
+    on each line. Each image gets the amount A, or one drawn from the range A:B.
     """
+    from imbench.benchmark.data.documents import holds_documents, synthesize_documents
+    from imbench.benchmark.data.fonts import choose_fonts
     from imbench.benchmark.data.synthesis import TABLE, SynthesisSettings, read_formulas, synthesize
     from imbench.manifests.images.perturbations import Degradation
     from imbench.protocols.protocol import load_protocol
 
+    is_document = holds_documents(source)
+    if inline and not is_document:
+        raise click.UsageError(f"--inline is for a document, and {source} is a list of formulas.")
     recipe = SynthesisSettings(
-        load_protocol(protocol), Degradation(invert=False, **amounts), seed, split, jobs
+        load_protocol(protocol or ("standard" if is_document else "icml2017")),
+        Degradation(invert=False, **amounts),
+        seed,
+        split,
+        jobs,
+        () if fonts is None else choose_fonts(fonts),
     )
-    with progress_bars() as progress:
-        made = synthesize(read_formulas(formulas), out, recipe, progress)
+    if is_document:
+        with progress_bars() as progress:
+            result = synthesize_documents(source, out, recipe, progress, inline=inline)
+        rows, details = result.rows, result.summary()
+        for note in result.notes:
+            say(note)
+        lines = result.describe()
+    else:
+        with progress_bars() as progress:
+            made = synthesize(read_formulas(source), out, recipe, progress)
+        rows, details = made.rows, {"skipped": made.skipped}
+        lines = [f"Skipped {source}, line {n}: {why}" for n, why in made.skipped.items()]
     if as_json:
-        show_json({"data": str(out / TABLE), "n": made.rows, "skipped": made.skipped})
+        show_json({"data": str(out / TABLE), "n": rows, **details})
         return
-    show_some(
-        [f"Skipped {formulas}, line {n}: {why}" for n, why in made.skipped.items()], _SHOWN_SKIPPED
-    )
-    show(f"{counted(made.rows, 'row')}. Use them with --data {out / TABLE}")
+    show_some(lines, len(lines) if is_document else _SHOWN_SKIPPED)
+    show(f"{counted(rows, 'row')}. Use them with --data {out / TABLE}")

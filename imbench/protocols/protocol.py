@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -94,7 +95,14 @@ def _read(path: Path, *, builtin: bool) -> Protocol:
     has_own = not builtin and "render" in read_toml(path, FORMAT)
     own = OwnPreamble(str(path), render.preamble) if has_own else None
     standard = builtin_files()["standard"].render.preamble
-    macros = read_macros(preamble, built_in=standard)
+    macros = read_macros(render.preamble, built_in=standard)
+    if has_own and macros.unexpanded:
+        logging.getLogger("imbench").warning(
+            "%s: these macros of the preamble could not be expanded: %s. Formulas that use them "
+            "render, but the tree metrics do not see their definitions.",
+            path,
+            ", ".join(macros.unexpanded),
+        )
     # The keys are digested as they were written, so a new key with a default changes no digest.
     content = json.dumps(keys, sort_keys=True, default=str)
     return Protocol(

@@ -35,12 +35,30 @@ CASES = [
     (r"\newcommand\w[1]{\text{#1}}", r"\w{ô}", r"\text{\^o}"),
     (r"\AtBeginDocument{\renewcommand{\Re}{\operatorname{Re}}}", r"\Re z", r"\mathrm{Re}z"),
     (r"\newif\ifdraft \def\q{\iff}", r"\q", r"\iff"),
+    (
+        r"\newcommand\refl[1]{\ensuremath{\mathsf{refl}_{#1}}\xspace}",
+        r"\refl{x}",
+        r"\mathsf{refl}_x",
+    ),
+    (r"\def\q{\ifmmode a\else b\fi}", r"\q\text{\q}", r"a\text{b}"),
+    (r"\def\q{\mathchoice{a}{b}{c}{d}}", r"\q^{\q_{\q}}", "a^{c_d}"),
+    (r"\def\q(#1,#2){#2-#1}", r"\q(a,{b,c})", "b,c-a"),
+    (r"\newif\ifa\atrue\ifa\def\q{1}\else\def\q{2}\fi", r"\q", "1"),
+    (r"\newcommand\q[1][]{\ifthenelse{\equal{#1}{}}{a}{b_#1}}", r"\q+\q[c]", "a+b_c"),
+    (r"\def\q#1{\if\relax\detokenize{#1}\relax a\else#1\fi}", r"\q{}\q{b}", "ab"),
+    (r"\def\q{\@ifstar\q@a\q@b}\def\q@a{a}\def\q@b{b}", r"\q*\q", "ab"),
+    (
+        r"\NewDocumentCommand\q{som}{\IfBooleanT{#1}{-}#3\IfValueT{#2}{^#2}}",
+        r"\q*[2]x\q y",
+        "-x^2y",
+    ),
+    (r"\DeclarePairedDelimiterX\q[2]{(}{)}{#1\delimsize|#2}", r"\q ab\q*cd", "(a|b)(c|d)"),
 ]
 UNREADABLE = [
     r"\makeatletter\renewcommand{\vec}[1]{\my@vec{#1}}",
-    r"\renewcommand{\vec}[1]{\ifmmode a\else b\fi}",
+    r"\renewcommand{\vec}[1]{\ifdim\wd0>1pt a\else b\fi}",
     r"\ifx\a\b\renewcommand{\vec}{a}\fi",
-    r"\def\vec#1;{a}",
+    r"\edef\vec{a}",
     r"\renewcommand{\vec}[1]{\fancyarrow{#1}}",
     r"\newenvironment{e}{\def\vec{a}}{}",
     r"\makeatletter\DeclareUnicodeCharacter{03B1}{\my@alpha}",
@@ -60,6 +78,16 @@ def test_an_unreadable_definition_displaces_nothing(preamble):
 @pytest.mark.parametrize("preamble", [r"\def\q{\q}", r"\def\q{x\q\q}", r"\def\q#1{\q{#1#1}}"])
 def test_a_recursive_macro_is_refused(preamble):
     assert read_tree(r"\q x", read_macros(preamble)) == ()
+
+
+def test_a_macro_that_cannot_be_expanded_is_named(tmp_path, caplog):
+    path = tmp_path / "mine.toml"
+    path.write_text(
+        "format = 1\nname = 'mine'\nversion = 1\nmetrics = ['tree_match']\n[render]\n"
+        r"preamble = '\documentclass{article}\def\hard{\my@own}\def\onhard{\hard}\def\easy{x}'"
+    )
+    assert load_protocol(str(path)).notation.macros.unexpanded == (r"\hard", r"\onhard")
+    assert r"\hard, \onhard" in caplog.text
 
 
 def test_any_preamble_can_be_read():

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from imbench.benchmark.data.fonts import MathFont, in_font
 from imbench.errors import InputError
 from imbench.formats.reading import TABLE_SUFFIXES, read_rows
 from imbench.formats.rows import table_suffix
@@ -37,6 +38,7 @@ class SynthesisSettings:
     seed: int = 0
     split: str = "test"
     jobs: int | None = None
+    fonts: tuple[MathFont, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -59,38 +61,67 @@ def synthesize(
     """`out` appears whole or not at all. A row's id is its line number, from 1."""
     formulas = {n: unwrap(line).strip(BLANKS) for n, line in lines.items() if line.strip()}
     with filling(out) as scratch:
-        (scratch / "images").mkdir()
-        skipped = _write(scratch, formulas, recipe, progress)
-        if len(skipped) == len(formulas):
-            causes = [f" Line {number}: {cause}" for number, cause in skipped.items()]
+        made = write_rows(scratch, formulas, {}, recipe, progress)
+        if not made.rows:
+            causes = [f" Line {number}: {cause}" for number, cause in made.skipped.items()]
             raise InputError("The list has no formula that renders." + "".join(causes[:1]))
-    return Synthesized(len(formulas) - len(skipped), skipped)
+    return made
 
 
-def _write(
-    folder: Path, formulas: dict[int, str], recipe: SynthesisSettings, progress: Progress
-) -> dict[int, str]:
+def write_rows(
+    folder: Path,
+    formulas: Mapping[int, str],
+    columns: Mapping[int, Mapping[str, object]],
+    recipe: SynthesisSettings,
+    progress: Progress,
+) -> Synthesized:
+    """Write the table and its images. `columns` has further cells for a formula's rows.
+
+    A formula that fails in one font is left out of all, so that the subsets can be compared.
+    """
+    (folder / "images").mkdir()
     skipped = {}
-    renders = zip(formulas.items(), _renders(list(formulas.values()), recipe), strict=True)
+    fonts = recipe.fonts or (None,)
+    copies = zip(*(_renders(list(formulas.values()), recipe, font) for font in fonts), strict=True)
     with (folder / TABLE).open("w", encoding="ascii") as table:
-        for done, ((number, formula), render) in enumerate(renders, 1):
+        for done, (number, renders) in enumerate(zip(formulas, copies, strict=True), 1):
             progress("render", done, len(formulas))
-            if render.error or not render.visible:
-                skipped[number] = render.error or "It is blank, or does not fit one page."
+            if cause := _failure(fonts, renders):
+                skipped[number] = cause
                 continue
-            # Seeded by line, so that a row's image does not depend on the other rows.
-            random = np.random.default_rng([recipe.seed, number])
-            clean = preprocess(Image.open(io.BytesIO(render.visible.png)))
-            image = f"images/{number:06}.png"
-            degrade(clean.convert("L"), recipe.degradation, random).save(folder / image)
-            row = {"id": f"{number:06}", "image": image, "reference": readable(formula)}
-            table.write(json.dumps({**row, "split": recipe.split}) + "\n")
-    return skipped
+            for font, render in zip(fonts, renders, strict=True):
+                assert render.visible
+                name = f"{number:06}-{font.name}" if font else f"{number:06}"
+                # Seeded by line, so that a row's image does not depend on the other rows.
+                random = np.random.default_rng([recipe.seed, number])
+                clean = preprocess(Image.open(io.BytesIO(render.visible.png)))
+                image = f"images/{name}.png"
+                degrade(clean.convert("L"), recipe.degradation, random).save(folder / image)
+                row = {"id": name, "image": image, "reference": readable(formulas[number])}
+                more = {"split": recipe.split, **columns.get(number, {})}
+                if font:
+                    # A row has one `subset`. An attribute is scored as a subset too.
+                    if "subset" in more:
+                        more["gt_attribute"] = {"document": more["subset"]}
+                    more["subset"] = font.name
+                table.write(json.dumps(row | more) + "\n")
+    return Synthesized((len(formulas) - len(skipped)) * len(fonts), skipped)
 
 
-def _renders(formulas: Sequence[str], recipe: SynthesisSettings) -> Iterator[Render]:
+def _failure(fonts: Sequence[MathFont | None], renders: Sequence[Render]) -> str:
+    failed = [(f, r) for f, r in zip(fonts, renders, strict=True) if r.error or not r.visible]
+    if not failed:
+        return ""
+    font, render = failed[0]
+    cause = render.error or "It is blank, or does not fit one page."
+    return f"In {font.name}: {cause}" if font and len(failed) < len(fonts) else cause
+
+
+def _renders(
+    formulas: Sequence[str], recipe: SynthesisSettings, font: MathFont | None
+) -> Iterator[Render]:
     """A formula that may have run off the page is set again on a wider one."""
-    template = recipe.protocol.template
+    template = in_font(recipe.protocol.template, font)
     width, height = template.paper_mm
     wide = replace(template, paper_mm=(max(width, _WIDEST_PAPER_MM), min(height, 297)))
     for start in range(0, len(formulas), _FORMULAS_AT_ONCE):

@@ -1,4 +1,6 @@
+import gzip
 import json
+import tarfile
 from importlib.resources import files
 
 import numpy as np
@@ -78,3 +80,37 @@ def test_a_table_gives_its_formulas_and_not_its_header_or_ids(cli, tmp_path):
     assert cli("data", "synth", "list.csv", "--out", "made").exit_code == 0
     rows = map(json.loads, (tmp_path / "made/data.jsonl").read_text().splitlines())
     assert {row["id"]: row["reference"] for row in rows} == {"000003": "f(x;y)", "000005": "z"}
+
+
+PAPER = rb"""\documentclass{missing}\newcommand\R{\mathbb{R}}\input{gone}
+\begin{document} Let $x$ be $a+b$.
+\[x\in\R\] \[x \in \R\]
+\[y+
+\nope\]
+\end{document}"""
+
+
+@pytest.mark.parametrize("source", ["paper.tex", "folder", "paper.gz", "paper.tar.gz", "paper"])
+def test_a_document_gives_its_formulas(cli, tmp_path, source):
+    (tmp_path / "folder").mkdir()
+    for name in ("paper.tex", "folder/paper.tex"):
+        (tmp_path / name).write_bytes(PAPER)
+    (tmp_path / "paper.gz").write_bytes(gzip.compress(PAPER))
+    for name, mode in (("paper.tar.gz", "w:gz"), ("paper", "w")):
+        with tarfile.open(tmp_path / name, mode) as archive:
+            archive.add(tmp_path / "paper.tex", "paper.tex")
+    result = cli("data", "synth", source, "--out", "made", "--inline", "--json")
+    made = json.loads(result.stdout)
+    rows = map(json.loads, (tmp_path / "made/data.jsonl").read_text().splitlines())
+    assert [(row["reference"], row["source_line"], row["subset"]) for row in rows] == [
+        ("a+b", 2, "paper"),
+        (r"x\in\mathbb{R}", 3, "paper"),
+    ]
+    assert [(one["macro"], one["line"]) for one in made["left_out"]] == [(r"\nope", 5)]
+    assert made["repeats"] == 1 and "gone" in result.stderr
+
+
+def test_each_font_is_a_subset(synth):
+    dataset, _ = synth("x^2\na+b", "out", "--fonts times,euler")
+    assert [sample.subset for sample in dataset.samples] == ["times", "euler"] * 2
+    assert len({load_image(sample).tobytes() for sample in dataset.samples}) == 4

@@ -1,0 +1,355 @@
+"""This reads a document from start to end, and keeps its definitions and its formulas."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from imbench.errors import InputError
+from imbench.latex.documents.files import file_inside, read_source, tokens_and_lines
+from imbench.latex.documents.labels import DISPLAYS, STAND_INS, NotPlainError, plain_label
+from imbench.latex.macros import MAX_EXPANSION, Expander, Macro, RunawayError, macro_argument
+from imbench.latex.preamble import DEFINERS, PROGRAMMING, is_known, is_provided, name_argument
+from imbench.latex.tokens import MAX_CHARACTERS, Cursor, commands
+from imbench.latex.web.definitions import DRAWN, SYNONYMS
+
+MAX_INPUT_DEPTH = 30
+MAX_WORK = 30_000_000
+"""A document's files and macros may come to this many tokens. A book has about 3 million."""
+
+_INPUTS = commands("input include subfile InputIfFileExists")
+_IMPORTS = commands("import subimport inputfrom subinputfrom includefrom subincludefrom")
+_PACKAGES = commands("usepackage RequirePackage")
+_CLASSES = commands("documentclass LoadClass")
+_NEW_VERBATIM = commands("lstnewenvironment DefineVerbatimEnvironment excludecomment newtcblisting")
+_DISPLAY_STARTS = {r"\[", *(f"\\{name}" for name in DISPLAYS)}
+_STRUCTURE = {*_INPUTS, *_DISPLAY_STARTS, *DEFINERS, r"\csname"}
+# Classes and authors redefine these to change the layout, and not what a formula says.
+_FIXED = {
+    *commands(r"begin end label tag ref eqref cite left right par item \ ensuremath xspace"),
+    *commands("nonumber notag text mbox hspace footnote arraystretch"),
+    *(_STRUCTURE | _PACKAGES) - {r"\["},
+    *(
+        form.format(name)
+        for name in (*DISPLAYS, "document", "array", "cases", "split", "pmatrix", "bmatrix")
+        for form in (r"\begin{{{}}}", r"\end{{{}}}", r"\end{}")
+    ),
+}
+_CLOSERS = {"$": "$", "$$": "$$", r"\[": r"\]", r"\(": r"\)"}
+
+
+@dataclass(frozen=True)
+class Found:
+    """This is a formula, or the place of one that is left out."""
+
+    file: str
+    line: int
+    label: str = ""
+    is_inline: bool = False
+    cause: str = ""
+    macro: str = ""
+    command_lines: tuple[tuple[str, int], ...] = ()
+    """The line on which each command is first used."""
+
+
+class DocumentReader:
+    """`root` is the real path of the folder that no input may leave."""
+
+    def __init__(self, root: Path, *, inline: bool) -> None:
+        self.root, self.inline = root, inline
+        self.found: list[Found] = []
+        self.notes: list[str] = []
+        self.files: set[Path] = set()
+        self.macros: dict[str, Macro] = {}
+        self.open_files: list[Path] = []
+        self._folders: list[Path] = []
+        self.skipped_environments = {"tikzpicture", "pspicture"}
+        # For each open group, the meanings to restore at its end. The preamble has none.
+        self.scopes: list[dict[str, Macro | None]] = []
+        self.has_ended = False
+        self._work = 0
+        _FileReader(self, "", STAND_INS[""]).read()
+        self._stand_ins = dict(self.macros)
+
+    def read(self, path: Path, text: str | None = None, folder: Path | None = None) -> None:
+        """Read a file. Its inputs are looked for in `folder` first, and then the main file's."""
+        name = path.relative_to(self.root).as_posix()
+        text = read_source(path) if text is None else text
+        self.files.add(path)
+        self.open_files.append(path)
+        self._folders.append(folder or (self._folders[-1] if self._folders else path.parent))
+        self.spend(len(text) + 1000)
+        _FileReader(self, name, text).read()
+        self.open_files.pop()
+        self._folders.pop()
+
+    def spend(self, work: int) -> None:
+        self._work += work
+        if self._work > MAX_WORK:
+            raise InputError(
+                f"{self.open_files[0].name} and its inputs expand past the limit of {MAX_WORK:,} "
+                f"tokens, in {self.open_files[-1].name}. Look there for a macro or an input that loops."
+            )
+
+    def find(self, *names: str) -> Path | None:
+        folders = self._folders[-1], self._folders[0], self.open_files[-1].parent
+        paths = (file_inside(self.root, folder / name) for folder in folders for name in names)
+        return next(filter(None, paths), None)
+
+    def read_input(self, name: str, where: str, *, imported: bool = False) -> None:
+        path = self.find(f"{name}.tex", name)
+        if not path:
+            self.notes.append(f"{where}: skipped {name}, which is not in the document's folder.")
+        elif path in self.open_files or len(self.open_files) > MAX_INPUT_DEPTH:
+            self.notes.append(f"{where}: skipped {name}, since the inputs loop or nest too deep.")
+        else:
+            self.read(path, folder=path.parent if imported else None)
+
+    def read_package(self, name: str, suffix: str) -> None:
+        if name and name in STAND_INS:
+            _FileReader(self, "", STAND_INS[name]).read()
+        elif (path := self.find(name + suffix)) and path not in self.files:
+            if len(self.open_files) <= MAX_INPUT_DEPTH:
+                self.read(path)
+
+    def define(self, command: str, name: str, macro: Macro | None, *, in_package: bool) -> None:
+        if name in _FIXED or (name[:1] != "\\" and name.isascii()):
+            return
+        if is_provided(command) and (
+            self.macros.get(name) != self._stand_ins.get(name) or _is_latex(name)
+        ):
+            return
+        body = macro.body if macro else ()
+        if name in (r"\[", r"\]") and not {r"\left", r"\right", "[", "]"} & set(body):
+            return
+        if in_package and is_known(name) and (not macro or any(map(PROGRAMMING.fullmatch, body))):
+            return
+        if self.scopes and command not in (r"\gdef", r"\xdef"):
+            self.scopes[-1].setdefault(name, self.macros.get(name))
+        if macro and macro.final:
+            macro = self.macros.get(body[0], macro)
+        # `\let\x\relax` makes room for a definition, which may be in a file that is not here.
+        self.set_meaning(name, None if macro == Macro((r"\relax",), final=True) else macro)
+
+    def set_meaning(self, name: str, macro: Macro | None) -> None:
+        if macro:
+            self.macros[name] = macro
+        else:
+            self.macros.pop(name, None)
+
+    def open_group(self) -> None:
+        if self.scopes:
+            self.scopes.append({})
+
+    def close_group(self) -> None:
+        if len(self.scopes) > 1:
+            for name, macro in self.scopes.pop().items():
+                self.set_meaning(name, macro)
+
+    def shapes_document(self, name: str) -> bool:
+        """Say whether a macro may start a formula, read a file or define. Prose macros do not."""
+        seen, waiting = {name}, [name]
+        while waiting:
+            body = self.macros[waiting.pop()].body
+            self.spend(len(body) // 10)
+            text = "".join(body)
+            starts = {part.partition("}")[0] for part in text.split(r"\begin{")[1:]}
+            if _STRUCTURE.intersection(body) or starts & DISPLAYS or "$$" in text:
+                return True
+            used = {*body, *(rf"\begin{{{start}}}" for start in starts)}
+            waiting += (more := {one for one in used - seen if one in self.macros})
+            seen |= more
+        return False
+
+
+def _is_latex(name: str) -> bool:
+    return is_known(name) and name not in SYNONYMS and name not in DRAWN
+
+
+class _FileReader:
+    def __init__(self, document: DocumentReader, name: str, text: str) -> None:
+        self.document, self.name = document, name
+        tokens, self.lines = tokens_and_lines(text)
+        self.tokens = Cursor(tokens, skip_spaces=True)
+        self.expander = Expander(self.tokens, document.macros)
+        self.expander.start(is_text=True)
+        self.is_part = False
+
+    @property
+    def line(self) -> int:
+        """The line of the last token that was taken from the file itself."""
+        unread = min(self.expander.unread, len(self.tokens.rest))
+        return self.lines[min(len(self.lines) - unread, len(self.lines) - 1)]
+
+    def read(self) -> None:
+        rest, expander = self.tokens.rest, self.expander
+        while rest[-1] and not self.document.has_ended:
+            token = rest.pop()
+            if len(token) == 1 and token not in "${}":
+                continue
+            if len(rest) < expander.unread:
+                self._renew_budget()
+            try:
+                self._in_text(token)
+            except RunawayError:
+                del rest[expander.unread :]
+                self._renew_budget()
+
+    def _renew_budget(self) -> None:
+        self.document.spend(MAX_EXPANSION - max(0, self.expander.budget))
+        self.expander.budget = MAX_EXPANSION
+
+    def _in_text(self, token: str) -> None:
+        document, tokens = self.document, self.tokens
+        macro = document.macros.get(token)
+        if macro and not macro.final:
+            # A macro that drops its argument, such as \todo or \ignore, hides what is in it.
+            if not macro.body or not self.name or document.shapes_document(token):
+                self.expander.expand(token)
+            return
+        token = self.expander.meaning(token)
+        if token in ("{", r"\begingroup"):
+            document.open_group()
+        elif token in ("}", r"\endgroup"):
+            document.close_group()
+        elif token == "$" and tokens.rest[-1] == "$":
+            self._formula(tokens.take() + "$")
+        elif token in _CLOSERS:
+            self._formula(token)
+        elif token in _DISPLAY_STARTS:
+            self._formula(token[1:])
+        elif token == r"\begin":
+            self._begin(name_argument(tokens))
+        elif token == r"\end":
+            self._end(name_argument(tokens))
+        elif token in _NEW_VERBATIM:
+            document.skipped_environments.add(name_argument(tokens))
+        elif token == r"\endinput" and all(self.expander.decided):
+            del tokens.rest[1:]
+        elif not (self._define(token) or self._read_file(token) or token == r"\ensuremath"):
+            self.expander.expand(token)
+
+    def _define(self, command: str) -> bool:
+        if command not in DEFINERS:
+            return False
+        in_package = self.name.endswith((".sty", ".cls"))
+        for name, macro in DEFINERS[command](self.tokens).items():
+            self.document.define(command, name, macro, in_package=in_package)
+        return True
+
+    def _read_file(self, command: str) -> bool:
+        document, tokens = self.document, self.tokens
+        if command in _PACKAGES or command in _CLASSES:
+            tokens.option()
+            self.is_part |= command == r"\documentclass" and len(document.open_files) > 1
+            for name in name_argument(tokens).split(","):
+                document.read_package(name.strip(), ".sty" if command in _PACKAGES else ".cls")
+        elif command in _INPUTS or command in _IMPORTS:
+            where = f"{self.name}, line {self.line}"
+            name = self._file_name()
+            if command in _IMPORTS:
+                name = f"{name.rstrip('/') or '.'}/{self._file_name()}"
+            document.read_input(name, where, imported=command in _IMPORTS)
+        else:
+            return False
+        return True
+
+    def _file_name(self) -> str:
+        if self.tokens.peek() == "{":
+            return self.expander.expanded(macro_argument(self.tokens)).strip('"')
+        name = ""
+        while len(self.tokens.rest[-1]) == 1 and self.tokens.rest[-1] not in " }":
+            name += self.tokens.take()
+        return name
+
+    def _begin(self, name: str) -> None:
+        document, key = self.document, rf"\begin{{{name}}}"
+        if name in DISPLAYS or name == "math":
+            self._formula(name)
+        elif name in document.skipped_environments:
+            while token := self.tokens.take():
+                if token == r"\end" and name_argument(self.tokens) == name:
+                    break
+        elif name == "document":
+            document.scopes = document.scopes or [{}]
+        elif key in document.macros and document.shapes_document(key):
+            # The environment's group must close even if a formula takes its `\end`.
+            if not any(one.kind == "until" for one in document.macros[key].parameters):
+                document.open_group()
+            self.expander.expand(key)
+        else:
+            document.open_group()
+
+    def _end(self, name: str) -> None:
+        if name != "document":
+            self.document.close_group()
+        elif self.is_part:
+            del self.tokens.rest[1:]
+        else:
+            self.document.has_ended = True
+
+    def _formula(self, opener: str) -> None:
+        document, line = self.document, self.line
+        is_inline = opener in ("$", r"\(", "math")
+        self.expander.start(style=int(is_inline))
+        document.scopes.append({})
+        lines: dict[str, int] = {}
+        try:
+            tokens = []
+            for token in self._formula_tokens(opener):
+                tokens.append(token)
+                if len(token) > 1 and token not in lines:
+                    lines[token] = self.line
+            if is_inline and not document.inline:
+                return
+            if len(tokens) > MAX_CHARACTERS:
+                raise NotPlainError("too long", "")
+            label = plain_label(tokens, opener)
+            found = Found(self.name, line, label, is_inline, command_lines=tuple(lines.items()))
+        except NotPlainError as error:
+            cause, macro = error.args
+            found = Found(self.name, lines.get(macro, line), "", is_inline, cause, macro)
+        finally:
+            for name, meaning in document.scopes.pop().items():
+                document.set_meaning(name, meaning)
+            self.expander.start(is_text=True)
+        if document.inline or not is_inline:
+            document.found.append(found)
+
+    def _formula_tokens(self, opener: str) -> Iterator[str]:
+        """Yield a formula's expanded tokens, and take its closing delimiter."""
+        expander, tokens = self.expander, self.tokens
+        closer = _CLOSERS.get(opener, rf"\end{opener}")
+        environments, runaway = 0, None
+        while True:
+            try:
+                token = expander.next()
+                name = name_argument(tokens) if token in (r"\begin", r"\end") else ""
+                if name and expander.expand(f"{token}{{{name}}}"):
+                    continue
+            except RunawayError as error:
+                # The rest of the formula is still read, to find its end.
+                runaway = runaway or str(error) or r"\csname"
+                del tokens.rest[expander.unread :]
+                self._renew_budget()
+                continue
+            is_outer = len(expander.groups) == 1
+            if token == "$" and is_outer and opener != "$" and tokens.rest[-1] == "$":
+                token += tokens.take()
+            if token + name == closer and (is_outer or token[0] != "$"):
+                break
+            environments += (token == r"\begin") - (token == r"\end")
+            if (
+                not token
+                or environments < 0
+                or (token == r"\begin" and name in DISPLAYS and is_outer)
+                or (token == "}" and is_outer)
+                or (token == r"\par" and opener in ("$", "$$", r"\("))
+            ):
+                expander.put_back((token, "{", *name, "}") if name else (token,) if token else ())
+                raise NotPlainError("not closed", "")
+            if not self._define(token):
+                for one in (token, "{", *name, "}") if name else (token,):
+                    expander.follow(one)
+                    yield one
+        if runaway:
+            raise NotPlainError("macro that cannot be expanded", runaway)
