@@ -36,6 +36,46 @@ def test_two_answers_are_the_same_just_when_no_reference_tells_them_apart(protoc
     assert sum(same) > 10
 
 
+def test_answers_that_are_the_same_get_one_verdict_from_every_reference():
+    pieces = [
+        *(
+            "x",
+            "1",
+            "(1)",
+            "+",
+            ".",
+            ",",
+            "'",
+            "^",
+            "_",
+            "{",
+            "}",
+            "{}",
+            "~",
+            "&",
+            "%",
+            r"\\",
+            r"\,",
+        ),
+        *(r"\quad", r"\dots", r"\cdots", r"\tag{1}", r"\left(", r"\right)", r"\nosuch", r"\rm"),
+        *(r"\limits", r"\displaystyle", r"\nonumber", r"\boxed", r"\frac", r"\big"),
+    ]
+    draw, families = random.Random(0), []
+    for _ in range(60):
+        start = draw.choices(pieces[:4], k=2) + draw.choices(pieces, k=draw.randrange(2))
+        places = [draw.randrange(len(start) + 1) for _ in range(5)]
+        families.append([" ".join([*start[:i], draw.choice(pieces), *start[i:]]) for i in places])
+        families[-1].append(" ".join(start))
+    cases = [(pair, family) for family in families for pair in combinations(family, 2)]
+    with imbench.Scorer(metrics=["tree_match"]) as scorer:
+        same = are_same_answers(scorer, [pair for pair, _ in cases])
+        tried = [(*p, r) for (p, family), s in zip(cases, same, strict=True) if s for r in family]
+        a, b, references = zip(*tried, strict=True)
+        first, second = (scorer.score(side, references).rows["tree_match"] for side in (a, b))
+    assert [case for case, x, y in zip(tried, first, second, strict=True) if x != y] == []
+    assert len(tried) > 100
+
+
 def partly(gains, labelled):
     return np.where(labelled, gains, np.nan)
 

@@ -118,14 +118,15 @@ function evidence(row) {
   return element("p", "faint", `The rival is written by ${row.for_rival.join(", ")}. ${backers}`, sure, row.same_formula && " They are two spellings of one formula.");
 }
 
-// Each run's reading, with the tokens that the other lacks marked.
+// Each run's reading, with its errors, and with the tokens that the other lacks marked.
 function twoReadings(row) {
   const [a, b] = [row.a, row.b].map((text) => (text.match(/(?:\\[a-zA-Z]+|\\.|\S)\s*/gsu) ?? []).slice(0, MOST_DIFFED_TOKENS));
   const steps = align(...[a, b].map((tokens) => tokens.map((token) => token.trim())));
   const marked = (tokens, side) => steps.filter((step) => step[side] !== null)
     .map((step) => (step.includes(null) ? element("ins", "", tokens[step[side]]) : tokens[step[side]]));
+  const faults = (side) => errorsOf(tables[side], review.rows.indexOf(row)).map(([label, text]) => element("div", "fault", `${label}: ${text}`));
   return element("dl", "", ...[a, b].flatMap((tokens, side) =>
-    entry("AB"[side], tokens.length ? element("code", "token-diff", ...marked(tokens, side)) : faint("No answer"))));
+    entry("AB"[side], tokens.length ? element("code", "token-diff", ...marked(tokens, side)) : faint("No answer"), ...faults(side))));
 }
 
 function decisionPanel(row) {
