@@ -151,7 +151,8 @@ _job_options = together(
         "--data",
         shell_complete=completion.datasets,
         metavar="D",
-        help="A built-in name, manifest, folder or table. Labels are optional.  [default: the protocol's dataset]",
+        help="A built-in name, manifest, folder or table, with or without labels.  "
+        "[default: the protocol's dataset]",
     ),
     click.option("--split", metavar="S", help="[default: test]"),
     click.option(

@@ -118,6 +118,8 @@ def _folder(
     samples, listing = folder_images(folder), list_folder(folder)
     if not samples or MANIFEST_NAME in listing.files:
         return None
+    if any(found.layout != "table" for found in layouts(listing)):
+        return None
     stems = {Path(row.id).stem for row in samples} | {Path(row.id).name for row in samples}
     tables = []
     for path in _files(folder):
@@ -141,8 +143,6 @@ def _folder(
             ) from error
     if tables:
         return _table(tables[0], options) if len(tables) == 1 else None
-    if any(found.layout != "table" for found in layouts(listing)):
-        return None
     splits = {DEFAULT_SPLIT: Split("images", images=".", samples=tuple(samples))}
     return Manifest(origin, folder, origin.resolve().name, "table", splits)
 

@@ -18,7 +18,8 @@ def loops(text: str) -> bool:
     if len(tokens) <= _FINAL_LOOP_TOKENS or (longest := longest_loop(tokens)) < _FINAL_LOOP_TOKENS:
         return False
     # The last token may be half a command, so the test is whether the one before it is in the loop.
-    return longest >= _LOOP_TOKENS or longest_loop(tokens[:-2]) < longest
+    ends_inside = longest_loop(tokens[:-2]) < longest and not tokens[-1].startswith("\\end")
+    return longest >= _LOOP_TOKENS or ends_inside
 
 
 def _not_in_a_pair(_: Pair) -> bool:

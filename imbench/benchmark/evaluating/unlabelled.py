@@ -65,7 +65,7 @@ def _confidences(predictions: Sequence[Prediction]) -> list[float | None]:
 def doubt_ranks(faulty: Sequence[bool], predictions: Sequence[Prediction]) -> list[int]:
     """Give each row a number that is higher for a fault, and then for a lower confidence."""
     confidences = [np.inf if value is None else value for value in _confidences(predictions)]
-    order = np.lexsort((confidences, np.logical_not(faulty)))
+    order = np.lexsort((np.array(confidences), np.logical_not(faulty)))
     return [-rank for rank in np.argsort(order).tolist()]
 
 
@@ -83,7 +83,8 @@ def _mean(values: Sequence[float], style: str) -> str:
     # `estimate` keeps an interval within 0 to 100%, so the values are scaled to fit.
     least, span = min(values), max(values) - min(values) or 1
     rows = np.array([((value - least) / span, 1) for value in values])
-    [found] = estimate({MEAN_CONFIDENCE: rows}, list(map(str, range(len(values))))).values()
+    # The rows of one batch have the same time, and are resampled together.
+    [found] = estimate({MEAN_CONFIDENCE: rows}, list(map(repr, values))).values()
     mean, low, high = (least + span * end / 100 for end in (found.value, found.low, found.high))
     if len(set(values)) == 1:
         return format(mean, style)

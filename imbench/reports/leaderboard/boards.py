@@ -284,6 +284,8 @@ def _facts(ranking: Ranking, dataset: str) -> Iterator[str]:
         f"{'The first ' if summary.partial else ''}{counted(summary.n, 'row')} of "
         f"{dataset}, digest {summary.dataset.digest[:8]}."
     )
+    if summary.unlabelled:
+        yield "The images have no labels, so this ranking says nothing of accuracy."
     if wanted := ranking.passed_over:
         yield _why_not_by(wanted, ranking)
     seeds = [(run.summary.model.name, run.summary.model.seed) for run in ranking.runs]
