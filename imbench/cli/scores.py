@@ -13,6 +13,7 @@ from imbench.comparing.standings.comparability import (
 )
 from imbench.plurals import counted
 from imbench.protocols.published import load_published
+from imbench.reports.published import graph_table
 from imbench.reports.run import confidence, findings
 from imbench.reports.run.findings import (
     inference_sentences,
@@ -92,7 +93,9 @@ def describe_standing(run: StoredRun) -> str:
     agreed = comparable_metrics(judge(run, load_published()))
     names = ", ".join(name for name in run.summary.metrics if name in agreed) or "none"
     command = shlex.join(["imbench", "published", str(run.archive or run.folder)])
+    beside = f"\n\n{table(rows)}\n" if (rows := graph_table(run)) else ""
     return (
+        f"{beside}"
         f"\nMetrics that compare with published figures: {names}. For those, and why: {command}"
         f"{caveat}"
     )

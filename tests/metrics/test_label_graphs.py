@@ -103,15 +103,14 @@ def test_a_formula_that_nests_too_deep_has_no_graph(part):
     assert graph(part * 2000 + "x") == LabelGraph()
 
 
-def test_comers_predictions_get_lgevals_figures_beside_the_papers(shared, score, cli, tmp_path):
+def test_comers_predictions_get_lgevals_figures_beside_the_papers(shared, score, tmp_path):
     recorded = shared / "data/label-graphs"
     shutil.unpack_archive(recorded / "crohme-2014-symlg.tar.xz", data := tmp_path / "data")
     shutil.copy(shared / "data/crohme/test_caption.txt", data / "caption.txt")
     run = score(recorded / "comer-2014.zip", data, *ONLY_GRAPHS, protocol="crohme")
     assert [round(run.values[name], 2) for name in NAMES] == [60.34, 71.81, 75.76, 77.89, 77.59]
     assert "graph_match (ExpRate)" in run.output
-    comparable = " ".join(cli("published", run.folder).stdout.split("Not comparable")[0].split())
-    assert "59.33 71.70 75.66 77.89 77.59" in comparable
+    assert "CoMER (published) 59.33 71.70 75.66 77.89 77.59" in " ".join(run.output.split())
     ours = run.samples.set_index("id")
     rows = list(map(json.loads, (recorded / "comer-2014.jsonl").read_text().splitlines()))
     assert all(ours.graph_structure[row["id"]] == row["structure"] for row in rows)
