@@ -184,7 +184,8 @@ def _unlabelled_row(table: Path | MemoryTable, options: TableOptions) -> Row | N
         unknown |= dict.fromkeys(_unknown_columns(row, options))
     if not (first and (first.has("id") or first.has("image"))):
         return None
-    if any(_LABEL_WORDS.intersection(re.split(r"[\W_]+", spelling(name))) for name in unknown):
+    names = (re.split(r"[\W_]+", spelling(name)) for name in unknown)
+    if any(_LABEL_WORDS.intersection(words) and words[-1] != "id" for words in names):
         return None
     # A Parquet file gives only the columns that are asked for.
     asked = replace(options, columns=(*options.columns, *(("reference", n) for n in unknown)))

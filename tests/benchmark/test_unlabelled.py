@@ -79,7 +79,13 @@ def test_score_reads_the_table_that_predict_writes(cli, crops, name):
 
 
 @pytest.mark.parametrize(
-    "extra", [{}, {"reference": ""}, {"reference": None}, {"seen": "2026-01-02T10:00+01:00"}]
+    "extra",
+    [
+        {},
+        {"reference": ""},
+        {"reference": None},
+        {"seen": "2026-01-02T10:00+01:00", "formula_id": 7},
+    ],
 )
 def test_a_table_with_no_references_is_unlabelled(crops, write_rows, extra):
     rows = [{"image": f"crops/{name}", **extra} for name in ANSWERS]
