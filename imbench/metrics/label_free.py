@@ -6,8 +6,8 @@ from imbench.metrics.metric import Metric, verdict
 from imbench.metrics.pair import Pair
 from imbench.metrics.trees.comparison import longest_loop
 
-_LOOP_TOKENS = 100
-"""Real formulas repeat a phrase too, as a matrix of zeros does, but seldom for this long."""
+_LOOP_TOKENS = 50
+"""Real formulas repeat a phrase too, but none of IM2LATEX's test set for over 28 tokens."""
 _FINAL_LOOP_TOKENS = 24
 """A shorter repeat is enough where the text ends inside it."""
 
