@@ -142,6 +142,9 @@ def _declarations(font: MathFont) -> list[str]:
     roman = Family("OT1", font.text)
     lines = [
         rf"\def\rmdefault{{{font.text}}}",
+        # LaTeX lends its last families to one formula, and takes them back when an inner formula
+        # ends. Two alphabets would then share one, and \mathcal could print as \mathfrak.
+        r"\setcounter{localmathalphabets}{0}",
         *_symbol_font("operators", roman),
         *_symbol_font("letters", font.italic),
         *_symbol_font("symbols", font.symbols),
@@ -162,6 +165,8 @@ def _declarations(font: MathFont) -> list[str]:
             rf"\DeclareSymbolFont{{variables}}{font.variables.at('m')}",
             *_symbol_font("variables", font.variables),
             r"\DeclareSymbolFontAlphabet\mathnormal{variables}",
+            # TeX has room for 16 families. bm takes fewer, to leave enough for the alphabets.
+            r"\AddToHook{package/bm/before}{\providecommand\bmmax{2}}",
         ]
         for symbol, place in places.items():
             # Commands such as \mathbf leave small Greek alone, since their fonts have none.

@@ -14,7 +14,14 @@ PREAMBLE = r"\documentclass{article}\pagestyle{empty}\usepackage{amsmath,amssymb
 TEMPLATE = Template(PREAMBLE, paper_mm=(150, 80))
 ALPHABETS = ["A", *(rf"\{name}{{A}}" for name in ("mathrm", "mathbf", "mathcal", "bm", "mathbb"))]
 GREEK = [r"\rho", r"\varrho", r"\uprho", r"\bm{\rho}", r"\Gamma", r"\mathbf{\Gamma}"]
-FORMULAS = [*ALPHABETS, *GREEK, "123", r"\left(\sum_{i=1}^n\frac{\hat a_i}{\sqrt{\jmath}}\right)"]
+MANY = r"\mathbf{a}\mathcal{B}\mathit{c}\mathsf{d}\mathtt{e}\mathfrak{f}"
+FORMULAS = [
+    *ALPHABETS,
+    *GREEK,
+    MANY,
+    "123",
+    r"\left(\sum_{i=1}^n\frac{\hat a_i}{\sqrt{\jmath}}\right)",
+]
 
 
 @pytest.fixture(scope="module")
@@ -70,3 +77,12 @@ def test_a_missing_font_names_its_package(monkeypatch):
     assert choose_fonts("times")
     with pytest.raises(SetupError, match=r"palatino needs TeX's package pxfonts.*fonts-recomm"):
         choose_fonts("all")
+
+
+def test_an_alphabet_keeps_its_font_when_families_run_short(session_cache):
+    others = r"\mathbf{a}\mathit{b}\mathsf{c}\mathtt{d}"
+    formulas = [rf"{others}\{name}{{A}}\bm{{x}}\mathfrak{{g}}" for name in ("mathcal", "mathfrak")]
+    template = replace(TEMPLATE, preamble=PREAMBLE + r"\usepackage{mathrsfs}")
+    with open_renderer(in_font(template, FONTS[-1]), jobs=1) as renderer:
+        calligraphic, fraktur = renderer.render(formulas)
+    assert calligraphic.error or calligraphic.picture.digest != fraktur.picture.digest
