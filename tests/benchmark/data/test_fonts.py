@@ -80,9 +80,9 @@ def test_a_missing_font_names_its_package(monkeypatch):
 
 
 def test_an_alphabet_keeps_its_font_when_families_run_short(session_cache):
-    others = r"\mathbf{a}\mathit{b}\mathsf{c}\mathtt{d}"
+    others = r"\mathbf{a}\mathit{b}\mathsf{c}"
     formulas = [rf"{others}\{name}{{A}}\bm{{x}}\mathfrak{{g}}" for name in ("mathcal", "mathfrak")]
     template = replace(TEMPLATE, preamble=PREAMBLE + r"\usepackage{mathrsfs}")
     with open_renderer(in_font(template, FONTS[-1]), jobs=1) as renderer:
         calligraphic, fraktur = renderer.render(formulas)
-    assert calligraphic.error or calligraphic.picture.digest != fraktur.picture.digest
+    assert not calligraphic.error and calligraphic.picture.digest != fraktur.picture.digest
