@@ -8,10 +8,10 @@ from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
 from imbench.latex.commands import BRACED_ARGUMENTS, TEXT_COMMANDS, TEXT_GROUPS
-from imbench.latex.tokens import MAX_CHARACTERS, Cursor, tokens_with_spaces
+from imbench.latex.tokens import MAX_CHARACTERS, MAX_DEPTH, Cursor, tokens_with_spaces
 
-MAX_EXPANSION = 5 * MAX_CHARACTERS
-"""The macros of one formula may read and write this many tokens."""
+MAX_EXPANSION = MAX_CHARACTERS
+"""The macros of one formula may add up to this many tokens."""
 CONDITIONAL = re.compile(r"\\if(?!f$|thenelse$)[a-zA-Z@]*")
 NO_VALUE = (r"\NoValue",)
 
@@ -149,7 +149,8 @@ class Expander:
     def _nested(self, work: Callable[[], Sequence[str]]) -> Sequence[str]:
         self._depth += 1
         try:
-            self._spend(MAX_EXPANSION * 1000 if self._depth > 50 else 1)
+            if self._depth > MAX_DEPTH // 2:
+                raise RunawayError
             return work()
         finally:
             self._depth -= 1
@@ -379,8 +380,6 @@ class Macros:
         while token := expander.next():
             written.append(token)
             expander.follow(token)
-        if len(written) > len(formula) + MAX_CHARACTERS:
-            raise RunawayError
         return joined(written)
 
     @cached_property

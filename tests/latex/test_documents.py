@@ -37,7 +37,7 @@ LABELS = [
     (r"a\\[2mm] \$ \[\text{if $x$ \ensuremath{y}}\]", [r"\text{if $x$ $y$}"]),
     (
         r"\def\L{{\mathcal{L}}}\[\L_{}+\textcolor{red}{x}+\frac a\L\]",
-        [r"\mathcal{L}+x+\frac a{{\mathcal{L}}}"],
+        [r"\mathcal{L}+x+\frac a{\mathcal{L}}"],
     ),
     (
         r"\def\all#1{\ifx\all#1\else\one{#1}\expandafter\all\fi}"
@@ -45,6 +45,7 @@ LABELS = [
         [r"\mathbb{R}\mathbb{Z}"],
     ),
     (r"\usepackage{physics}\[\dv{f}{x}\]", [r"\frac{\mathrm{d}f}{\mathrm{d}x}"]),
+    (r"\usepackage{siunitx}\[\SI{3e8}{m}\]", [r"3\times10^{8}\,\mathrm{m}"]),
     (r"\providecommand\ket[1]{(#1)}\[\ket a\]", ["(a)"]),
 ]
 
@@ -84,8 +85,21 @@ def test_inputs_stay_in_the_folder_and_do_not_loop(tmp_path):
     assert len(reader.notes) == 3
 
 
+def test_a_class_does_not_displace_the_commands_of_latex(read, tmp_path):
+    (tmp_path / "own.cls").write_text(
+        r"\def\gap{\kern\z@}\def\,{\gap}\def\vec#1{\mathbf{#1}}$$ \end{document}"
+    )
+    (formula,) = read(r"\documentclass{own}\[a\,\vec b\]").found
+    assert formula.label == r"a\,\mathbf{b}"
+
+
+def test_a_macro_that_loops_in_the_text_is_named(read):
+    reader = read(r"\def\q{\def\r{a long enough body}\q}\q\[z\]")
+    assert r"skipped \q" in reader.notes[0] and reader.found[0].label == "z"
+
+
 def test_a_document_that_keeps_looping_is_refused(read, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_WORK", 50_000)
+    monkeypatch.setattr(reading, "MAX_WORK", 10_000)
     with pytest.raises(InputError, match="limit"):
         read(r"\def\q{\q\q\q\q\q\q\q\q\q}\[\q\]")
 

@@ -66,7 +66,8 @@ def file_inside(root: Path, path: Path) -> Path | None:
     if "\0" in str(path):
         return None
     real = real_path(path)
-    return real if real.is_relative_to(root) and os.path.isfile(real) else None
+    # Path.is_file raises an error for a name that is too long.
+    return real if real.is_relative_to(root) and os.path.isfile(real) else None  # noqa: PTH113
 
 
 def tokens_and_lines(text: str) -> tuple[list[str], list[int]]:

@@ -14,17 +14,23 @@ STAND_INS = {
         \def\nicefrac#1#2{{}^{#1}/_{#2}} \let\sfrac\nicefrac
         \def\texorpdfstring#1#2{#1}
         \def\href#1#2{#2} \def\hyperlink#1#2{#2} \newcommand\hyperref[2][]{#2} \def\@gobble#1{}
-        \def\mathlarger#1{{#1}} \let\mathsmaller\mathlarger \def\lefteqn#1{#1} \let\shoveleft\lefteqn
-        \let\shoveright\lefteqn \let\@firstofone\lefteqn \let\AtBeginDocument\lefteqn
+        \def\mathlarger#1{{#1}} \let\mathsmaller\mathlarger \def\lefteqn#1{#1}
+        \let\shoveleft\lefteqn \let\shoveright\lefteqn \let\@firstofone\lefteqn
         \let\cr\\ \let\sp^ \let\sb_ \def\openone{\mathbb{1}} \def\slash{/}
         \def\bra#1{\langle#1|} \def\ket#1{|#1\rangle} \def\braket#1{\langle#1\rangle}
         \def\Bra#1{\left\langle#1\right|} \def\Ket#1{\left|#1\right\rangle}
         \def\Set#1{\left\{#1\right\}} \def\Braket#1{\left\langle#1\right\rangle}
     """,
+    "siunitx": r"""
+        \def\@tens#1e#2e#3\@end{\ifblank{#2}{#1}{\ifblank{#1}{}{#1\times}10^{#2}}}
+        \newcommand\num[2][]{\@tens#2ee\@end} \newcommand\si[2][]{\mathrm{#2}} \let\unit\si
+        \newcommand\SI[3][]{\num{#2}\,\si{#3}} \def\percent{\%}
+    """,
     "physics": r"""
         \def\@pair#1#2#3{\left#1#3\right#2}
         \NewDocumentCommand\abs{sm}{\@pair||{#2}} \NewDocumentCommand\norm{sm}{\@pair\|\|{#2}}
-        \NewDocumentCommand\bra{sm}{\@pair\langle|{#2}} \NewDocumentCommand\ket{sm}{\@pair|\rangle{#2}}
+        \NewDocumentCommand\bra{sm}{\@pair\langle|{#2}}
+        \NewDocumentCommand\ket{sm}{\@pair|\rangle{#2}}
         \NewDocumentCommand\braket{smg}{\@pair\langle\rangle{#2\middle|\IfValueTF{#3}{#3}{#2}}}
         \NewDocumentCommand\ketbra{smg}{\ket{#2}\bra{\IfValueTF{#3}{#3}{#2}}} \let\dyad\ketbra
         \NewDocumentCommand\mel{smmm}{\bra{#2}#3\ket{#4}} \let\matrixel\mel \let\ip\braket
@@ -36,7 +42,8 @@ STAND_INS = {
         \NewDocumentCommand\dv{somg}{\@by{\mathrm{d}}{#2}{#3}{#4}}
         \NewDocumentCommand\pdv{somgg}{\IfValueTF{#5}
           {\frac{\partial^2#3}{\partial#4\partial#5}}{\@by\partial{#2}{#3}{#4}}}
-        \NewDocumentCommand\vb{sm}{\IfBooleanTF#1\boldsymbol\mathbf{#2}} \def\vu#1{\hat{\mathbf{#1}}}
+        \NewDocumentCommand\vb{sm}{\IfBooleanTF#1\boldsymbol\mathbf{#2}}
+        \def\vu#1{\hat{\mathbf{#1}}}
         \def\tr{\operatorname{tr}} \def\Tr{\operatorname{Tr}} \def\order#1{\mathcal{O}\@pair(){#1}}
         \def\Re{\operatorname{Re}} \def\Im{\operatorname{Im}} \def\qq#1{\quad\text{#1}\quad}
         \def\grad{\boldsymbol{\nabla}} \def\div{\grad\cdot} \def\curl{\grad\times} \let\cross\times
@@ -44,13 +51,13 @@ STAND_INS = {
 }
 """By package, plain LaTeX for common commands. Every document gets the first entry."""
 
-DISPLAYS = frozenset(
-    name + star
-    for name in ["equation", "displaymath", "align", "flalign", "alignat", "xalignat", "eqnarray", "gather", "multline", "dmath", "IEEEeqnarray", "subeqnarray", "empheq"]
-    for star in ("", "*")
+_DISPLAY_NAMES = (
+    "equation displaymath align flalign alignat xalignat eqnarray gather multline dmath "
+    "IEEEeqnarray subeqnarray empheq"
 )
+DISPLAYS = frozenset(name + star for name in _DISPLAY_NAMES.split() for star in ("", "*"))
 _WITH_ARGUMENT = ("alignat", "xalignat", "IEEEeqnarray", "empheq")
-_RENAMED = {"split": "aligned", "multlined": "gathered", "dcases": "cases"}
+_RENAMED = dict.fromkeys(("split", "align", "align*"), "aligned") | {"multlined": "gathered"}
 
 _DROPPED = commands(
     "nonumber notag qedhere qed allowbreak nobreak protect relax par centering noindent hfill hfil "
@@ -175,7 +182,7 @@ def _without_spare_braces(tokens: list[str]) -> list[str]:
             if not inner and kept[start - 1 : start] in (["^"], ["_"]):
                 del kept[start - 1 :]
                 continue
-            if _is_one_letter(inner) and not any(map(_may_take_argument, before)):
+            if _is_one_letter(inner) and not _may_be_argument(before):
                 del kept[start]
                 continue
             if inner[:1] == ["{"] and inner[-1] == "}" and inner.count("{") == 1:
@@ -191,8 +198,9 @@ def _is_one_letter(tokens: list[str]) -> bool:
     return len(tokens) == 1 and tokens[0].isalnum()
 
 
-def _may_take_argument(token: str) -> bool:
-    return token in "}]^_*" or (token[1:].isalpha() and token not in _WITHOUT_ARGUMENT)
+def _may_be_argument(before: list[str]) -> bool:
+    takers = (token[1:].isalpha() and token not in _WITHOUT_ARGUMENT for token in before)
+    return any(takers) or bool(before and before[-1] in "}]^_*")
 
 
 def _skip_arguments(tokens: Cursor, count: int) -> None:

@@ -1,5 +1,6 @@
 """This reads a document from start to end, and keeps its definitions and its formulas."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,14 +8,26 @@ from pathlib import Path
 from imbench.errors import InputError
 from imbench.latex.documents.files import file_inside, read_source, tokens_and_lines
 from imbench.latex.documents.labels import DISPLAYS, STAND_INS, NotPlainError, plain_label
-from imbench.latex.macros import MAX_EXPANSION, Expander, Macro, RunawayError, macro_argument
+from imbench.latex.macros import (
+    MAX_EXPANSION,
+    PRIMITIVES,
+    Expander,
+    Macro,
+    RunawayError,
+    Tokens,
+    macro_argument,
+)
 from imbench.latex.preamble import DEFINERS, PROGRAMMING, is_known, is_provided, name_argument
 from imbench.latex.tokens import MAX_CHARACTERS, Cursor, commands
 from imbench.latex.web.definitions import DRAWN, SYNONYMS
 
 MAX_INPUT_DEPTH = 30
-MAX_WORK = 30_000_000
+MAX_WORK = 20_000_000
 """A document's files and macros may come to this many tokens. A book has about 3 million."""
+
+_COST_OF_A_FORMULA = 50
+# Outside a formula, a macro's argument may be a whole section.
+_TEXT_BUDGET = 10 * MAX_EXPANSION
 
 _INPUTS = commands("input include subfile InputIfFileExists")
 _IMPORTS = commands("import subimport inputfrom subinputfrom includefrom subincludefrom")
@@ -34,7 +47,10 @@ _FIXED = {
         for form in (r"\begin{{{}}}", r"\end{{{}}}", r"\end{}")
     ),
 }
+# An archive may hold copies of these. Their commands are what a label is written in.
+_STANDARD_PACKAGES = re.compile("ams(math|symb|fonts|opn|text|bsy)|mathtools|bm|x?color|cancel")
 _CLOSERS = {"$": "$", "$$": "$$", r"\[": r"\]", r"\(": r"\)"}
+_ONLY_IN_DOCUMENTS = {*_CLOSERS, *_DISPLAY_STARTS, r"\begin", r"\end"}
 
 
 @dataclass(frozen=True)
@@ -86,8 +102,8 @@ class DocumentReader:
         self._work += work
         if self._work > MAX_WORK:
             raise InputError(
-                f"{self.open_files[0].name} and its inputs expand past the limit of {MAX_WORK:,} "
-                f"tokens, in {self.open_files[-1].name}. Look there for a macro or an input that loops."
+                f"{self.open_files[-1]}: the document expands past the limit of {MAX_WORK:,} "
+                "tokens. Look for a macro or an input that loops."
             )
 
     def find(self, *names: str) -> Path | None:
@@ -107,9 +123,12 @@ class DocumentReader:
     def read_package(self, name: str, suffix: str) -> None:
         if name and name in STAND_INS:
             _FileReader(self, "", STAND_INS[name]).read()
-        elif (path := self.find(name + suffix)) and path not in self.files:
-            if len(self.open_files) <= MAX_INPUT_DEPTH:
-                self.read(path)
+            return
+        path = self.find(name + suffix)
+        if _STANDARD_PACKAGES.fullmatch(name):
+            return
+        if path and path not in self.files and len(self.open_files) <= MAX_INPUT_DEPTH:
+            self.read(path)
 
     def define(self, command: str, name: str, macro: Macro | None, *, in_package: bool) -> None:
         if name in _FIXED or (name[:1] != "\\" and name.isascii()):
@@ -121,8 +140,11 @@ class DocumentReader:
         body = macro.body if macro else ()
         if name in (r"\[", r"\]") and not {r"\left", r"\right", "[", "]"} & set(body):
             return
-        if in_package and is_known(name) and (not macro or any(map(PROGRAMMING.fullmatch, body))):
-            return
+        # A class may rebuild one of LaTeX's commands from TeX's internals. It still shows the same.
+        if in_package and is_known(name):
+            used = (token for one in self._bodies(body) for token in one)
+            if not macro or any(token == name or PROGRAMMING.fullmatch(token) for token in used):
+                return
         if self.scopes and command not in (r"\gdef", r"\xdef"):
             self.scopes[-1].setdefault(name, self.macros.get(name))
         if macro and macro.final:
@@ -147,18 +169,28 @@ class DocumentReader:
 
     def shapes_document(self, name: str) -> bool:
         """Say whether a macro may start a formula, read a file or define. Prose macros do not."""
-        seen, waiting = {name}, [name]
+        bodies = list(self._bodies(self.macros[name].body))
+        used = {token for body in bodies for token in body}
+        if any(_environments(body) & DISPLAYS or "$$" in "".join(body) for body in bodies):
+            return True
+        # A class's \section or \newtheorem defines things too, but needs the internals of LaTeX.
+        is_internal = any("@" in t and t not in self.macros and t not in PRIMITIVES for t in used)
+        return bool(used & (_DISPLAY_STARTS if is_internal else _STRUCTURE))
+
+    def _bodies(self, body: Tokens) -> Iterator[Tokens]:
+        """Yield this body, and those of all the macros that it leads to."""
+        seen: set[str] = set()
+        waiting = [body]
         while waiting:
-            body = self.macros[waiting.pop()].body
+            yield (body := waiting.pop())
             self.spend(len(body) // 10)
-            text = "".join(body)
-            starts = {part.partition("}")[0] for part in text.split(r"\begin{")[1:]}
-            if _STRUCTURE.intersection(body) or starts & DISPLAYS or "$$" in text:
-                return True
-            used = {*body, *(rf"\begin{{{start}}}" for start in starts)}
-            waiting += (more := {one for one in used - seen if one in self.macros})
-            seen |= more
-        return False
+            used = {*body, *(rf"\begin{{{name}}}" for name in _environments(body))} - seen
+            waiting += [self.macros[name].body for name in used if name in self.macros]
+            seen |= used
+
+
+def _environments(body: Tokens) -> set[str]:
+    return {part.partition("}")[0] for part in "".join(body).split(r"\begin{")[1:]}
 
 
 def _is_latex(name: str) -> bool:
@@ -172,7 +204,9 @@ class _FileReader:
         self.tokens = Cursor(tokens, skip_spaces=True)
         self.expander = Expander(self.tokens, document.macros)
         self.expander.start(is_text=True)
+        self._budget = self.expander.budget
         self.is_part = False
+        self.in_package = any(path.suffix in (".sty", ".cls") for path in document.open_files)
 
     @property
     def line(self) -> int:
@@ -191,12 +225,15 @@ class _FileReader:
             try:
                 self._in_text(token)
             except RunawayError:
+                if not self.in_package:
+                    note = f"{self.name}, line {self.line}: skipped {token}, which does not expand."
+                    self.document.notes.append(note)
                 del rest[expander.unread :]
                 self._renew_budget()
 
-    def _renew_budget(self) -> None:
-        self.document.spend(MAX_EXPANSION - max(0, self.expander.budget))
-        self.expander.budget = MAX_EXPANSION
+    def _renew_budget(self, budget: int = _TEXT_BUDGET) -> None:
+        self.document.spend(self._budget - max(0, self.expander.budget))
+        self._budget = self.expander.budget = budget
 
     def _in_text(self, token: str) -> None:
         document, tokens = self.document, self.tokens
@@ -207,6 +244,8 @@ class _FileReader:
                 self.expander.expand(token)
             return
         token = self.expander.meaning(token)
+        if self.in_package and token in _ONLY_IN_DOCUMENTS:
+            return
         if token in ("{", r"\begingroup"):
             document.open_group()
         elif token in ("}", r"\endgroup"):
@@ -231,9 +270,8 @@ class _FileReader:
     def _define(self, command: str) -> bool:
         if command not in DEFINERS:
             return False
-        in_package = self.name.endswith((".sty", ".cls"))
         for name, macro in DEFINERS[command](self.tokens).items():
-            self.document.define(command, name, macro, in_package=in_package)
+            self.document.define(command, name, macro, in_package=self.in_package)
         return True
 
     def _read_file(self, command: str) -> bool:
@@ -248,7 +286,9 @@ class _FileReader:
             name = self._file_name()
             if command in _IMPORTS:
                 name = f"{name.rstrip('/') or '.'}/{self._file_name()}"
-            document.read_input(name, where, imported=command in _IMPORTS)
+            # A package's missing inputs are parts of TeX, and not of the document.
+            if not self.in_package or document.find(f"{name}.tex", name):
+                document.read_input(name, where, imported=command in _IMPORTS)
         else:
             return False
         return True
@@ -289,8 +329,11 @@ class _FileReader:
 
     def _formula(self, opener: str) -> None:
         document, line = self.document, self.line
+        document.spend(_COST_OF_A_FORMULA)
         is_inline = opener in ("$", r"\(", "math")
         self.expander.start(style=int(is_inline))
+        text_budget = self.expander.budget
+        self._renew_budget(MAX_EXPANSION)
         document.scopes.append({})
         lines: dict[str, int] = {}
         try:
@@ -312,6 +355,7 @@ class _FileReader:
             for name, meaning in document.scopes.pop().items():
                 document.set_meaning(name, meaning)
             self.expander.start(is_text=True)
+            self._renew_budget(text_budget)
         if document.inline or not is_inline:
             document.found.append(found)
 
@@ -330,7 +374,7 @@ class _FileReader:
                 # The rest of the formula is still read, to find its end.
                 runaway = runaway or str(error) or r"\csname"
                 del tokens.rest[expander.unread :]
-                self._renew_budget()
+                self._renew_budget(MAX_EXPANSION)
                 continue
             is_outer = len(expander.groups) == 1
             if token == "$" and is_outer and opener != "$" and tokens.rest[-1] == "$":
@@ -341,11 +385,13 @@ class _FileReader:
             if (
                 not token
                 or environments < 0
-                or (token == r"\begin" and name in DISPLAYS and is_outer)
-                or (token == "}" and is_outer)
+                or (token == r"\begin" and name in DISPLAYS and is_outer and "gather" not in opener)
+                or (token in ("}", r"\[") and is_outer)
                 or (token == r"\par" and opener in ("$", "$$", r"\("))
             ):
                 expander.put_back((token, "{", *name, "}") if name else (token,) if token else ())
+                if runaway:
+                    break
                 raise NotPlainError("not closed", "")
             if not self._define(token):
                 for one in (token, "{", *name, "}") if name else (token,):
