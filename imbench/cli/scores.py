@@ -2,6 +2,7 @@
 
 import shlex
 
+from imbench.benchmark.store.run_folder import REPORT
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.benchmark.store.summary import Summary
 from imbench.cli.terminal import table
@@ -26,6 +27,12 @@ from imbench.reports.run.findings import (
 )
 
 SUBSET_METRICS_A_TABLE = 5
+
+
+def describe_run(run: StoredRun, *, verbose: bool = False) -> str:
+    return (
+        f"{describe_scores(run.summary)}{describe_standing(run)}\n\nReport: {run.folder / REPORT}"
+    )
 
 
 def describe_scores(summary: Summary) -> str:

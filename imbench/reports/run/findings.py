@@ -7,7 +7,56 @@ from imbench.latex.answers import WAYS
 from imbench.manifests.official_graphs import rows_by_source
 from imbench.manifests.overlap.groups import KINDS
 from imbench.metrics.catalog import EVIDENCE
+from imbench.metrics.intervals import Interval
 from imbench.plurals import counted
+
+_SAYS_RIGHT = (
+    *("tree_match", "exact_match", "graph_match", "cdm_exact"),
+    *("render_exact", "image_match", "image_match_no_space"),
+)
+"""Other built-in verdicts, such as `compile_rate` and `within_1`, also pass wrong formulas."""
+
+
+def headline_sentence(summary: Summary) -> str:
+    """Give the one plain answer that opens the terminal's output and the report."""
+    if summary.unlabelled:
+        faulty = sum(summary.error_classes.values())
+        return (
+            "Accuracy is unknown, because the data has no labels. Answers with a visible fault: "
+            f"{faulty:,} of {summary.n:,}."
+        )
+    formulas = counted(summary.n, "formula")
+    pages = f" on {counted(summary.pages.n, 'page')}" if summary.pages else ""
+    headline = summary.metrics[summary.headline]
+    value, span = _rounded(headline)
+    direction = "; lower is better" if headline.lower_is_better else ""
+    figure = f"{summary.headline} is {value} ({span}{direction})"
+    if not (verdict := headline_verdict(summary)):
+        return f"{figure} for {formulas}{pages}. To count the right ones, add tree_match."
+    score = summary.metrics[verdict]
+    value, span = _rounded(score)
+    right = round(score.value * summary.n / 100)
+    sentence = f"{right:,} of {formulas} right ({value}, {span}){pages}, by {verdict}"
+    return f"{sentence}." if verdict == summary.headline else f"{sentence}; {figure}."
+
+
+def headline_verdict(summary: Summary) -> str | None:
+    """Name the metric by which `headline_sentence` counts right formulas, if the run has one."""
+    own = summary.metrics[summary.headline]
+    rows = own.value * summary.n / 100
+    # A user's verdict may leave rows out, and then its share is no count of all the rows.
+    counts_rows = own.per_sample == "verdict" and abs(rows - round(rows)) < 1e-6
+    if summary.headline in _SAYS_RIGHT or (counts_rows and not own.lower_is_better):
+        return summary.headline
+    return next((name for name in _SAYS_RIGHT if name in summary.metrics), None)
+
+
+def _rounded(score: Interval) -> tuple[str, str]:
+    """Give a value and its interval with one decimal, or more if it would pass for none or all."""
+    digits = 1
+    while digits < 6 and score.value != round(score.value, digits) in (0, 100):
+        digits += 1
+    return f"{score.value:.{digits}f}%", f"{score.low:.{digits}f} to {score.high:.{digits}f}"
 
 
 def corrected_rows(summary: Summary) -> list[list[str]]:
