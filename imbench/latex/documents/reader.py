@@ -6,20 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from imbench.errors import InputError
+from imbench.latex.documents.definitions import DISPLAY_STARTS, INPUTS, PACKAGES, DocumentMacros
 from imbench.latex.documents.files import file_inside, read_source, tokens_and_lines
 from imbench.latex.documents.labels import DISPLAYS, STAND_INS, NotPlainError, plain_label
 from imbench.latex.macros import (
     MAX_EXPANSION,
-    PRIMITIVES,
     Expander,
-    Macro,
     RunawayError,
-    Tokens,
     macro_argument,
 )
-from imbench.latex.preamble import DEFINERS, PROGRAMMING, is_known, is_provided, name_argument
+from imbench.latex.preamble import DEFINERS, name_argument
 from imbench.latex.tokens import MAX_CHARACTERS, Cursor, commands
-from imbench.latex.web.definitions import DRAWN, SYNONYMS
 
 MAX_INPUT_DEPTH = 30
 MAX_WORK = 20_000_000
@@ -29,28 +26,13 @@ _COST_OF_A_FORMULA = 50
 # Outside a formula, a macro's argument may be a whole section.
 _TEXT_BUDGET = 10 * MAX_EXPANSION
 
-_INPUTS = commands("input include subfile InputIfFileExists")
 _IMPORTS = commands("import subimport inputfrom subinputfrom includefrom subincludefrom")
-_PACKAGES = commands("usepackage RequirePackage")
 _CLASSES = commands("documentclass LoadClass")
 _NEW_VERBATIM = commands("lstnewenvironment DefineVerbatimEnvironment excludecomment newtcblisting")
-_DISPLAY_STARTS = {r"\[", *(f"\\{name}" for name in DISPLAYS)}
-_STRUCTURE = {*_INPUTS, *_DISPLAY_STARTS, *DEFINERS, r"\csname"}
-# Classes and authors redefine these to change the layout, and not what a formula says.
-_FIXED = {
-    *commands(r"begin end label tag ref eqref cite left right par item \ ensuremath xspace"),
-    *commands("nonumber notag text mbox hspace footnote arraystretch"),
-    *(_STRUCTURE | _PACKAGES) - {r"\["},
-    *(
-        form.format(name)
-        for name in (*DISPLAYS, "document", "array", "cases", "split", "pmatrix", "bmatrix")
-        for form in (r"\begin{{{}}}", r"\end{{{}}}", r"\end{}")
-    ),
-}
 # An archive may hold copies of these. Their commands are what a label is written in.
 _STANDARD_PACKAGES = re.compile("ams(math|symb|fonts|opn|text|bsy)|mathtools|bm|x?color|cancel")
 _CLOSERS = {"$": "$", "$$": "$$", r"\[": r"\]", r"\(": r"\)"}
-_ONLY_IN_DOCUMENTS = {*_CLOSERS, *_DISPLAY_STARTS, r"\begin", r"\end"}
+_ONLY_IN_DOCUMENTS = {*_CLOSERS, *DISPLAY_STARTS, r"\begin", r"\end"}
 
 
 @dataclass(frozen=True)
@@ -75,16 +57,14 @@ class DocumentReader:
         self.found: list[Found] = []
         self.notes: list[str] = []
         self.files: set[Path] = set()
-        self.macros: dict[str, Macro] = {}
+        self.definitions = DocumentMacros(self.spend)
         self.open_files: list[Path] = []
         self._folders: list[Path] = []
         self.skipped_environments = {"tikzpicture", "pspicture"}
-        # For each open group, the meanings to restore at its end. The preamble has none.
-        self.scopes: list[dict[str, Macro | None]] = []
         self.has_ended = False
         self._work = 0
         _FileReader(self, "", STAND_INS[""]).read()
-        self._stand_ins = dict(self.macros)
+        self.definitions.stand_ins = dict(self.definitions.macros)
 
     def read(self, path: Path, text: str | None = None, folder: Path | None = None) -> None:
         """Read a file. Its inputs are looked for in `folder` first, and then the main file's."""
@@ -130,79 +110,14 @@ class DocumentReader:
         if path and path not in self.files and len(self.open_files) <= MAX_INPUT_DEPTH:
             self.read(path)
 
-    def define(self, command: str, name: str, macro: Macro | None, *, in_package: bool) -> None:
-        if name in _FIXED or (name[:1] != "\\" and name.isascii()):
-            return
-        if is_provided(command) and (
-            self.macros.get(name) != self._stand_ins.get(name) or _is_latex(name)
-        ):
-            return
-        body = macro.body if macro else ()
-        if name in (r"\[", r"\]") and not {r"\left", r"\right", "[", "]"} & set(body):
-            return
-        # A class may rebuild one of LaTeX's commands from TeX's internals. It still shows the same.
-        if in_package and is_known(name):
-            used = (token for one in self._bodies(body) for token in one)
-            if not macro or any(token == name or PROGRAMMING.fullmatch(token) for token in used):
-                return
-        if self.scopes and command not in (r"\gdef", r"\xdef"):
-            self.scopes[-1].setdefault(name, self.macros.get(name))
-        if macro and macro.final:
-            macro = self.macros.get(body[0], macro)
-        # `\let\x\relax` makes room for a definition, which may be in a file that is not here.
-        self.set_meaning(name, None if macro == Macro((r"\relax",), final=True) else macro)
-
-    def set_meaning(self, name: str, macro: Macro | None) -> None:
-        if macro:
-            self.macros[name] = macro
-        else:
-            self.macros.pop(name, None)
-
-    def open_group(self) -> None:
-        if self.scopes:
-            self.scopes.append({})
-
-    def close_group(self) -> None:
-        if len(self.scopes) > 1:
-            for name, macro in self.scopes.pop().items():
-                self.set_meaning(name, macro)
-
-    def shapes_document(self, name: str) -> bool:
-        """Say whether a macro may start a formula, read a file or define. Prose macros do not."""
-        bodies = list(self._bodies(self.macros[name].body))
-        used = {token for body in bodies for token in body}
-        if any(_environments(body) & DISPLAYS or "$$" in "".join(body) for body in bodies):
-            return True
-        # A class's \section or \newtheorem defines things too, but needs the internals of LaTeX.
-        is_internal = any("@" in t and t not in self.macros and t not in PRIMITIVES for t in used)
-        return bool(used & (_DISPLAY_STARTS if is_internal else _STRUCTURE))
-
-    def _bodies(self, body: Tokens) -> Iterator[Tokens]:
-        """Yield this body, and those of all the macros that it leads to."""
-        seen: set[str] = set()
-        waiting = [body]
-        while waiting:
-            yield (body := waiting.pop())
-            self.spend(len(body) // 10)
-            used = {*body, *(rf"\begin{{{name}}}" for name in _environments(body))} - seen
-            waiting += [self.macros[name].body for name in used if name in self.macros]
-            seen |= used
-
-
-def _environments(body: Tokens) -> set[str]:
-    return {part.partition("}")[0] for part in "".join(body).split(r"\begin{")[1:]}
-
-
-def _is_latex(name: str) -> bool:
-    return is_known(name) and name not in SYNONYMS and name not in DRAWN
-
 
 class _FileReader:
     def __init__(self, document: DocumentReader, name: str, text: str) -> None:
         self.document, self.name = document, name
+        self.definitions = document.definitions
         tokens, self.lines = tokens_and_lines(text)
         self.tokens = Cursor(tokens, skip_spaces=True)
-        self.expander = Expander(self.tokens, document.macros)
+        self.expander = Expander(self.tokens, self.definitions.macros)
         self.expander.start(is_text=True)
         self._budget = self.expander.budget
         self.is_part = False
@@ -237,24 +152,24 @@ class _FileReader:
 
     def _in_text(self, token: str) -> None:
         document, tokens = self.document, self.tokens
-        macro = document.macros.get(token)
+        macro = self.definitions.macros.get(token)
         if macro and not macro.final:
             # A macro that drops its argument, such as \todo or \ignore, hides what is in it.
-            if not macro.body or not self.name or document.shapes_document(token):
+            if not macro.body or not self.name or self.definitions.shapes_document(token):
                 self.expander.expand(token)
             return
         token = self.expander.meaning(token)
         if self.in_package and token in _ONLY_IN_DOCUMENTS:
             return
         if token in ("{", r"\begingroup"):
-            document.open_group()
+            self.definitions.open_group()
         elif token in ("}", r"\endgroup"):
-            document.close_group()
+            self.definitions.close_group()
         elif token == "$" and tokens.rest[-1] == "$":
             self._formula(tokens.take() + "$")
         elif token in _CLOSERS:
             self._formula(token)
-        elif token in _DISPLAY_STARTS:
+        elif token in DISPLAY_STARTS:
             self._formula(token[1:])
         elif token == r"\begin":
             self._begin(name_argument(tokens))
@@ -271,17 +186,17 @@ class _FileReader:
         if command not in DEFINERS:
             return False
         for name, macro in DEFINERS[command](self.tokens).items():
-            self.document.define(command, name, macro, in_package=self.in_package)
+            self.definitions.define(command, name, macro, in_package=self.in_package)
         return True
 
     def _read_file(self, command: str) -> bool:
         document, tokens = self.document, self.tokens
-        if command in _PACKAGES or command in _CLASSES:
+        if command in PACKAGES or command in _CLASSES:
             tokens.option()
             self.is_part |= command == r"\documentclass" and len(document.open_files) > 1
             for name in name_argument(tokens).split(","):
-                document.read_package(name.strip(), ".sty" if command in _PACKAGES else ".cls")
-        elif command in _INPUTS or command in _IMPORTS:
+                document.read_package(name.strip(), ".sty" if command in PACKAGES else ".cls")
+        elif command in INPUTS or command in _IMPORTS:
             where = f"{self.name}, line {self.line}"
             name = self._file_name()
             if command in _IMPORTS:
@@ -310,18 +225,18 @@ class _FileReader:
                 if token == r"\end" and name_argument(self.tokens) == name:
                     break
         elif name == "document":
-            document.scopes = document.scopes or [{}]
-        elif key in document.macros and document.shapes_document(key):
+            self.definitions.scopes = self.definitions.scopes or [{}]
+        elif key in self.definitions.macros and self.definitions.shapes_document(key):
             # The environment's group must close even if a formula takes its `\end`.
-            if not any(one.kind == "until" for one in document.macros[key].parameters):
-                document.open_group()
+            if not any(one.kind == "until" for one in self.definitions.macros[key].parameters):
+                self.definitions.open_group()
             self.expander.expand(key)
         else:
-            document.open_group()
+            self.definitions.open_group()
 
     def _end(self, name: str) -> None:
         if name != "document":
-            self.document.close_group()
+            self.definitions.close_group()
         elif self.is_part:
             del self.tokens.rest[1:]
         else:
@@ -334,7 +249,7 @@ class _FileReader:
         self.expander.start(style=int(is_inline))
         text_budget = self.expander.budget
         self._renew_budget(MAX_EXPANSION)
-        document.scopes.append({})
+        self.definitions.scopes.append({})
         lines: dict[str, int] = {}
         try:
             tokens = []
@@ -352,8 +267,8 @@ class _FileReader:
             cause, macro = error.args
             found = Found(self.name, lines.get(macro, line), "", is_inline, cause, macro)
         finally:
-            for name, meaning in document.scopes.pop().items():
-                document.set_meaning(name, meaning)
+            for name, meaning in self.definitions.scopes.pop().items():
+                self.definitions.set_meaning(name, meaning)
             self.expander.start(is_text=True)
             self._renew_budget(text_budget)
         if document.inline or not is_inline:
