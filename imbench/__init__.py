@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from imbench.errors import ImbenchError
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Comparison",
     "ImbenchError",
