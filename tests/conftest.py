@@ -106,13 +106,13 @@ def write_rows(tmp_path):
 
 @pytest.fixture
 def score(cli, tmp_path):
-    """Scores a file, and gives the run's folder, summary and samples."""
+    """Scores a file, and gives the run's folder, verbose output, summary and samples."""
     numbers = itertools.count()
 
     def run(predictions, data, *options, protocol="icml2017"):
         out = tmp_path / f"run-{next(numbers)}"
         files = ["--predictions", predictions, "--data", data, "--out", out]
-        result = cli("score", "--protocol", protocol, *files, *options)
+        result = cli("score", "--verbose", "--protocol", protocol, *files, *options)
         assert result.exit_code == 0, result.output
         summary = json.loads((out / "summary.json").read_text())
         return SimpleNamespace(

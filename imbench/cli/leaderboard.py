@@ -1,5 +1,6 @@
 """`imbench leaderboard` and `published`."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from itertools import groupby
@@ -9,21 +10,13 @@ from typing import TYPE_CHECKING
 import click
 
 from imbench.cli import completion
-from imbench.cli.options import json_option, published_option
-from imbench.cli.terminal import show, show_json, table
+from imbench.cli.options import folder_option, json_option, published_option
+from imbench.cli.terminal import progress_bars, say, show, show_json, table
 from imbench.plurals import counted
 
 if TYPE_CHECKING:
     from imbench.benchmark.store.stored_run import StoredRun
     from imbench.protocols.published import PublishedRow
-
-
-from typing import TYPE_CHECKING
-
-from imbench.cli.options import folder_option
-from imbench.cli.terminal import progress_bars, say
-
-if TYPE_CHECKING:
     from imbench.reports.leaderboard.boards import Board
 
 
@@ -42,6 +35,7 @@ if TYPE_CHECKING:
     metavar="RUN",
     help="The same as giving RUN.",
 )
+@click.option("--verbose", is_flag=True, help="With a RUN, also list figures that do not compare.")
 @published_option
 @json_option
 def published(
@@ -51,12 +45,13 @@ def published(
     metric: str | None,
     primary: bool,
     folder: Path | None,
+    verbose: bool,
     published_files: tuple[Path, ...],
     as_json: bool,
 ) -> None:
     """List published figures, with their test sets, recipes and sources.
 
-    With a RUN, list those on its data, and say of each whether it is comparable.
+    With a RUN, list those that compare with it, and say why the others do not.
     """
     from imbench.benchmark.store.stored_run import load_run
     from imbench.comparing.standings.comparability import judge, matching_caveat, own_figures
@@ -86,7 +81,7 @@ def published(
     if as_json:
         noted = {"caveat": caveat} if caveat else {}
         show_json([asdict(r) | {"verdicts": _verdicts(r, why, own)} | noted for r, why in judged])
-    elif text := _beside(run, own, judged):
+    elif text := _beside(run, own, judged, verbose=verbose):
         show(f"{caveat}\n\n{text}".lstrip())
     else:
         show("No published figure on this run's data matches.")
@@ -115,6 +110,8 @@ def _beside(
     run: "StoredRun",
     own: Mapping[str, float],
     judged: Iterable[tuple["PublishedRow", Mapping[str, tuple[str, ...]]]],
+    *,
+    verbose: bool,
 ) -> str:
     groups: dict[tuple[str, ...], list[PublishedRow]] = {}
     for row, reasons in judged:
@@ -122,17 +119,39 @@ def _beside(
             figures = {name: value for name, value in row.figures.items() if reasons[name] == why}
             groups.setdefault(why, []).append(replace(row, figures=figures))
     ours = f"{run.summary.model.name} (this run)", own
-    return "\n\n".join(
-        _block(f"Not comparable. {' '.join(why)}" if why else "Comparable", groups[why], ours)
-        for why in sorted(groups, key=len)
-    )
+    if not groups:
+        return ""
+    comparable = groups.pop((), [])
+    blocks = [
+        _block("Comparable", comparable, ours)
+        if comparable
+        else "No published figure compares with this run."
+    ]
+    if verbose:
+        for why in sorted(groups, key=len):
+            blocks.append(_block(f"Not comparable. {' '.join(why)}", groups[why], ours))
+    elif groups:
+        blocks.append(_reasons(groups))
+    return "\n\n".join(blocks)
+
+
+def _reasons(groups: Mapping[tuple[str, ...], list["PublishedRow"]]) -> str:
+    """Give each reason once, with the number of figures that it rules out."""
+    sizes = {why: sum(len(row.figures) for row in rows) for why, rows in groups.items()}
+    counts: Counter[str] = Counter()
+    for why, size in sizes.items():
+        counts.update(dict.fromkeys(why, size))
+    total = counted(sum(sizes.values()), "figure")
+    title = f"Not comparable: {total}. A figure can have several reasons. --verbose lists them."
+    lines = (f"  {reason} ({counted(n, 'figure')})" for reason, n in counts.most_common())
+    return "\n".join([title, *lines])
 
 
 def _block(title: str, rows: list["PublishedRow"], *ours: tuple[str, Mapping[str, float]]) -> str:
     metrics = list(dict.fromkeys(name for row in rows for name in row.figures))
 
     def values(figures: Mapping[str, float]) -> list[str]:
-        return [f"{figures[name]:.2f}" if name in figures else "" for name in metrics]
+        return [f"{figures[name]:.2f}%" if name in figures else "" for name in metrics]
 
     origins = [
         ". ".join(

@@ -5,6 +5,7 @@ Coverage is the accepted share of all rows, and precision the right share of the
 """
 
 from collections.abc import Sequence
+from decimal import ROUND_FLOOR, Context
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,8 @@ class Point(Record, frozen=True):
     coverage: Finite
     risk: Finite
     """This is 100 less the precision."""
+    short_threshold: Finite | None = None
+    """This is the threshold with fewer digits. It accepts the same rows."""
 
 
 class Target(Record, frozen=True):
@@ -37,6 +40,7 @@ class Target(Record, frozen=True):
     """Its interval is for the best threshold on all rows of this kind, whichever that is."""
     safe: Point | None
     """This is the lowest threshold whose precision is proved, allowing for the search."""
+    short_threshold: Finite | None = None
 
 
 class Bin(Record, frozen=True):
@@ -82,7 +86,9 @@ class _Ranking:
 
     def point(self, count: int) -> Point:
         risk = 100 * (count - float(self.right[count])) / count
-        return Point(float(self.confidences[count - 1]), 100 * count / self.n, risk)
+        threshold = float(self.confidences[count - 1])
+        refused = float(self.confidences[count]) if count < self.rated else -np.inf
+        return Point(threshold, 100 * count / self.n, risk, _shortest(threshold, above=refused))
 
     def coverage(self, count: int) -> Interval:
         return share(np.arange(self.n) < count, self.units)
@@ -102,6 +108,13 @@ class _Ranking:
         """Give the mean risk over all coverages. A tie counts as the mean of its orders."""
         ends, counts = np.unique([0, *self.counts, self.n]), np.arange(1, self.n + 1)
         return 100 * float(np.mean(np.interp(counts, ends, ends - self.right[ends]) / counts))
+
+
+def _shortest(value: float, *, above: float) -> float:
+    """Round a value down to three significant digits, or as many more as keep it `above`."""
+    contexts = (Context(digits, ROUND_FLOOR) for digits in range(3, 17))
+    rounded = (float(context.create_decimal(repr(value))) for context in contexts)
+    return next((short for short in rounded if short > above), value)
 
 
 def judge_confidence(
@@ -138,6 +151,7 @@ def _target(ranking: _Ranking, bounds: Floats, wanted: float) -> Target:
         share(ranking.hits[:best], ranking.units[:best]) if best else None,
         Interval(100 * best / ranking.n, low, high),
         ranking.point(safe) if safe else None,
+        ranking.point(best).short_threshold if best else None,
     )
 
 

@@ -79,7 +79,7 @@ def graph_table(run: StoredRun) -> list[list[str]]:
     table = [["label graphs", *(METRICS[name].title for name in figures.metrics)]]
     for line in figures.lines:
         values = (line.figures.get(name) for name in figures.metrics)
-        cells = ("" if value is None else f"{value:.2f}" for value in values)
+        cells = ("" if value is None else f"{value:.2f}%" for value in values)
         table.append([f"{line.name} ({'published' if line.row else 'this run'})", *cells])
     return table
 

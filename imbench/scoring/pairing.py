@@ -112,6 +112,11 @@ def make_pairs(row: Row, extractor: Extractor) -> tuple[Answer, list[Pair]]:
         both = written, in_delimiters
         graph = None if i else row.official_graph
         pairs.append(Pair(reference, scored, printed, {}, both, row.tool_hints, text, graph))
+    if not extractor.signature and (answer.text_left or not answer.formula):
+        # A copy of a label is scored as that label, so it must not be reported as a bad answer.
+        labels = (row.reference, *row.other_references)
+        if text.strip() in map(str.strip, labels) and (formula := unwrap(text)):
+            answer = Answer(formula, "as_written")
     return answer, pairs
 
 

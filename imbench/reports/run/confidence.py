@@ -3,7 +3,7 @@
 from typing import Any
 
 from imbench.benchmark.store.summary import Summary
-from imbench.metrics.confidence import Calibration, Confidence, Target
+from imbench.metrics.confidence import Calibration, Confidence, Point, Target
 
 
 def threshold_rows(summary: Summary) -> list[list[str]]:
@@ -18,18 +18,19 @@ def _cells(target: Target) -> list[str]:
     safe = target.safe
     return [
         f"{target.wanted:g}%",
-        "none" if target.threshold is None else _threshold(target.threshold),
-        f"{target.precision.value:.2f}" if target.precision else "-",
-        f"{target.coverage.value:.2f}",
+        _threshold(target),
+        f"{target.precision.value:.2f}%" if target.precision else "-",
+        f"{target.coverage.value:.2f}%",
         target.coverage.span,
-        _threshold(safe.threshold) if safe else "none",
-        f"{safe.coverage:.2f}" if safe else "-",
+        _threshold(safe) if safe else "none",
+        f"{safe.coverage:.2f}%" if safe else "-",
     ]
 
 
-def _threshold(value: float) -> str:
-    """Print it in full: rounded, it would accept other rows, above all among those close to 1."""
-    return repr(value).removesuffix(".0")
+def _threshold(found: Point | Target) -> str:
+    """Older runs have no short form. Rounding theirs here could accept other rows."""
+    value = found.threshold if found.short_threshold is None else found.short_threshold
+    return "none" if value is None else repr(value).removesuffix(".0")
 
 
 def confidence_sentences(summary: Summary) -> list[str]:
@@ -37,7 +38,7 @@ def confidence_sentences(summary: Summary) -> list[str]:
         return []
     sentences = [
         f"Confidence, judged by {found.verdict}: the area under the risk-coverage curve is "
-        f"{found.aurc:.2f} (lower is better).",
+        f"{found.aurc:.2f}% (lower is better).",
         "A threshold was chosen on these rows, so new rows may fall short of its precision. "
         "The safe threshold allows for that, and is none where the rows cannot prove one.",
     ]
@@ -50,9 +51,9 @@ def _calibration_sentence(found: Confidence) -> str:
     if not (calibration := found.calibration):
         return "Calibration is left out: the confidence is not a probability from 0 to 1."
     return (
-        f"Calibration: mean confidence {calibration.confidence:.2f} against accuracy "
-        f"{calibration.accuracy:.2f}; expected calibration error {calibration.ece:.2f}, "
-        f"Brier score {calibration.brier:.2f}."
+        f"Calibration: mean confidence {calibration.confidence:.2f}% against accuracy "
+        f"{calibration.accuracy:.2f}%; expected calibration error {calibration.ece:.2f}%, "
+        f"Brier score {calibration.brier:.2f}%."
     )
 
 
@@ -60,7 +61,7 @@ def top_rows(summary: Summary) -> list[list[str]]:
     """Return a header and a row for each k, if the run has candidates."""
     if not (found := summary.candidates):
         return []
-    rows = ([f"top {k}", f"{score.value:.2f}", score.span] for k, score in found.top.items())
+    rows = ([f"top {k}", f"{score.value:.2f}%", score.span] for k, score in found.top.items())
     return [["candidates", found.verdict, "95% interval"], *rows]
 
 
@@ -91,15 +92,15 @@ def confidence_context(summary: Summary) -> dict[str, Any]:
 
 
 def _risk_plot(found: Confidence) -> dict[str, Any]:
-    def point(coverage: float, risk: float, threshold: float) -> dict[str, Any]:
-        note = f"threshold {_threshold(threshold)} accepts {coverage:.1f}%, {risk:.1f}% wrong"
+    def point(coverage: float, risk: float, found: Point | Target) -> dict[str, Any]:
+        note = f"threshold {_threshold(found)} accepts {coverage:.1f}%, {risk:.1f}% wrong"
         return {"x": coverage, "y": risk, "note": note}
 
-    curve = [point(one.coverage, one.risk, one.threshold) for one in found.curve]
+    curve = [point(one.coverage, one.risk, one) for one in found.curve]
     series = [{"name": "each threshold", "points": curve}]
     for target in found.targets:
         if target.precision and target.threshold is not None:
-            chosen = point(target.coverage.value, 100 - target.precision.value, target.threshold)
+            chosen = point(target.coverage.value, 100 - target.precision.value, target)
             name = f"{target.wanted:g}% precision"
             series.append({"name": name, "points": [chosen], "style": "points"})
     return {
@@ -116,8 +117,8 @@ def _calibration_plot(calibration: Calibration, verdict: str) -> dict[str, Any]:
             "y": one.accuracy.value,
             "low": one.accuracy.low,
             "high": one.accuracy.high,
-            "note": f"{one.rows:,} of the rows, with confidence {one.confidence:.1f} and "
-            f"accuracy {one.accuracy.value:.1f} ({one.accuracy.span})",
+            "note": f"{one.rows:,} of the rows, with confidence {one.confidence:.1f}% and "
+            f"accuracy {one.accuracy.value:.1f}% ({one.accuracy.span})",
         }
         for one in calibration.bins
     ]

@@ -67,7 +67,7 @@ def corrected_rows(summary: Summary) -> list[list[str]]:
     for name, score in summary.errata.metrics.items():
         official = summary.metrics[name].value
         change = f"{score.value - official:+.2f}"
-        rows.append([name, f"{official:.2f}", f"{score.value:.2f}", score.span, change])
+        rows.append([name, f"{official:.2f}%", f"{score.value:.2f}%", score.span, change])
     return rows
 
 
@@ -107,25 +107,25 @@ def unseen_rows(summary: Summary) -> list[list[str]]:
     rows = [["metric", f"all {counted(summary.n, 'row')}", f"{unseen.n:,} unseen", "95% interval"]]
     for name, score in unseen.metrics.items():
         values = summary.metrics[name].value, score.value
-        rows.append([name, *(f"{value:.2f}" for value in values), score.span])
+        rows.append([name, *(f"{value:.2f}%" for value in values), score.span])
     return rows
 
 
 _FINDINGS = {
-    "missing": "Rows with no prediction, scored as misses",
+    "missing": "Rows with no prediction, counted as wrong",
     "repeated": "Repeated predictions, counted once",
     "unknown": "Predictions for ids not in the dataset, not scored",
     "text_left": "Answers with text left around the formula (ask for the formula alone, or score "
     "the run again with --extract FILE.py:NAME)",
-    "several": "Predictions with two different candidates, which earn nothing (ask for one)",
-    "unfinished": "Predictions whose reasoning never ends, which earn nothing (allow more tokens)",
+    "several": "Predictions with two different formulas, counted as wrong (ask for one)",
+    "unfinished": "Predictions whose reasoning never ends, counted as wrong (allow more tokens)",
     "commented": "Rows where a % started a comment that hid something (the percent sign is \\%)",
     "corrupt": "Corrupt references, with [object Object] for a root's index, still counted",
     **{fault: label for kind in EVIDENCE.values() for fault, label in kind.faults.items()},
 }
 _WITHOUT_LABELS = {
     "missing": "Rows with no prediction, counted as having no answer",
-    "several": "Predictions with two different candidates (ask for one)",
+    "several": "Predictions with two different formulas (ask for one)",
     "unfinished": "Predictions whose reasoning never ends (allow more tokens)",
 }
 
@@ -143,6 +143,7 @@ class ScoreRow:
 
 @dataclass(frozen=True)
 class Finding:
+    kind: str
     label: str
     count: int
     ids: list[str]
@@ -151,15 +152,15 @@ class Finding:
 def score_rows(summary: Summary) -> list[ScoreRow]:
     rows = []
     for name, score in summary.metrics.items():
-        original = f"{summary.original[name]:.2f}" if name in summary.original else ""
+        original = f"{summary.original[name]:.2f}%" if name in summary.original else ""
         if original and (its_rows := summary.original_rows[name]) != summary.n:
             original = f"(of {its_rows:,}) {original}"
-        ceiling = f"{score.ceiling:.2f}" if score.ceiling is not None else ""
+        ceiling = f"{score.ceiling:.2f}%" if score.ceiling is not None else ""
         meaning = metric.meaning if (metric := summary.metric(name)) else ""
         label = f"{name} (lower is better)" if score.lower_is_better else name
         if metric and metric.title:
             label += f" ({metric.title})"
-        value = f"{score.value:.2f}"
+        value = f"{score.value:.2f}%"
         rows.append(ScoreRow(name, label, meaning, value, score.span, ceiling, original))
     return rows
 
@@ -171,14 +172,14 @@ def subset_rows(summary: Summary) -> list[list[str]]:
         return []
     rows = [["subset", "rows", *names]]
     for subset, part in subsets.scores.items():
-        values = (f"{part.metrics[name].value:.2f}" for name in names)
+        values = (f"{part.metrics[name].value:.2f}%" for name in names)
         rows.append([subset, f"{part.n:,}", *values])
     macros = [
         (mean, f"macro by {attribute}", "")
         for attribute, mean in (subsets.macro_by_attribute or {}).items()
     ] or [(subsets.macro, f"macro (mean of {subsets.count:,})", "")]
     for mean, label, count in ((subsets.pooled, "pooled (all rows)", f"{summary.n:,}"), *macros):
-        rows.append([label, count, *(f"{mean[name]:.2f}" for name in names)])
+        rows.append([label, count, *(f"{mean[name]:.2f}%" for name in names)])
     return rows
 
 
@@ -241,12 +242,12 @@ def row_findings(summary: Summary) -> list[Finding]:
     answers = summary.answers.rows if summary.answers else {}
     listings = {**summary.ids, **answers, **summary.references}
     failures = [
-        Finding(f"Rows that failed with “{cause}”", rows.count, rows.ids)
+        Finding("failure", f"Rows that failed with “{cause}”", rows.count, rows.ids)
         for cause, rows in summary.failures.items()
     ]
     labels = _FINDINGS | (_WITHOUT_LABELS if summary.unlabelled else {})
     return failures + [
-        Finding(label, listings[kind].count, listings[kind].ids)
+        Finding(kind, label, listings[kind].count, listings[kind].ids)
         for kind, label in labels.items()
         if kind in listings and listings[kind].count
     ]
@@ -268,11 +269,15 @@ def inference_sentences(summary: Summary) -> list[str]:
     if inference and (retries := inference.retries):
         counts = ", then ".join(f"{retry.rows:,}" for retry in retries)
         sentences.append(f"Failed rows were retried: {counts}.")
-    if inference and (check := inference.repeat_check):
-        unstable, by_batch = len(check.unstable), len(check.batch_dependent)
-        verdict = "unstable" if unstable else "dependent on its batch" if by_batch else "stable"
-        sentences.append(
-            f"Repeat check: the model is {verdict}. Of {counted(check.rows, 'row')}, {unstable:,} "
-            f"changed between two calls, and {by_batch:,} more when predicted alone."
-        )
-    return sentences
+    return sentences + repeat_sentences(summary)
+
+
+def repeat_sentences(summary: Summary) -> list[str]:
+    if not (check := summary.inference and summary.inference.repeat_check):
+        return []
+    unstable, by_batch = len(check.unstable), len(check.batch_dependent)
+    verdict = "unstable" if unstable else "dependent on its batch" if by_batch else "stable"
+    return [
+        f"Repeat check: the model is {verdict}. Of {counted(check.rows, 'row')}, {unstable:,} "
+        f"changed between two calls, and {by_batch:,} more when predicted alone."
+    ]
