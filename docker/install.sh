@@ -33,7 +33,7 @@ install_imbench() {
     export PIP_NO_CACHE_DIR=1
     if [ "$1" = cpu ] && ! "$ENVIRONMENT/bin/pip" install -q --no-deps "torch==$TORCH+cpu"; then
         echo "pip finds no CPU-only torch, so this image gets the default build: several GB more." >&2
-        echo "To avoid that, give the build argument PIP_EXTRA_INDEX_URL. See docs/docker.md." >&2
+        echo "To avoid that, give the build argument PIP_EXTRA_INDEX_URL. See docs/install.md." >&2
     fi
     "$ENVIRONMENT/bin/pip" install -q "torch==$TORCH" "${2}[$EXTRAS]"
     if [ "$1" = cuda ]; then
