@@ -1,6 +1,6 @@
 """The batched beam search, against one that takes one image and one candidate at a time.
 
-python perf/decoding.py CHECKPOINT... (trained on printed formulas, as in docs/training.md)
+python perf/decoding.py CHECKPOINT... (trained on printed formulas, as in perf/README.md)
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""Print the table in docs/tree.md of how often each verdict is wrong.
+"""Print the table in docs/evidence.md of how often each verdict is wrong.
 
 python scripts/compare_metrics.py PAIRS.jsonl
 

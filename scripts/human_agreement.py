@@ -1,4 +1,4 @@
-"""Print how well `tree_score`, CDM and LLM judges agree with people, as in docs/tree.md.
+"""Print how well `tree_score`, CDM and LLM judges agree with people, as in docs/evidence.md.
 
 python scripts/human_agreement.py PAIRS.jsonl
 

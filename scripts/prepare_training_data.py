@@ -1,4 +1,4 @@
-"""Make the two datasets of docs/training.md, each a table with train, validate and test rows.
+"""Make the two datasets of perf/README.md, each a table with train, validate and test rows.
 
 python scripts/prepare_training_data.py printed FORMULA_FOLDER IM2LATEX_SAMPLE OUT
 python scripts/prepare_training_data.py handwritten CROHME OUT
