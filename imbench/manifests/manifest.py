@@ -1,6 +1,6 @@
 """A manifest says which files make a dataset, and pins them.
 
-The first classes are the keys of its TOML file, which docs/own-data.md explains.
+The first classes are the keys of its TOML file, which docs/datasets.md explains.
 """
 
 import re
