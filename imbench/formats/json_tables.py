@@ -4,10 +4,12 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from imbench.errors import InputError
+from imbench.formats.nested import fitting_layouts, nested_layout
 from imbench.formats.omnidocbench import annotation_rows, is_annotations
 from imbench.formats.rows import (
     FORMULA_COLUMNS,
@@ -69,7 +71,7 @@ def document_rows(path: Path, columns: Columns, encoding: str) -> Iterator[Row]:
         return jsonl_rows(path, io.StringIO(text), columns)
     if is_annotations(text):
         return annotation_rows(path, text, columns)
-    rows = _unfold(path, _without_paddlex_nesting(decode_json(path, text, 1)), columns)
+    rows = _unfold(path, decode_json(path, text, 1), columns)
     return (_row(path, number, row, columns) for number, row in enumerate(rows, 1))
 
 
@@ -103,6 +105,9 @@ def _unfold(path: Path, content: object, columns: Columns) -> Iterable[object]:
         return [(("formula", row),) for row in content] if _all(content, str) else content
     if not isinstance(content, tuple):
         raise InputError(f"{path} must hold a list of rows, or an object of rows by id.")
+    with suppress(ValueError, TypeError, RecursionError):  # Then it is no row of a known layout.
+        if nested_layout(fitting_layouts("nested", dict(content)), dict(content)):
+            return [content]
     tables = [cell for _, cell in content if isinstance(cell, list) and cell and _all(cell, tuple)]
     if len(tables) == 1:
         return tables[0]
@@ -128,18 +133,7 @@ def _with_id(name: str, row: object) -> object:
     return row if any(key.strip().lower() == "id" for key, _ in row) else (("id", name), *row)
 
 
-def _without_paddlex_nesting(row: Any) -> Any:
-    """PaddleX puts a result under `res`, and its pipeline lists the formulas of one image."""
-    cells = dict(row) if isinstance(row, tuple) else {}
-    if len(cells) == 1 and isinstance(cells.get("res"), tuple):
-        row, cells = cells["res"], dict(cells["res"])
-    if isinstance(found := cells.get("formula_res_list"), list) and _all(found, tuple):
-        text = " ".join(str(dict(one).get("rec_formula") or "") for one in found)
-        return ("input_path", cells.get("input_path")), ("rec_formula", text)
-    return row
-
-
 def _row(path: Path, number: int, pairs: object, columns: Columns) -> Row:
     if not isinstance(pairs, tuple):
         raise row_error(path, number, "not a JSON object. Write each row as {...}.")
-    return make_row(path, number, _without_paddlex_nesting(pairs), columns)
+    return make_row(path, number, pairs, columns)

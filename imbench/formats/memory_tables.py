@@ -99,6 +99,8 @@ def _cell(value: object) -> object:
         value = value.tolist()
     if isinstance(value, list | tuple):
         return list(map(_cell, value))
+    if isinstance(value, dict) and not {"bytes", "path"}.intersection(value):
+        return {key: _cell(part) for key, part in value.items()}
     return typed_cell(bytes(value) if isinstance(value, bytearray | memoryview) else value)
 
 

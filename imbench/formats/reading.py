@@ -15,8 +15,7 @@ from imbench.formats.rows import (
     Columns,
     Row,
     make_row,
-    meaning,
-    name_columns,
+    needed_columns,
     table_suffix,
     typed_cell,
 )
@@ -129,8 +128,8 @@ def _parquet_rows(path: Path, columns: Columns) -> Iterator[Row]:
         with path.open("rb") as stream:
             file = pq.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
             names = [name for name in file.schema_arrow.names if not name.startswith("__index_")]
-            used = {names[at] for name, at in name_columns(tuple(names), columns) if meaning(name)}
-            batches = file.iter_batches(_BATCH_ROWS, columns=[*used] or names, use_threads=False)
+            used = needed_columns(tuple(names), columns)
+            batches = file.iter_batches(_BATCH_ROWS, columns=used or names, use_threads=False)
             records = (record for batch in batches for record in batch.to_pylist())
             for number, record in enumerate(records, 1):
                 pairs = [(name, typed_cell(record.get(name))) for name in names]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from imbench.errors import InputError
+from imbench.formats import nested
 
 Columns = tuple[tuple[str, str], ...]
 """Each pair is imbench's name for a column and a table's own, as `--column` gives them."""
@@ -28,13 +29,8 @@ _SPELLINGS = {
     **{key: key for key in ("render_reference", "split", "subset", "status", "seconds", "error")},
     **{key: key for key in ("confidence", "candidates", "gt_idx")},
 }
-# Names that mean one of ours only beside these others: in lmms-eval, VLMEvalKit and OCRBench.
-_TOOLS = {
-    "doc_id filtered_resps": {"doc_id": "id"},
-    "index answer": {"index": "id", "answer": "reference"},
-    "index question": {"index": "id", "category": "subset"},
-    "question answers": {"answers": "reference", "type": "subset", "dataset_name": "id_within"},
-}
+_PROMPT = "the prompt"
+"""A layout gives this name to a column that is known to hold no ids and no answers."""
 FORMULA_COLUMNS = frozenset({"reference", "prediction", "formula"})
 
 IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|bmp|gif|tiff?|webp|p[bgp]m|inkml)$", re.IGNORECASE)
@@ -60,9 +56,8 @@ class ColumnError(InputError):
 def name_columns(header: tuple[str, ...], chosen: Columns) -> tuple[tuple[str, int], ...]:
     """Give each column's name and place: our name if we use it, else its own in lower case."""
     names, meanings = [spelling(name) for name in header], dict(_MEANINGS)
-    for signs, tool in _TOOLS.items():
-        if set(signs.split()) <= set(names):
-            meanings |= {theirs: (ours, 9) for theirs, ours in tool.items()}
+    for layout in nested.fitting_layouts("names", names):
+        meanings |= {theirs: (ours, 9) for ours, theirs in layout.paths.items()}
     if "gt_idx" in names:
         # OmniDocBench's `image_name` is a whole page.
         meanings.pop("image_name")
@@ -225,18 +220,79 @@ class Row:
         if self.has("image") and not image:
             raise self.error("there is no `id`, and `image` is empty. Give the row one of them.")
         # An unknown column may hold the ids, and pairing by order would then be a guess.
-        if not image and self.has_unknown_column():
+        if not image and self.has_unknown_column() and not self.has_both_sides():
             raise self.lacks("id")
         return image or None
 
     def has_unknown_column(self) -> bool:
-        return any(name and not meaning(name) for name, _ in self.cells)
+        return any(name not in ("", _PROMPT) and not meaning(name) for name, _ in self.cells)
+
+    def has_both_sides(self) -> bool:
+        return self.has("prediction") and self.has(self.reference_column())
+
+
+class _Plan(NamedTuple):
+    """This says how to read the rows that have one header."""
+
+    named: tuple[tuple[str, int], ...]
+    paths: tuple[str, ...]
+    """These are the user's paths into the columns. They count as further columns."""
+    layouts: list[nested.Layout]
+    signs: list[int]
+    """One of the layouts can fit a row only if a cell in one of these places is nested."""
+
+
+@lru_cache(maxsize=64)
+def _plan(header: tuple[str, ...], chosen: Columns) -> _Plan:
+    names = set(map(spelling, header))
+    unmatched = dict.fromkeys(name for _, name in chosen if spelling(name) not in names)
+    paths = tuple(name for name in unmatched if nested.first_column(name) in header)
+    layouts = nested.fitting_layouts("nested", header)
+    signs = [header.index(name) for layout in layouts for name in layout.signs.split()]
+    return _Plan(name_columns(header + paths, chosen), paths, layouts, signs)
+
+
+def needed_columns(header: tuple[str, ...], chosen: Columns) -> list[str]:
+    """List the columns whose values `make_row` may use."""
+    plan = _plan(header, chosen)
+    used = {(header + plan.paths)[at] for name, at in plan.named if meaning(name)}
+    used.update(*(layout.columns for layout in plan.layouts))
+    return [name for name in header if name in used or plan.paths]
 
 
 def make_row(path: Path, line: int, pairs: Sequence[tuple[str, object]], columns: Columns) -> Row:
     header = tuple([name for name, _ in pairs])
-    cells = tuple([(name, pairs[place][1]) for name, place in name_columns(header, columns)])
-    return Row(path, line, cells, header)
+    named, paths, layouts, signs = _plan(header, columns)
+    try:
+        if paths:
+            record = {name: nested.plain(cell) for name, cell in pairs}
+            pairs = [*pairs, *((one, typed_cell(nested.search(one, record))) for one in paths)]
+            header += paths
+        for at in signs:
+            if nested.may_be_nested(pairs[at][1]):
+                if found := nested.nested_layout(layouts, dict(pairs)):
+                    return Row(path, line, _layout_cells(*found, pairs, columns), header)
+                break
+    except (ValueError, TypeError, RecursionError) as error:
+        raise row_error(path, line, f"a path cannot be followed here: {error!s:.200}.") from error
+    return Row(path, line, tuple([(name, pairs[at][1]) for name, at in named]), header)
+
+
+def _layout_cells(
+    layout: nested.Layout, record: object, pairs: Sequence[tuple[str, object]], columns: Columns
+) -> tuple[tuple[str, object], ...]:
+    """Replace a layout's columns with the values of its paths. The row's own columns win."""
+    spent = set(layout.columns) - {name for _, name in columns}
+    pairs = [pair for pair in pairs if pair[0] not in spent]
+    cells = [(name, pairs[at][1]) for name, at in name_columns(tuple(n for n, _ in pairs), columns)]
+    taken = {name for name, _ in cells}
+    for key, path in layout.paths.items():
+        if key in taken or (key == "reference" and "formula" in taken):
+            continue
+        # A null prediction is a missing one. Any other null is a column that the row lacks.
+        if (value := nested.search(path, record)) is not None or key == "prediction":
+            cells.append((key, typed_cell(value)))
+    return tuple(cells)
 
 
 def typed_cell(value: object) -> object:

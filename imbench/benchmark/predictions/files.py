@@ -21,12 +21,14 @@ from imbench.formats.reading import TABLE_SUFFIXES, read_rows
 from imbench.formats.rows import Columns, Row, row_unit, table_suffix
 from imbench.formats.text_tables import RESULT_FIELDS
 from imbench.latex.tokens import MAX_CHARACTERS
-from imbench.manifests.dataset import Dataset
+from imbench.manifests.dataset import Dataset, Sample
 from imbench.manifests.describing import NO_OPTIONS, TableOptions
 from imbench.manifests.digests import content_digest
 from imbench.plurals import counted
 
 _STATUSES = get_args(Status)
+_BY_HAND = "prediction by hand"
+"""Label Studio's layout gives a task's last annotation under this name."""
 _NO_VALUE = ("", "nan", "na", "n/a", "#n/a", "none", "null")
 # A model may explain one formula at some length.
 _WORDS_OF_A_PAGE = 25
@@ -127,6 +129,7 @@ def table_entries(
 ) -> list[Entry]:
     """Make entries of a table's rows, whether they come from a file or from memory."""
     entries: list[Entry] = []
+    by_hand: list[Entry] = []
     for row in rows:
         if not entries:
             own = row.own(options.columns)
@@ -138,9 +141,20 @@ def table_entries(
                 )
         row.require(own)
         if not is_surplus(row):
-            entries.append(table_entry(row))
+            entries.append(entry := table_entry(row))
+            if not entry.prediction.id and row.has_unknown_column():
+                _require_same_row(row, dataset.samples[len(entries) - 1 : len(entries)])
+            if entry.prediction.status == "missing" and row.has(_BY_HAND):
+                by_hand.append(Entry(Prediction(entry.prediction.id, row.text(_BY_HAND)), row.line))
+    # Annotations are scored only where no model answered, and never against themselves.
+    if len(by_hand) == len(entries):
+        entries = [] if path.name == dataset.name else by_hand
     if not entries:
         raise InputError(f"{path} holds no predictions.")
+    if (name := dict(own).get("prediction")) and all(
+        e.prediction.status == "missing" for e in entries
+    ):
+        raise InputError(f"--column prediction={name}: no row of {path} has a value there.")
     _refuse_pages(path, entries, dataset)
     unnamed = [entry for entry in entries if not entry.prediction.id]
     if len(unnamed) == len(entries):
@@ -149,6 +163,16 @@ def table_entries(
         place = f"{path}, {row_unit(path)} {unnamed[0].line}"
         raise InputError(f"{place}: some rows have an `id` and some have none. Give every row one.")
     return entries
+
+
+def _require_same_row(row: Row, in_place: Sequence[Sample]) -> None:
+    """An unknown column may hold ids, so pairing by order needs the references to agree."""
+    given = row.value(row.reference_column())
+    # A list of references is not compared, whether it is a real one or written as text.
+    if not isinstance(given, str) or given.startswith(('["', "['")):
+        return
+    if any("".join(given.split()) != "".join(one.reference.split()) for one in in_place):
+        raise row.lacks("id")
 
 
 def require_columns(options: TableOptions, found: Columns, *files: object) -> None:

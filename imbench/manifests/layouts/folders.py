@@ -13,13 +13,14 @@ from imbench.formats.reading import TABLE_SUFFIXES
 from imbench.formats.rows import table_suffix
 from imbench.manifests.dataset import DEFAULT_SPLIT
 from imbench.manifests.images.inkml import INK_SUFFIX
-from imbench.manifests.layouts.label_files import is_picture, read_records
+from imbench.manifests.layouts.label_files import is_picture, label_names, read_records
 from imbench.manifests.manifest import SUBSET, Layout, Manifest, Split
 from imbench.manifests.sources.archives import is_archive
 
 SPLIT_WORDS = ("train", "validate", "validation", "valid", "val", "dev", "test")
 IMAGE_FOLDERS = ("images_processed", "formula_images_processed", "images", "img", "imgs")
 
+_LABEL_FOLDERS = ("labels", "formulas", "latex", "gt")
 _CAPTIONS = re.compile(r"(.*?)[-_. ]?(?:caption|label)s?(?:[-_. ](.*))?\.txt")
 _NAME_FIRST = re.compile(r"[\w./-]+\t|[\w./\\-]*\d\.[a-zA-Z]{3,4}\b|\d{3,} ")
 
@@ -79,7 +80,9 @@ def list_layouts(listing: FolderListing) -> Iterator[Manifest]:
 def layouts(listing: FolderListing) -> Iterator[Manifest]:
     """Yield each layout that the folder has, the most particular first."""
     yield from list_layouts(listing)
-    yield from filter(None, (find(listing) for find in (_captions, _tables, _inks)))
+    yield from filter(
+        None, (find(listing) for find in (_captions, _tables, _inks, _label_per_image))
+    )
 
 
 def split_word(name: str) -> str | None:
@@ -272,3 +275,32 @@ def _inks(listing: FolderListing) -> Manifest | None:
         )
     name = next(iter(words), None) or split_word(listing.folder.name) or DEFAULT_SPLIT
     return listing.manifest("inkml", {name: Split(above)} if folders else {})
+
+
+def _label_per_image(listing: FolderListing) -> Manifest | None:
+    """Find a text file for each image: beside it, or in a folder of labels beside the images."""
+
+    def split_in(inner: FolderListing, folder: str) -> Split | None:
+        homes = [(".", ".")]
+        if (images := inner.container(*IMAGE_FOLDERS)) in inner.subfolders():
+            homes += [
+                (str(images), name)
+                for name in inner.subfolders()
+                if name.lower() in (*_LABEL_FOLDERS, *IMAGE_FOLDERS)
+            ]
+        for images, labels in homes:
+            names, files = inner.inside(images).pictures, inner.inside(labels).files
+            labelled = sum(any(label in files for label in label_names(name)) for name in names)
+            if names and 2 * labelled >= len(names):
+                return Split(
+                    Path(folder, labels).as_posix(), images=Path(folder, images).as_posix()
+                )
+        return None
+
+    folders = {name.lower(): name for name in listing.subfolders() if name.lower() in SPLIT_WORDS}
+    splits = {
+        name: split
+        for name, folder in (folders or {DEFAULT_SPLIT: "."}).items()
+        if (split := split_in(listing.inside(folder), folder))
+    }
+    return listing.manifest("captions", splits)

@@ -11,6 +11,7 @@ from itertools import zip_longest
 from pathlib import Path, PureWindowsPath
 
 from imbench.errors import InputError
+from imbench.formats.pages import read_page
 from imbench.formats.rows import IMAGE_SUFFIX
 from imbench.manifests.dataset import DEFAULT_SPLIT, Sample, SplitRows, number_repeats
 from imbench.manifests.images.inkml import INK_SUFFIX, read_ink
@@ -141,6 +142,8 @@ def pictures(folder: Path, pattern: str = "**/*") -> list[Path]:
 
 def read_captioned(captions: Path, folder: Path | None, encoding: str | None) -> SplitRows:
     """Each caption names its image: in full, without the extension, or without WAP's `_0` too."""
+    if captions.is_dir():
+        return _read_label_per_image(captions, folder or captions, encoding)
     rows, *others = read_table(captions, DEFAULT_SPLIT, encoding=encoding).values()
     if others:
         raise InputError(f"{captions} has a `split` column. Give it the ending .tsv or .csv.")
@@ -176,6 +179,23 @@ def read_captioned(captions: Path, folder: Path | None, encoding: str | None) ->
                 "Remove one, or name the right folder with `imbench data import --images`."
             )
         samples.append(replace(row, image=found[0] if found else folder.absolute() / written.name))
+    return SplitRows(samples)
+
+
+def label_names(image: str) -> list[str]:
+    """List, in lower case, the names that the file with an image's label may have."""
+    stems = image.rpartition(".")[0], image
+    return [(stem + end).lower() for end in (".txt", ".gt.txt", ".tex") for stem in stems]
+
+
+def _read_label_per_image(labels: Path, folder: Path, encoding: str | None) -> SplitRows:
+    """An image with no text file has an empty reference."""
+    files = {path.name.lower(): path for path in labels.iterdir()}
+    samples = []
+    for image in pictures(folder, "*"):
+        found = next(filter(None, map(files.get, label_names(image.name))), None)
+        label = read_page(found, encoding).strip() if found else ""
+        samples.append(Sample(image.name, image.name, label, label, image))
     return SplitRows(samples)
 
 
