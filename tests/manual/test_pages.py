@@ -20,6 +20,7 @@ from imbench.metrics.catalog import METRICS
 ROOT = Path(__file__).parents[2]
 GUIDE = ROOT / "docs/guide.md"
 PAGES = [ROOT / name for name in ("README.md", "CHANGELOG.md", "examples/README.md")]
+PAGES += [ROOT / "perf/README.md", ROOT / "imbench/baselines/small/MODEL_CARD.md"]
 PAGES += sorted(ROOT.glob("docs/*.md"))
 
 NOT_RUN = {
@@ -27,11 +28,10 @@ NOT_RUN = {
     r"hf:|openai:|-env/bin/python": "it needs a model or data from the network",
     r"--pages .*OmniDocBench.json": "it needs OmniDocBench's annotations",
     r"#SBATCH": "it needs Slurm",
-    r"IM2LATEX_SAMPLE|--arch ARCH": "it is the recipe of a long training",
 }
 # Small stand-ins for the dataset that would be fetched, and for the minutes of a training.
 STAND_INS = {
-    r"^imbench (run|score)(?!.*(--data|runs/))": r"\g<0> --data mine.jsonl",
+    r"^imbench (run|score)(?!.*(--data|runs/|--predictions clean))": r"\g<0> --data mine.jsonl",
     r"(?<= )im2latex-100k(?= |$)": "mine.jsonl",
     r"--max-minutes \d+": "--max-steps 2",
     r"^imbench run .*--data demo": r"\g<0> --limit 5",
@@ -85,6 +85,8 @@ def readers_files(tmp_path_factory):
     for name, content in ("mine", splits), ("my-rows", rows), ("my-train", train):
         write(f"{name}.jsonl", map(json.dumps, content))
     write("formulas.txt", FORMULAS[:3])
+    write("paper.tex", [r"\documentclass{article}\begin{document}\[a + 1\]\end{document}"])
+    write("labels.jsonl", [json.dumps({"id": "0.png", "reference": "a + 1"})])
     write("results.txt", (f"{row['id']}\t{row['reference']}\ta + 1\t-1\t-1" for row in test))
     pairs = [{"img_id": row["id"], "gt": row["reference"], "pred": "a + 1"} for row in test]
     write("input.json", [json.dumps(pairs)])
