@@ -17,7 +17,7 @@ from imbench.benchmark.job import Job, limited, model_inputs
 from imbench.benchmark.pipeline import Result, score_entries
 from imbench.benchmark.predictions.files import Entry, entries_digest, numbered, table_entries
 from imbench.benchmark.predictions.page_files import read_pages
-from imbench.benchmark.predictions.predicting import require_an_image
+from imbench.benchmark.predictions.predicting import require_an_image, warn_of_gaps
 from imbench.benchmark.store.provenance import ModelRecord, Provenance
 from imbench.benchmark.store.run_folder import require_usable
 from imbench.errors import InputError
@@ -39,6 +39,7 @@ def run_callable(
         dataset = limited(whole, limit)
         images = model_inputs(dataset).samples
         require_an_image(images)
+        warn_of_gaps(dataset)
         with _seeded(job.seed):
             predictions = list(call_model(model, images, batch_size))
         name = getattr(model, "__name__", type(model).__name__)

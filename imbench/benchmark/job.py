@@ -48,6 +48,7 @@ class JobOptions(ScorerOptions, total=False):
     """Each of these means what the command's option of that name does."""
 
     data: PathLike | Records | None
+    images: PathLike | None
     split: str | None
     columns: ColumnNames | None
     encoding: str | None
@@ -206,7 +207,8 @@ def make_job(
     }
     out, perturb = options.get("out"), options.get("perturb")
     perturbation = None if perturb is None else parse_perturbation(perturb)
-    tables = TableOptions(_column_pairs(options.get("columns") or ()), options.get("encoding"))
+    columns, images = _column_pairs(options.get("columns") or ()), options.get("images")
+    tables = TableOptions(columns, options.get("encoding"), Path(images) if images else None)
     data = _data("data", options.get("data"), tables)
     return Job(
         make_scorer(**scoring),

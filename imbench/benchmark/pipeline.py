@@ -11,6 +11,7 @@ from msgspec import structs
 from imbench.adapters.model import Model
 from imbench.adapters.prediction import Prediction
 from imbench.adapters.redaction import redact_text, secrets_of
+from imbench.benchmark import earlier_runs
 from imbench.benchmark.evaluating.evaluation import Evaluation, evaluate, run_recipe
 from imbench.benchmark.evaluating.pictures import load_as_stored
 from imbench.benchmark.evaluating.subsets import (
@@ -39,6 +40,7 @@ from imbench.benchmark.predictions.predicting import (
     model_record,
     predict_all,
     require_an_image,
+    warn_of_gaps,
 )
 from imbench.benchmark.store import journal, run_folder
 from imbench.benchmark.store.provenance import Inputs, ModelRecord, Provenance, RunRecord
@@ -61,7 +63,10 @@ _NO_MAPS = (
 
 
 def run_model(job: Job, how: Predicting) -> StoredRun:
-    """Run a model and score it. The same job continues where an earlier one stopped."""
+    """Run a model and score it. The same job continues where an earlier one stopped.
+
+    With no `out`, the answers of a finished run of the same model on the same data are used again.
+    """
     model = how.model
     with job.started() as job:
         whole = job.load(need_images=True)
@@ -70,7 +75,17 @@ def run_model(job: Job, how: Predicting) -> StoredRun:
         require_an_image(images.samples)
         identity = _identity_to_continue(job, how, run_identity(model, dataset))
         folder = _folder(job, model.name, identity, finished_too=how.retry_failed)
-        inputs, overlap = _inputs(job, dataset, folder), _training_overlap(job, dataset)
+        inputs = structs.replace(
+            _inputs(job, dataset, folder),
+            running=earlier_runs.running_digest(job, how),
+            scoring=earlier_runs.scoring_digest(job, dataset),
+        )
+        earlier = None
+        if not (job.out or (folder / run_folder.RECORD).exists()):
+            earlier = earlier_runs.run_to_reuse(job, how, identity, inputs, folder)
+        if earlier and earlier_runs.is_scored_alike(job, earlier, inputs) and not how.retry_failed:
+            return load_run(earlier.folder)
+        overlap = _training_overlap(job, dataset)
         samples = {sample.id: sample for sample in dataset.samples}
         recipe = run_recipe(job.scorer, pictures=True, unlabelled=dataset.names_only)
 
@@ -82,6 +97,11 @@ def run_model(job: Job, how: Predicting) -> StoredRun:
         # A font that a reference lacks stops the job here, before the model has run.
         job.scorer.check_references(dataset.samples)
         with run_folder.claim(folder, identity, inputs, finished_too=how.retry_failed):
+            if earlier:
+                earlier.copy_predictions(folder)
+                how = replace(how, repeat_check=0)  # Its result was copied too.
+            elif not job.loaded:  # A suite says this once for each dataset.
+                warn_of_gaps(dataset)
             if job.cluster:
                 how = replace(how, places=job.cluster.places())
             record = predict_all(folder, images.samples, how, job.progress, render_ahead)
@@ -177,7 +197,7 @@ def score_run(job: Job, folder: Path) -> Result:
         raise InputError(f"The data of {folder} was {data}, which is not there. Give --data.")
     if job.pages and not before.pages:
         raise InputError(f"The run in {folder} is on single formulas. Leave out --pages.")
-    tables, split = _tables_again(job.tables, stored), job.split or before.dataset.split
+    tables, split = _tables_again(job, stored), job.split or before.dataset.split
     placed = replace(job, data=data, split=split, tables=tables, pages=bool(before.pages))
     with placed.started() as placed:
         dataset = placed.load_with(tables, need_images=False)
@@ -268,23 +288,40 @@ def _training_overlap(job: Job, dataset: Dataset) -> TrainingOverlap | None:
     return find_training_overlap(training, job.source, clean, job.progress, jobs)
 
 
-def _tables_again(given: TableOptions, stored: StoredRun) -> TableOptions:
+def _tables_again(job: Job, stored: StoredRun) -> TableOptions:
     """Add to the user's options those of the stored run that they do not replace."""
+    given = job.tables
     if not (stored.folder / run_folder.RECORD).exists():
         return given
     before = stored.table_options()
     kept = (pair for pair in before.columns if pair[0] not in dict(given.columns))
-    return TableOptions((*given.columns, *kept), given.encoding or before.encoding)
+    tables = replace(
+        given, columns=(*given.columns, *kept), encoding=given.encoding or before.encoding
+    )
+    if job.data and real_path(job.data) != real_path(stored.data()):
+        # Corrected labels are of the same images, and a built-in dataset has its own.
+        return (
+            tables if is_named(job.data) else replace(tables, images=given.images or before.images)
+        )
+    return replace(tables, images=given.images or before.images, exact_names=before.exact_names)
 
 
 def _inputs(job: Job, dataset: Dataset, folder: Path) -> Inputs:
+    images = job.tables.images and job.tables.images.absolute()
+    inputs = Inputs(
+        data=job.source,
+        split=dataset.split,
+        images=str(images) if images else None,
+        images_from_run=os.path.relpath(images, real_path(folder)) if images else None,
+        exact_names=job.tables.exact_names,
+    )
     if is_named(job.source):
-        return Inputs(data=job.source, split=dataset.split)
+        return inputs
     place = Path(job.source).absolute()
-    return Inputs(
+    return structs.replace(
+        inputs,
         data=str(place),
         data_from_run=os.path.relpath(place, real_path(folder)),
-        split=dataset.split,
         columns=dict(dataset.columns),
         encoding=job.tables.encoding or None,
     )

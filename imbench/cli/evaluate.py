@@ -1,6 +1,5 @@
 """`imbench run`, `score`, `report` and `predict`."""
 
-import re
 import shlex
 import shutil
 import sys
@@ -15,20 +14,20 @@ import click
 from imbench.adapters.prediction import FAILED, Prediction
 from imbench.cli import completion
 from imbench.cli.options import (
+    PROTOCOL_CHOICES,
     SEED,
     jobs_option,
     json_option,
     model_from,
     model_options,
-    protocol_option,
     published_option,
     scheduler_option,
     single_option,
     table_options,
     together,
+    verbose_option,
 )
 from imbench.cli.terminal import progress_bars, say, show, show_json
-from imbench.formats.rows import ColumnError, name_columns, spelling
 from imbench.plurals import counted
 
 if TYPE_CHECKING:
@@ -116,43 +115,25 @@ def _show_prediction(result: dict[str, Any], *, named: bool) -> None:
         show(name + result["prediction"])
 
 
-# Words in a column's name that suggest one of ours. The first key that fits takes the column.
-_WORDS = {
-    "id": "id uid uuid key index idx no",
-    "image": "image img picture pic photo scan file path",
-    "prediction": "pred predicted prediction extracted output out response hyp ocr model result",
-    "reference": "gt truth gold ref reference expected target label answer solution",
-}
-
-
-def command_to_try(command: str, error: ColumnError, given: tuple[tuple[str, str], ...]) -> str:
-    """Add to the command a `--column` for each column whose name suggests what it holds.
-
-    This is only ever shown: the user decides whether the guess is right.
-    """
-    named = name_columns(error.header, given)
-    present = {name for name, _ in named}
-    guesses: dict[str, str] = {}
-    for name, place in named:
-        words = set(re.split(r"[\W_]+", spelling(error.header[place])))
-        key = next((key for key, signs in _WORDS.items() if words & set(signs.split())), None)
-        if key and key not in present and name not in _WORDS:
-            guesses.setdefault(key, error.header[place])
-    # An image's name serves as the id.
-    if error.column in _WORDS and not (error.column == "id" and "image" in guesses):
-        guesses.setdefault(error.column, "NAME")
-    options = (f"--column {shlex.quote(f'{key}={name}')}" for key, name in guesses.items())
-    return " ".join([command, *options])
-
-
 _job_options = together(
-    protocol_option,
+    click.option(
+        "--protocol",
+        metavar="P",
+        shell_complete=completion.protocols,
+        help=f"{PROTOCOL_CHOICES}.  [default: standard, or a built-in dataset's own]",
+    ),
     click.option(
         "--data",
         shell_complete=completion.datasets,
         metavar="D",
         help="A built-in name, manifest, folder or table, with or without labels.  "
         "[default: the protocol's dataset]",
+    ),
+    click.option(
+        "--images",
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="Where the data's images are.  [default: beside the table]",
     ),
     click.option("--split", metavar="S", help="[default: test]"),
     click.option(
@@ -212,6 +193,7 @@ _job_options = together(
     ),
     jobs_option,
     scheduler_option,
+    verbose_option,
     json_option,
 )
 
@@ -237,16 +219,16 @@ _job_options = together(
     help="Predict N rows again, to see whether the model is deterministic.",
 )
 @click.option("--attention", is_flag=True, help="Keep the model's attention maps, for the report.")
-def run(attention: bool, as_json: bool, **given: Any) -> None:
+def run(attention: bool, verbose: bool, as_json: bool, **given: Any) -> None:
     """Run a model on a dataset, and score it."""
     from imbench.benchmark.pipeline import run_model
     from imbench.benchmark.predictions.predicting import Predicting
 
     resolved = model_from(given).asked_for(attention=attention, pages=given["pages"])
     how = Predicting(resolved, *map(given.pop, ("limit", "retry_failed", "repeat_check")))
-    with _job(_command_line(dict(resolved.options)), **given) as job:
+    with _job(_command_line(dict(resolved.options)), None, **given) as job:
         stored = run_model(job, how)
-    _present(stored, as_json)
+    _present(stored, as_json, verbose)
 
 
 @click.command()
@@ -266,13 +248,13 @@ def run(attention: bool, as_json: bool, **given: Any) -> None:
 @click.option(
     "--seed", type=SEED, metavar="N", help="The seed that the predictions were made with."
 )
-def score(predictions: Path, as_json: bool, **given: Any) -> None:
+def score(predictions: Path, verbose: bool, as_json: bool, **given: Any) -> None:
     """Score a file of predictions, or a stored run again."""
     from imbench.benchmark.pipeline import score_path
 
-    with _job(_command_line({}), **given) as job:
+    with _job(_command_line({}), predictions, **given) as job:
         stored = score_path(job, predictions)
-    _present(cast("StoredRun", stored), as_json)
+    _present(cast("StoredRun", stored), as_json, verbose)
 
 
 @click.command()
@@ -285,33 +267,67 @@ def score(predictions: Path, as_json: bool, **given: Any) -> None:
     help="Put this row and its input image on the page, if they were left out. Repeatable.",
 )
 @published_option
+@verbose_option
 @json_option
 def report(
-    folder: Path, ids: tuple[str, ...], published_files: tuple[Path, ...], as_json: bool
+    folder: Path,
+    ids: tuple[str, ...],
+    published_files: tuple[Path, ...],
+    verbose: bool,
+    as_json: bool,
 ) -> None:
     """Print a stored run's scores, and write its report again."""
     from imbench.benchmark.store.stored_run import load_run
     from imbench.reports.run.report import write_report
 
     write_report(stored := load_run(folder), published_files, ids)
-    _present(stored, as_json)
+    _present(stored, as_json, verbose)
 
 
 @contextmanager
-def _job(command: str, **given: Any) -> Iterator["Job"]:
+def _job(command: str, predictions: Path | None, **given: Any) -> Iterator["Job"]:
     from imbench.benchmark.job import make_job
+    from imbench.cli.suggestions import command_to_try
     from imbench.errors import InputError
     from imbench.formats.rows import ColumnError
+    from imbench.manifests.images.finding import NoImagesError
     from imbench.reports.run.report import write_report
 
-    try:
-        with progress_bars() as progress:
-            job = make_job(command, progress, write_report, **given)
+    if given["protocol"] is None:
+        given["protocol"] = _default_protocol(given["data"], predictions)
+    with progress_bars() as progress:
+        job = make_job(command, progress, write_report, **given)
+        try:
             with closing(job.scorer):
                 yield job
-    except ColumnError as error:
-        hint = command_to_try(command, error, given["columns"])
-        raise InputError(f"{error} Try:\n  {hint}") from error
+        except (ColumnError, NoImagesError) as error:
+            hint = command_to_try(job, error, predictions)
+            raise InputError(f"{error} Try:\n  {hint}") from error
+
+
+def _default_protocol(data: str | None, predictions: Path | None) -> str:
+    from imbench.benchmark.predictions.files import is_run
+    from imbench.benchmark.store.stored_run import load_run
+    from imbench.errors import InputError
+    from imbench.manifests.manifest import DEMO, builtin_manifests
+    from imbench.manifests.sources.archives import is_archive
+    from imbench.protocols.catalog import own_protocol
+
+    datasets = builtin_manifests()
+    if data is not None:
+        return own_protocol(data) if data in datasets else "standard"
+    if predictions and (is_run(predictions) or is_archive(predictions)):
+        before = load_run(predictions).summary.protocol
+        if not before.digest:
+            return before.name
+        raise InputError(
+            f"That run has a protocol of its own, {before.name}. Give --protocol FILE."
+        )
+    raise InputError(
+        "Say what to score on, with --data or --protocol.\n"
+        f"  --data: your own table or folder, or {', '.join([DEMO, *datasets])}.\n"
+        f"  --protocol: {PROTOCOL_CHOICES}. Some have a dataset of their own."
+    )
 
 
 def _command_line(options: dict[str, str]) -> str:
@@ -321,14 +337,13 @@ def _command_line(options: dict[str, str]) -> str:
     return shlex.join(["imbench", *(redact_argument(word, secrets) for word in sys.argv[1:])])
 
 
-def _present(stored: "StoredRun", as_json: bool) -> None:
+def _present(stored: "StoredRun", as_json: bool, verbose: bool) -> None:
     from imbench.benchmark.store.run_folder import REPORT
-    from imbench.cli.scores import describe_scores, describe_standing
+    from imbench.cli.scores import describe_run
     from imbench.formats.typed import to_plain
 
-    page = stored.folder / REPORT
     if as_json:
         show_json(to_plain(stored.summary))
-        say(f"Report: {page}")
+        say(f"Report: {stored.folder / REPORT}")
     else:
-        show(f"{describe_scores(stored.summary)}{describe_standing(stored)}\n\nReport: {page}")
+        show(describe_run(stored, verbose=verbose))

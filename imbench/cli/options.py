@@ -20,12 +20,16 @@ Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print the result as JSON on standard output."
 )
+PROTOCOL_CHOICES = f"{', '.join(builtin_protocols())}, or a .toml file"
 protocol_option = click.option(
     "--protocol",
     required=True,
     metavar="P",
     shell_complete=completion.protocols,
-    help=f"{', '.join(builtin_protocols())}, or a .toml file.",
+    help=f"{PROTOCOL_CHOICES}.",
+)
+verbose_option = click.option(
+    "--verbose", is_flag=True, help="Also print confidence, provenance and every note."
 )
 no_images_option = click.option("--no-images", is_flag=True, help="Leave the images out.")
 data_argument = click.argument("data", metavar="D", shell_complete=completion.datasets)

@@ -47,10 +47,13 @@ _TABLE_IMAGE_FOLDERS = (*IMAGE_FOLDERS, "OCRBench_Images", "../OCRBench_Images")
 
 @dataclass(frozen=True)
 class TableOptions:
-    """These are `--column` and `--encoding`, for the user's files. A manifest has its own."""
+    """These are `--column`, `--encoding` and `--images`, for the user's files."""
 
     columns: Columns = ()
     encoding: str | None = None
+    images: Path | None = None
+    exact_names: bool = False
+    """Runs of 0.3.0 found an image only by its exact name, and their data is still read so."""
 
     def __post_init__(self) -> None:
         if unknown := [key for key, _ in self.columns if key not in COLUMN_KEYS]:

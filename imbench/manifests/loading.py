@@ -6,18 +6,20 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from msgspec import structs
+
 from imbench.errors import InputError
 from imbench.formats.json_tables import LOST_BACKSLASH
 from imbench.formats.pages import ADD_PAGES, are_pages
 from imbench.formats.reading import refuse_pickles
-from imbench.formats.rows import Columns
 from imbench.latex.katex2016 import normalize
 from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Sample, SplitRows
 from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions, describe
 from imbench.manifests.digests import content_digest, file_checksum
+from imbench.manifests.images import finding
 from imbench.manifests.images.loading import has_image_file
 from imbench.manifests.layouts.difficulty import DIFFICULTIES, with_difficulties
-from imbench.manifests.layouts.folders import layouts, list_folder
+from imbench.manifests.layouts.folders import IMAGE_FOLDERS, layouts, list_folder
 from imbench.manifests.layouts.label_files import (
     pictures,
     read_captioned,
@@ -60,7 +62,7 @@ def load_dataset(
         if isinstance(data, str) and data and (message := _as_pages(Path(data), error)):
             raise InputError(message) from error
         raise
-    dataset = load_described(manifest, split, need_images, progress, options.columns)
+    dataset = load_described(manifest, split, need_images, progress, options)
     if are_pages((row.reference for row in dataset.samples), least_words=_WORDS_OF_A_PAGE):
         raise InputError(f"The references of {manifest.origin} are whole pages. {ADD_PAGES}")
     return dataset
@@ -84,13 +86,15 @@ def load_described(
     split: str | None,
     need_images: bool,
     progress: Progress | None,
-    columns: Columns,
+    options: TableOptions,
 ) -> Dataset:
     """Load one split or subset of a manifest, whatever its references hold."""
     require_formulas(manifest)
     name, subset = choose_split(manifest, split)
+    if options.images:
+        manifest = with_image_folder(manifest, options.images)
     data_files = DatasetFiles(manifest, progress)
-    dataset, images = load_split(data_files, name, need_images)
+    dataset, images = load_split(data_files, name, need_images, options)
     if manifest.layout == "captions":
         dataset = with_difficulties(dataset, data_files.file(manifest.splits[name].file))
     if subset and not any(row.subset == subset for row in dataset.samples):
@@ -98,7 +102,7 @@ def load_described(
             f"{manifest.origin} has no rows in the subset {subset!r}. "
             f"List their names in subset/{subset}.json, beside the captions."
         )
-    used = tuple(pair for pair in columns if pair in manifest.columns.items())
+    used = tuple(pair for pair in options.columns if pair in manifest.columns.items())
     dataset = replace(dataset, columns=used)
     if subset:
         rows = zip(dataset.samples, images, strict=True)
@@ -116,6 +120,21 @@ def load_described(
     return replace(dataset, notes=(*notes, *dataset.notes))
 
 
+def with_image_folder(manifest: Manifest, images: Path) -> Manifest:
+    """Put the folder or archive of `--images` in the place of the manifest's own."""
+    if manifest.layout in ("hub", "inkml") or manifest.sources:
+        raise InputError(f"{manifest.name} brings its own images. Leave out --images.")
+    place = str(require_image_folder(images))
+    splits = {name: structs.replace(split, images=place) for name, split in manifest.splits.items()}
+    return structs.replace(manifest, splits=splits)
+
+
+def require_image_folder(images: Path) -> Path:
+    if not (images.is_dir() or (images.is_file() and is_archive(images))):
+        raise InputError(f"--images {images}: there is no such folder. Name the images' folder.")
+    return images.absolute()
+
+
 def load_splits(
     data: Data,
     *,
@@ -125,9 +144,8 @@ def load_splits(
 ) -> dict[str, Dataset]:
     """Load every split, by name. Lists with no formulas give `names_only` datasets."""
     data_files = DatasetFiles(describe(data, progress, names_only=True, options=options), progress)
-    return {
-        name: load_split(data_files, name, need_images)[0] for name in data_files.manifest.splits
-    }
+    names = data_files.manifest.splits
+    return {name: load_split(data_files, name, need_images, options)[0] for name in names}
 
 
 def first_rows(dataset: Dataset, n: int) -> Dataset:
@@ -182,11 +200,13 @@ def choose_split(manifest: Manifest, asked: str | None) -> tuple[str, str | None
 
 
 def load_split(
-    data_files: DatasetFiles, split: str, need_images: bool
+    data_files: DatasetFiles, split: str, need_images: bool, options: TableOptions | None = None
 ) -> tuple[Dataset, list[str | None]]:
     """Return the split, checked against its pins, and what stands for each image in its digest."""
     manifest, treatment = data_files.manifest, data_files.manifest.image_treatment
-    rows = _split_rows(data_files, split)
+    listed = rows = _split_rows(data_files, split)
+    if options and manifest.layout == "table":
+        rows = replace(rows, samples=_with_real_names(data_files, split, rows.samples, options))
     found = _find_images(data_files, split, rows.samples, need_images)
     placed = [
         # Copying a row is slow, and a table without images needs no copy.
@@ -201,7 +221,7 @@ def load_split(
     if len(absent) == len(samples):
         if manifest.layout == "captions":
             refuse_pickles(sorted(data_files.file(manifest.splits[split].file).parent.iterdir()))
-        raise _no_images(manifest, absent[0])
+        raise _no_images(manifest, absent[0], listed.samples)
     empty = [] if manifest.names_only else [row for row in samples if not row.reference.strip()]
     empty_note = _rows_note("an empty reference", empty, len(samples))
     dataset = Dataset(
@@ -241,18 +261,23 @@ def _digest(samples: Sequence[Sample], images: Sequence[str | None]) -> str:
     )
 
 
-def _no_images(manifest: Manifest, example: Sample) -> InputError:
+def _no_images(manifest: Manifest, example: Sample, listed: Sequence[Sample]) -> InputError:
+    start = f"{manifest.origin} has no images to give a model."
+    may_search = manifest.lists_rows and not (manifest.sources or manifest.bring)
+    if may_search and (folder := finding.folder_with_images(listed, manifest.folder.absolute())):
+        return finding.NoImagesError(start, folder)
     if manifest.bring:
         cause = how_to_provide(manifest)
     elif example.image:
         cause = f"None of its image files is there: the first would be {str(example.image)!r}."
+        cause += "" if manifest.sources else " Name their folder with --images DIR."
     elif manifest.layout == "table":
         cause = "Add an `image` column, with paths relative to the table, or --column image=NAME."
     elif manifest.layout == "im2markup" and manifest.references and not manifest.version:
         cause = "Put them in a folder there called images_processed or, for raw pages, images."
     else:
-        cause = "Name their folder or archive: `imbench data import --images`."
-    return InputError(f"{manifest.origin} has no images to give a model. {cause}")
+        cause = "Name their folder or archive with --images."
+    return InputError(f"{start} {cause}")
 
 
 def _rows_note(kind: str, found: Sequence[Sample], total: int) -> str:
@@ -282,6 +307,21 @@ def _split_rows(data_files: DatasetFiles, name: str) -> SplitRows:
         return rows
     samples = [replace(row, reference=normalize(row.reference)) for row in rows.samples]
     return replace(rows, samples=samples)
+
+
+def _with_real_names(
+    data_files: DatasetFiles, name: str, rows: list[Sample], options: TableOptions
+) -> list[Sample]:
+    """Find a table's images by loose names. A written manifest pins what exact names find."""
+    split = data_files.manifest.splits[name]
+    if options.images:
+        return finding.with_images_in(rows, _image_folder(data_files, split.images or ""))
+    if options.exact_names or not split.samples or not any(row.image for row in rows):
+        return rows
+    if split.images:
+        return finding.with_found_images(rows, [_image_folder(data_files, split.images)])
+    home = data_files.file(split.file).parent
+    return finding.with_found_images(rows, [home, *(home / inner for inner in IMAGE_FOLDERS)])
 
 
 def _find_images(

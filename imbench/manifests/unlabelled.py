@@ -61,7 +61,7 @@ def load_with_or_without_labels(
     except InputError as error:
         if not (manifest := _describe(data, options, progress, error)):
             raise
-        dataset = load_described(manifest, split, need_images, progress, options.columns)
+        dataset = load_described(manifest, split, need_images, progress, options)
     else:
         if not all(row.image and _is_blank(row) for row in dataset.samples):
             return dataset

@@ -79,7 +79,7 @@ def test_nothing_is_overwritten(cli, command, tmp_path):
     assert "is not a run" in cli(*command, "--out", tmp_path).stderr
     assert "is not a run" in cli(*command, "--out", "model.py").stderr
     assert [cli(*command).exit_code for _ in range(2)] == [0, 0]
-    assert len(list((tmp_path / "runs").iterdir())) == 2
+    assert len(list((tmp_path / "runs").iterdir())) == 1
 
 
 def test_a_report_needs_only_the_folder(cli, command, tmp_path):

@@ -1,5 +1,6 @@
 """Get a prediction for every row into a run's journal, and record how they were made."""
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -31,8 +32,9 @@ from imbench.benchmark.store.provenance import (
 )
 from imbench.benchmark.store.summary import Latency
 from imbench.errors import InputError
-from imbench.manifests.dataset import Sample
-from imbench.manifests.images.loading import ImageError, load_image
+from imbench.manifests.dataset import Dataset, Sample
+from imbench.manifests.images.loading import ImageError, has_image_file, load_image
+from imbench.plurals import counted
 from imbench.progress import Progress
 
 
@@ -180,6 +182,37 @@ def require_an_image(samples: Sequence[Sample]) -> None:
         else:
             return
     raise InputError(f"None of the dataset's images can be read. {first_error}")
+
+
+def warn_of_gaps(dataset: Dataset) -> None:
+    """Say which rows no model can get right, while the user can still stop and mend them."""
+    rows, inputs = dataset.samples, dataset.pages or dataset.samples
+    absent = [one.id for one in inputs if not has_image_file(one)]
+    blank = [] if dataset.names_only else [row.id for row in rows if not row.reference.strip()]
+    lines = []
+    if absent:
+        total = counted(len(inputs), "page" if dataset.pages else "row")
+        lines.append(f"No image file: {len(absent):,} of {total} ({_some(absent)}).")
+    if blank:
+        lines.append(
+            f"Blank label: {len(blank):,} of {counted(len(rows), 'row')} ({_some(blank)})."
+        )
+    if not lines:
+        return
+    if dataset.names_only:
+        lines.append("They count as failed.")
+    else:
+        unusable = {*absent, *blank}
+        lost = sum((row.page or row.id) in unusable for row in rows)
+        lines.append(
+            f"They count as wrong, so at most {len(rows) - lost:,} of "
+            f"{counted(len(rows), 'formula')} can be right ({1 - lost / len(rows):.1%})."
+        )
+    logging.getLogger(__name__).warning("\n".join(lines))
+
+
+def _some(ids: Sequence[str]) -> str:
+    return ", ".join([*ids[:3], "..."] if ids[3:] else ids)
 
 
 def _watch(

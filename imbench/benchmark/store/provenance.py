@@ -20,6 +20,14 @@ class Inputs(Record, frozen=True, kw_only=True):
     split: str
     columns: dict[str, str] = field(default_factory=dict)
     encoding: str | None = None
+    images: str | None = None
+    """This is `--images`, as an absolute path."""
+    images_from_run: str | None = None
+    exact_names: bool = True
+    """Runs of 0.3.0 and earlier found an image only by its exact name."""
+    running: str = ""
+    scoring: str = ""
+    """These two digests tell a repeated `run` whether it asks for the same."""
 
 
 class RunRecord(Record, frozen=True):

@@ -38,18 +38,25 @@ class StoredRun:
     def data(self) -> str:
         """Return what `--data` was: a built-in name, or a path that may have moved with the run."""
         inputs = self._inputs()
-        if inputs.data_from_run and not Path(inputs.data).exists():
-            moved = self.folder / inputs.data_from_run
-            if self.archive:  # It stands where the folder would, but `..` cannot pass a file.
-                moved = Path(os.path.normpath(self.archive.absolute() / inputs.data_from_run))
-            if moved.exists():
-                return str(moved)
-        return inputs.data
+        return self._wherever_moved(inputs.data, inputs.data_from_run)
 
     def table_options(self) -> TableOptions:
-        """Give the `--column` and `--encoding` that its data was read with."""
+        """Give the `--column`, `--encoding` and `--images` that its data was read with."""
         inputs = self._inputs()
-        return TableOptions(tuple(inputs.columns.items()), inputs.encoding)
+        images = inputs.images and self._wherever_moved(inputs.images, inputs.images_from_run)
+        columns = tuple(inputs.columns.items())
+        return TableOptions(
+            columns, inputs.encoding, Path(images) if images else None, inputs.exact_names
+        )
+
+    def _wherever_moved(self, place: str, from_run: str | None) -> str:
+        if from_run and not Path(place).exists():
+            moved = self.folder / from_run
+            if self.archive:  # It stands where the folder would, but `..` cannot pass a file.
+                moved = Path(os.path.normpath(self.archive.absolute() / from_run))
+            if moved.exists():
+                return str(moved)
+        return place
 
     def _inputs(self) -> Inputs:
         return run_folder.read_json(self.folder / run_folder.RECORD, RunRecord).inputs

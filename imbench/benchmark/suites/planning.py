@@ -19,7 +19,6 @@ from imbench.benchmark.suites.suite_file import (
 )
 from imbench.errors import ImbenchError, InputError
 from imbench.manifests.dataset import Dataset
-from imbench.manifests.describing import TableOptions
 from imbench.manifests.images.perturbations import Perturbation, parse_perturbation
 
 MAX_RUNS = 10_000
@@ -124,7 +123,7 @@ def plan_runs(path: Path, suite: SuiteFile, resolver: Resolver) -> list[PlannedR
 def _job(job: Job, model: ModelTable, seed: int | None, perturbation: Perturbation | None) -> Job:
     declared = declared_facts(model.name, model.extra_data, model.input)
     columns = (*job.tables.columns, *column_pairs(model.columns))
-    tables = TableOptions(columns, model.encoding or job.tables.encoding)
+    tables = replace(job.tables, columns=columns, encoding=model.encoding or job.tables.encoding)
     return replace(job, declared=declared, tables=tables, seed=seed, perturbation=perturbation)
 
 

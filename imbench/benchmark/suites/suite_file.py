@@ -12,7 +12,7 @@ from msgspec import Meta
 
 from imbench.adapters.model import MAX_SEED, Model, require_known_options, resolve_model
 from imbench.benchmark.job import Job, limited, model_inputs
-from imbench.benchmark.predictions.predicting import require_an_image
+from imbench.benchmark.predictions.predicting import require_an_image, warn_of_gaps
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.errors import InputError
 from imbench.formats.typed import FilledText, Text, TomlTable, checked, read_toml
@@ -67,6 +67,7 @@ class DatasetTable(TomlTable, frozen=True):
     name: FilledText
     protocol: FilledText
     data: FilledText | None = None
+    images: FilledText | None = None
     split: FilledText | None = None
     limit: _Positive | None = None
     pages: bool = False
@@ -127,6 +128,7 @@ class Resolver:
         data = table.data
         if data and not is_named(data):
             data = self._path(data)
+        images = Path(self._path(table.images)) if table.images else None
         job = Job(
             self._scorer(table),
             self.progress,
@@ -134,7 +136,7 @@ class Resolver:
             self.command,
             data,
             table.split,
-            tables=TableOptions(column_pairs(table.columns), table.encoding),
+            tables=TableOptions(column_pairs(table.columns), table.encoding, images),
             errata=load_errata(Path(self._path(table.errata)), table.encoding)
             if table.errata
             else None,
@@ -144,6 +146,7 @@ class Resolver:
         used = limited(dataset, table.limit)
         if need_images:
             require_an_image(model_inputs(used).samples)
+            warn_of_gaps(used)
         job.scorer.check_references(used.samples)
         return replace(
             job, data=job.source, loaded=replace(dataset, name=table.name, named_by_suite=True)

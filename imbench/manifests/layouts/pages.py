@@ -24,9 +24,15 @@ from imbench.latex.pages.omnidocbench import reference_rows
 from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Sample
 from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions, describe, is_named
 from imbench.manifests.digests import content_digest
+from imbench.manifests.images.finding import NoImagesError, folder_with_images, with_images_in
 from imbench.manifests.images.loading import has_image_file
 from imbench.manifests.layouts.page_truth import find_truth, read_truth
-from imbench.manifests.loading import choose_split, image_files, load_described
+from imbench.manifests.loading import (
+    choose_split,
+    image_files,
+    load_described,
+    require_image_folder,
+)
 from imbench.manifests.manifest import Manifest
 from imbench.manifests.sources.archives import opened
 from imbench.manifests.sources.dataset_files import DatasetFiles, builtin_name
@@ -52,7 +58,13 @@ def load_pages(
 
     Under the rules `omnidocbench`, the rows are the displays alone, cut as that tool cuts them.
     """
-    dataset, pages = _read(data, split, need_images, progress, options)
+    dataset, pages = _read(
+        data, split, need_images and not options.images, progress, replace(options, images=None)
+    )
+    if options.images:
+        with opened(require_image_folder(options.images), progress) as folder:
+            placed = with_images_in(_whole(pages), folder)
+        pages = [replace(page, image=row.image) for page, row in zip(pages, placed, strict=True)]
     origin = data.path if isinstance(data, MemoryTable) else data
     samples = tuple(row for page in pages for row in page_rows(page, rules))
     if not samples:
@@ -65,13 +77,15 @@ def load_pages(
         name, count = Counter(ids).most_common(1)[0]
         if count > 1:
             raise InputError(f"{origin} has {count} {what} called {name!r}. Keep one of them.")
-    whole = tuple(Sample(page.id, page.id, "", "", page.image) for page in pages)
+    whole = _whole(pages)
     absent = [page.id for page in whole if need_images and not has_image_file(page)]
     if len(absent) == len(whole):
+        start = f"{origin} has no images of its pages to give a model."
+        if likely := folder_with_images(whole, Path(origin).absolute().parent):
+            raise NoImagesError(start, likely)
         raise InputError(
-            f"{origin} has no images of its pages to give a model. Put each beside the truth, "
-            f"or in a folder `images` there, named like {absent[0]}.png. A table names them in "
-            "its `image` column."
+            f"{start} Put each beside the truth, named like {absent[0]}.png, or name their folder "
+            "with --images. A table names them in its `image` column."
         )
     notes = [_OLMOCR_NOTE] if STRETCH in samples[0].tool_hints else []
     if absent:
@@ -81,6 +95,10 @@ def load_pages(
     return replace(
         dataset, samples=samples, pages=whole, digest=digest, notes=(*dataset.notes, *notes)
     )
+
+
+def _whole(pages: list[Page]) -> tuple[Sample, ...]:
+    return tuple(Sample(page.id, page.id, "", "", page.image) for page in pages)
 
 
 def page_rows(page: Page, rules: str) -> Iterator[Sample]:
@@ -143,7 +161,7 @@ def _read(
         return annotated
     # A page's image may be absent, which `load_pages` reports in its own words.
     table = load_described(
-        manifest, split, need_images and bool(manifest.sources), progress, columns
+        manifest, split, need_images and bool(manifest.sources), progress, options
     )
     pages = [
         Page(

@@ -1,0 +1,137 @@
+"""A newcomer brings a spreadsheet and a folder of images, and follows what imbench says."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import imbench
+from imbench.manifests.describing import TableOptions
+from imbench.manifests.loading import load_dataset
+from imbench.manifests.manifest import builtin_manifests
+from imbench.protocols.catalog import builtin_protocols, own_protocol
+
+MODEL = """
+import os
+
+def predict(image):
+    with open("calls", "a") as file:
+        file.write("x")
+    return os.environ.get("MY_ANSWER", "x")
+"""
+COLUMNS = {"image": "Picture", "reference": "Correct LaTeX"}
+RUN = ["run", "--model", "model.py", "--data", "labels.csv", "--metrics", "exact_match"]
+OPTIONS = ["--column=image=Picture", "--column=reference=Correct LaTeX", "--images=My scans"]
+
+
+@pytest.fixture
+def job(cli, tmp_path):
+    (tmp_path / "My scans").mkdir()
+    for name in "A.PNG", "b.jpg", "c.png":
+        Image.new("L", (8, 8)).save(tmp_path / "My scans" / name)
+    (tmp_path / "labels.csv").write_text("Picture,Correct LaTeX\na,x\nB.JPG,y\nc.png,\ngone,x\n")
+    (tmp_path / "model.py").write_text(MODEL)
+
+
+def follow(cli, monkeypatch, arguments):
+    monkeypatch.setattr(sys, "argv", ["imbench", *arguments])
+    refused = cli(*arguments)
+    assert refused.exit_code == 2
+    done = cli(*shlex.split(refused.stderr.splitlines()[-1])[1:], "--json")
+    assert done.exit_code == 0, done.output
+    return done
+
+
+def test_the_suggested_command_works_and_the_run_remembers_it(cli, job, monkeypatch):
+    done = follow(cli, monkeypatch, [*RUN, "--column", "image=Pictur"])
+    summary = json.loads(done.stdout)
+    assert (summary["protocol"]["name"], summary["n"]) == ("standard", 4)
+    assert summary["metrics"]["exact_match"]["value"] == 25
+    before_the_model = done.stderr.partition("predict:")[0]
+    assert "No image file: 1 of 4 rows (gone)" in before_the_model
+    assert "Blank label: 1 of 4 rows (c.png)" in before_the_model
+    assert "at most 2 of 4 formulas can be right (50.0%)" in before_the_model
+
+    [run] = Path("runs").iterdir()
+    again = cli("score", "--predictions", run, "--metrics", "bleu", "--json")
+    assert json.loads(again.stdout)["dataset"]["digest"] == summary["dataset"]["digest"]
+
+
+def test_one_suggestion_covers_both_tables(cli, job, monkeypatch):
+    Path("out.csv").write_text("Scan,ModelOutput\na,x\nB.JPG,y\nc.png,z\ngone,w\n")
+    done = follow(cli, monkeypatch, ["score", "--predictions", "out.csv", *RUN[3:]])
+    assert json.loads(done.stdout)["metrics"]["exact_match"]["value"] == 50
+
+
+def test_a_repeated_run_calls_the_model_only_if_something_changed(cli, job, monkeypatch):
+    def calls(*more):
+        Path("calls").write_text("")
+        done = cli(*RUN, *OPTIONS, *more)
+        assert done.exit_code == 0, done.output
+        return len(Path("calls").read_text()), done.stderr
+
+    assert calls()[0] == 3
+    [first] = Path("runs").iterdir()
+    count, said = calls()
+    assert (count, list(Path("runs").iterdir())) == (0, [first])
+    assert f"That run is in {first}" in said
+    assert calls("--metrics", "bleu")[0] == 0
+    assert list(imbench.load_run(f"{first}-2").scores) == ["bleu"]
+    assert calls("--out", "forced")[0] == 3
+    monkeypatch.setenv("MY_ANSWER", "y")
+    assert calls()[0] == 3
+
+
+def test_python_and_suites_take_images(cli, job):
+    given = {"data": "labels.csv", "columns": COLUMNS, "metrics": ["exact_match"]}
+    assert imbench.run(lambda _: "x", images="My scans", **given).scores == {"exact_match": 25}
+    Path("suite.toml").write_text(
+        'format = 1\n[[models]]\nname = "m"\nmodel = "model.py"\n[[datasets]]\nname = "d"\n'
+        'protocol = "standard"\ndata = "labels.csv"\nimages = "My scans"\nmetrics = "exact_match"\n'
+        'columns = { image = "Picture", reference = "Correct LaTeX" }\n'
+    )
+    assert "at most 2 of 4" in cli("suite", "suite.toml", "--out", "out").stderr
+    assert Path("calls").read_text() == "xxx"
+
+
+@pytest.mark.parametrize(
+    ("names", "files", "found"),
+    [
+        (["a", "B.PNG"], ["a.jpg", "b.png"], ["a.jpg", "b.png"]),
+        (["a"], ["a.png", "a.jpg"], [None]),
+        (["a"], ["a.png", "A.png", "a.txt"], ["a.png"]),
+        (["a.png", "A.png"], ["A.png"], [None, "A.png"]),
+        (["C:\\old\\a.png", "/old/b"], ["a.png", "b.png"], ["a.png", "b.png"]),
+        (["one/a.png", "two/a.png"], ["a.png"], [None, None]),
+    ],
+)
+def test_a_name_finds_its_file_only_where_one_fits(tmp_path, write_rows, names, files, found):
+    (tmp_path / "scans").mkdir()
+    for name in files:
+        (tmp_path / "scans" / name).write_text(name)
+    table = write_rows("t.jsonl", [{"image": name, "reference": "x"} for name in names])
+    options = TableOptions(images=tmp_path / "scans")
+    rows = load_dataset(str(table), need_images=False, options=options).samples
+    assert [row.image.name if row.image.exists() else None for row in rows] == found
+
+
+def test_names_are_loose_beside_the_table_except_for_older_runs(tmp_path, write_rows):
+    (tmp_path / "images").mkdir()
+    (tmp_path / "images" / "A.png").touch()
+    table = str(write_rows("t.jsonl", [{"image": "a", "reference": "x"}]))
+    for exact in False, True:
+        dataset = load_dataset(table, need_images=False, options=TableOptions(exact_names=exact))
+        assert dataset.samples[0].image.exists() != exact
+
+
+def test_built_in_data_has_its_own_protocol_and_an_error_lists_the_choices(cli):
+    assert {own_protocol(name) for name in builtin_manifests()} <= builtin_protocols().keys() - {
+        "standard"
+    }
+    assert own_protocol("crohme-2019") == "crohme"
+    refused = cli("run", "--model", "small")
+    assert refused.exit_code == 2
+    assert all(name in refused.stderr for name in (*builtin_protocols(), *builtin_manifests()))
