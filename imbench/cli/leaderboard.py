@@ -82,7 +82,7 @@ def published(
         noted = {"caveat": caveat} if caveat else {}
         show_json([asdict(r) | {"verdicts": _verdicts(r, why, own)} | noted for r, why in judged])
     elif text := _beside(run, own, judged, verbose=verbose):
-        show(f"{caveat}\n\n{text}".lstrip())
+        show(f"{text}\n\n{caveat}".rstrip())
     else:
         show("No published figure on this run's data matches.")
 

@@ -25,8 +25,6 @@ class Point(Record, frozen=True):
     coverage: Finite
     risk: Finite
     """This is 100 less the precision."""
-    short_threshold: Finite | None = None
-    """This is the threshold with fewer digits. It accepts the same rows."""
 
 
 class Target(Record, frozen=True):
@@ -40,7 +38,6 @@ class Target(Record, frozen=True):
     """Its interval is for the best threshold on all rows of this kind, whichever that is."""
     safe: Point | None
     """This is the lowest threshold whose precision is proved, allowing for the search."""
-    short_threshold: Finite | None = None
 
 
 class Bin(Record, frozen=True):
@@ -67,6 +64,8 @@ class Confidence(Record, frozen=True):
     targets: list[Target]
     curve: list[Point]
     calibration: Calibration | None
+    short_thresholds: tuple[tuple[Finite, Finite], ...] = ()
+    """This pairs each threshold with a number of fewer digits that accepts the same rows."""
 
 
 class _Ranking:
@@ -86,9 +85,14 @@ class _Ranking:
 
     def point(self, count: int) -> Point:
         risk = 100 * (count - float(self.right[count])) / count
-        threshold = float(self.confidences[count - 1])
-        refused = float(self.confidences[count]) if count < self.rated else -np.inf
-        return Point(threshold, 100 * count / self.n, risk, _shortest(threshold, above=refused))
+        return Point(float(self.confidences[count - 1]), 100 * count / self.n, risk)
+
+    def shortest(self, threshold: float) -> float:
+        """Round down to three significant digits, or as many more as accept the same rows."""
+        refused = self.confidences[self.confidences < threshold].max(initial=-np.inf)
+        contexts = (Context(digits, ROUND_FLOOR) for digits in range(3, 17))
+        rounded = (float(context.create_decimal(repr(threshold))) for context in contexts)
+        return next((short for short in rounded if short > refused), threshold)
 
     def coverage(self, count: int) -> Interval:
         return share(np.arange(self.n) < count, self.units)
@@ -110,13 +114,6 @@ class _Ranking:
         return 100 * float(np.mean(np.interp(counts, ends, ends - self.right[ends]) / counts))
 
 
-def _shortest(value: float, *, above: float) -> float:
-    """Round a value down to three significant digits, or as many more as keep it `above`."""
-    contexts = (Context(digits, ROUND_FLOOR) for digits in range(3, 17))
-    rounded = (float(context.create_decimal(repr(value))) for context in contexts)
-    return next((short for short in rounded if short > above), value)
-
-
 def judge_confidence(
     verdict: str, confidences: Sequence[float | None], hits: Sequence[bool], units: Sequence[str]
 ) -> Confidence:
@@ -124,13 +121,18 @@ def judge_confidence(
     ranking = _Ranking(np.array(confidences, float), np.array(hits, float), units)
     steps = ranking.steps.tolist()
     bounds = np.array([ranking.precision_bounds(count) for count in steps])
+    targets = [_target(ranking, bounds, wanted) for wanted in TARGETS]
+    curve = list(map(ranking.point, steps))
+    thresholds = {point.threshold for point in curve}
+    thresholds |= {target.threshold for target in targets if target.threshold is not None}
     return Confidence(
         verdict,
         ranking.rated,
         ranking.area(),
-        [_target(ranking, bounds, wanted) for wanted in TARGETS],
-        list(map(ranking.point, steps)),
+        targets,
+        curve,
         _calibration(ranking),
+        tuple((threshold, ranking.shortest(threshold)) for threshold in sorted(thresholds)),
     )
 
 
@@ -151,7 +153,6 @@ def _target(ranking: _Ranking, bounds: Floats, wanted: float) -> Target:
         share(ranking.hits[:best], ranking.units[:best]) if best else None,
         Interval(100 * best / ranking.n, low, high),
         ranking.point(safe) if safe else None,
-        ranking.point(best).short_threshold if best else None,
     )
 
 

@@ -89,7 +89,7 @@ RENDERS: Evidence[Renders] = Evidence(
         "cropped": lambda pair: any(render.uncropped for render in RENDERS.of(pair)),
     },
     faults={
-        "unrenderable": "Unrenderable references, kept in the denominator",
+        "unrenderable": "Labels that TeX cannot draw, still counted",
         "recovered": "References with a TeX error, rendered as TeX recovers them",
         "cropped": "Rows with a formula past the page's edge, which only render_exact sees whole",
     },

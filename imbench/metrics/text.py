@@ -58,7 +58,7 @@ TOKENS: Evidence[Tokens] = Evidence(
         "ordinary": lambda pair: pair.tokens.decision.style == "ordinary",
         "overridden": lambda pair: pair.tokens.decision.overridden,
     },
-    faults={"empty": "Empty references, which earn nothing"},
+    faults={"empty": "Rows with a blank label, counted as wrong"},
     signature=_signature,
 )
 

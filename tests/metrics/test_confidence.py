@@ -84,3 +84,15 @@ def test_new_rows_bear_out_the_safe_threshold_and_the_interval_but_not_the_chose
         safe += [target.safe.threshold >= 0.6] if target.safe else []
         chosen.append(target.threshold >= 0.6)
     assert sum(covered) >= 29 and len(safe) >= 10 and all(safe) and sum(chosen) < 20
+
+
+@settings(max_examples=40)
+@given(st.lists(st.floats(-1e300, 1e300) | st.floats(0.99999, 1), min_size=1, max_size=20))
+def test_a_short_threshold_accepts_the_same_rows(confidences):
+    for exact, short in judged(confidences, [1] * len(confidences)).short_thresholds:
+        assert all((c >= short) == (c >= exact) for c in confidences)
+
+
+def test_a_short_threshold_has_only_the_digits_that_it_needs():
+    found = judged([0.999912345678, 0.999876543219, 0.512345678912], [1, 1, 0])
+    assert [short for _, short in found.short_thresholds] == [0.512, 0.999, 0.9999]

@@ -110,7 +110,7 @@ def test_comers_predictions_get_lgevals_figures_beside_the_papers(shared, score,
     run = score(recorded / "comer-2014.zip", data, *ONLY_GRAPHS, protocol="crohme")
     assert [round(run.values[name], 2) for name in NAMES] == [60.34, 71.81, 75.76, 77.89, 77.59]
     assert "graph_match (ExpRate)" in run.output
-    assert "CoMER (published) 59.33 71.70 75.66 77.89 77.59" in " ".join(run.output.split())
+    assert "CoMER (published) 59.33% 71.70% 75.66% 77.89% 77.59%" in " ".join(run.output.split())
     ours = run.samples.set_index("id")
     rows = list(map(json.loads, (recorded / "comer-2014.jsonl").read_text().splitlines()))
     assert all(ours.graph_structure[row["id"]] == row["structure"] for row in rows)

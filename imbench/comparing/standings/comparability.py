@@ -302,4 +302,4 @@ def _other_conditions(row: PublishedRow, summary: Summary) -> Iterator[str]:
         if extra:
             yield f"The run had extra training data: {extra}."
         else:
-            yield "The run declared none with --extra-data."
+            yield "The run declared no extra training data (--extra-data)."

@@ -3,34 +3,34 @@
 from typing import Any
 
 from imbench.benchmark.store.summary import Summary
-from imbench.metrics.confidence import Calibration, Confidence, Point, Target
+from imbench.metrics.confidence import Calibration, Confidence, Target
 
 
 def threshold_rows(summary: Summary) -> list[list[str]]:
     """Return a header and a row for each wanted precision, if the run has confidences."""
-    if not summary.confidence:
+    if not (found := summary.confidence):
         return []
     header = ["precision wanted", "threshold", "precision", "coverage", "95% interval"]
-    return [[*header, "safe threshold", "its coverage"], *map(_cells, summary.confidence.targets)]
+    rows = (_cells(target, found) for target in found.targets)
+    return [[*header, "safe threshold", "its coverage"], *rows]
 
 
-def _cells(target: Target) -> list[str]:
+def _cells(target: Target, found: Confidence) -> list[str]:
     safe = target.safe
     return [
         f"{target.wanted:g}%",
-        _threshold(target),
+        "none" if target.threshold is None else _threshold(target.threshold, found),
         f"{target.precision.value:.2f}%" if target.precision else "-",
         f"{target.coverage.value:.2f}%",
         target.coverage.span,
-        _threshold(safe) if safe else "none",
+        _threshold(safe.threshold, found) if safe else "none",
         f"{safe.coverage:.2f}%" if safe else "-",
     ]
 
 
-def _threshold(found: Point | Target) -> str:
+def _threshold(value: float, found: Confidence) -> str:
     """Older runs have no short form. Rounding theirs here could accept other rows."""
-    value = found.threshold if found.short_threshold is None else found.short_threshold
-    return "none" if value is None else repr(value).removesuffix(".0")
+    return repr(dict(found.short_thresholds).get(value, value)).removesuffix(".0")
 
 
 def confidence_sentences(summary: Summary) -> list[str]:
@@ -92,15 +92,17 @@ def confidence_context(summary: Summary) -> dict[str, Any]:
 
 
 def _risk_plot(found: Confidence) -> dict[str, Any]:
-    def point(coverage: float, risk: float, found: Point | Target) -> dict[str, Any]:
-        note = f"threshold {_threshold(found)} accepts {coverage:.1f}%, {risk:.1f}% wrong"
+    def point(coverage: float, risk: float, threshold: float) -> dict[str, Any]:
+        note = (
+            f"threshold {_threshold(threshold, found)} accepts {coverage:.1f}%, {risk:.1f}% wrong"
+        )
         return {"x": coverage, "y": risk, "note": note}
 
-    curve = [point(one.coverage, one.risk, one) for one in found.curve]
+    curve = [point(one.coverage, one.risk, one.threshold) for one in found.curve]
     series = [{"name": "each threshold", "points": curve}]
     for target in found.targets:
         if target.precision and target.threshold is not None:
-            chosen = point(target.coverage.value, 100 - target.precision.value, target)
+            chosen = point(target.coverage.value, 100 - target.precision.value, target.threshold)
             name = f"{target.wanted:g}% precision"
             series.append({"name": name, "points": [chosen], "style": "points"})
     return {

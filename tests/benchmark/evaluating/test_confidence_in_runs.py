@@ -121,7 +121,7 @@ def test_an_adapter_gives_them(cli, write_rows, tmp_path):
         Image.new("RGB", (width, 5)).save(tmp_path / f"{width}.png")
     rows = [{"id": str(i), "image": f"{i}.png", "reference": "x"} for i in range(1, 6)]
     options = ["--data", write_rows("data.jsonl", rows), "--protocol", "crohme", "--out", "run"]
-    shown = cli("run", "--model", "model.py", *options).stdout
+    shown = cli("run", "--model", "model.py", "--verbose", *options).stdout
     lines = (tmp_path / "run" / "predictions.jsonl").read_text().splitlines()
     good, nan, *bad = sorted(map(json.loads, lines), key=lambda row: row["id"])
     assert good["confidence"] == 0.75
@@ -142,9 +142,9 @@ def test_the_report_shows_them_and_the_corrected_scores(open_page, tmp_path):
     def cells(table):
         return page.locator(f"#{table} tbody tr").first.locator("th, td").all_inner_texts()
 
-    assert cells("thresholds")[:4] == ["95%", "0.9", "100.00", "25.00"]
-    assert cells("top-k")[:2] == ["top 1", "25.00"]
-    assert cells("corrected")[:3] == ["exact_match", "25.00", "50.00"]
+    assert cells("thresholds")[:4] == ["95%", "0.9", "100.00%", "25.00%"]
+    assert cells("top-k")[:2] == ["top 1", "25.00%"]
+    assert cells("corrected")[:3] == ["exact_match", "25.00%", "50.00%"]
     risk, calibration = page.locator("#confidence-plots .field").all()
     risk.press("ArrowRight")
     assert "threshold 0.5 accepts 75.0%, 66.7% wrong" in page.inner_text("#confidence-plots")

@@ -35,7 +35,7 @@ def test_corrected_scores_are_those_of_corrected_data_and_official_ones_stay(
     assert (errata["rows"]["ids"], errata["gained"], errata["lost"]) == (["1", "2", "3"], 2, 1)
     assert run.samples["missed_if_corrected"].tolist() == fixed.samples["missed"].tolist()
     row = next(line for line in run.output.splitlines() if line.endswith("+25.00"))
-    assert row.split()[:3] == ["tree_match", "50.00", "75.00"]
+    assert row.split()[:3] == ["tree_match", "50.00%", "75.00%"]
 
 
 def test_a_spreadsheets_file_reads_as_a_list_does(tmp_path):

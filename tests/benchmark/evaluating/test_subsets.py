@@ -10,7 +10,7 @@ def test_both_means_are_named(score, write_rows, open_page):
     assert subsets["scores"]["A"]["metrics"]["exact_match"]["value"] == 100
     for text in run.output, open_page(run.folder / "report.html").inner_text("#subsets"):
         shown = " ".join(text.split())
-        assert "B 3 0.00 pooled (all rows) 4 25.00 macro (mean of 2) 50.00" in shown
+        assert "B 3 0.00% pooled (all rows) 4 25.00% macro (mean of 2) 50.00%" in shown
 
 
 def test_no_subsets_no_table(score_pairs):
