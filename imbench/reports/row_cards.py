@@ -8,9 +8,11 @@ To put cards on a page:
 """
 
 import base64
+import math
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,7 @@ from imbench.benchmark.store.stored_run import StoredRun
 from imbench.benchmark.store.summary import Summary
 from imbench.latex.tokens import tokens_of
 from imbench.metrics.catalog import EVIDENCE
+from imbench.metrics.confidence import shortest_above
 from imbench.renderers.drawing.layouts import NUMBER, START, Glyph, whole_layout
 from imbench.reports.glyph_symbols import font_family, symbol_of
 from imbench.reports.html_pages import script_json
@@ -54,12 +57,12 @@ def read_rows(run: StoredRun, places: Sequence[int] | None = None) -> Rows:
 
 
 ERROR_CLASSES = {
-    "symbol": "The arrangement is right, and some symbols are wrong.",
+    "symbol": "Some symbols are wrong, in the right places.",
     "alphabet": "The symbols are right, and some are in another alphabet, such as bold.",
     "lacks symbols": "Some of the reference's symbols are left out.",
-    "adds symbols": "There are symbols that the reference does not have.",
-    "structure": "Scripts, fractions, roots or cells are arranged differently.",
-    "loops": "A phrase repeats far more than in the reference. A loop of spaces may still match.",
+    "adds symbols": "Some symbols are not in the reference.",
+    "structure": "Scripts, fractions or cells are arranged wrongly.",
+    "loops": "A part repeats far more than in the reference.",
     "does not compile": "TeX raises an error.",
     "no answer": "The model gave nothing, or nothing in which one formula was found.",
     "bad reference": "The model is not to blame: the reference is blank, or has a stray brace.",
@@ -104,6 +107,7 @@ def text_columns(rows: Rows) -> dict[str, Any]:
         "status": columns["status"],
         "seconds": [value and float(f"{value:.3g}") for value in columns["seconds"]],
         "confidence": columns.get("confidence"),
+        "shortConfidence": _short_confidences(columns.get("confidence") or ()),
         **_metric_columns(rows),
         "cutAt": limit,
         "reference": [text[:limit] for text in references],
@@ -127,6 +131,15 @@ def text_columns(rows: Rows) -> dict[str, Any]:
         "unlabelled": summary.unlabelled,
         "differences": _differences(columns) if "differences" in columns else None,
     }
+
+
+def _short_confidences(values: Sequence[float | None]) -> list[float | None]:
+    """Give each value with the digits that tell it from the next lower one, as thresholds have."""
+    known = sorted({value for value in values if value is not None and math.isfinite(value)})
+    short = {
+        value: shortest_above(value, above=lower) for lower, value in pairwise([-math.inf, *known])
+    }
+    return [None if value is None else short.get(value) for value in values]
 
 
 def verdict_columns(rows: Rows) -> dict[str, list[int]]:

@@ -131,11 +131,12 @@ def test_loops_are_told_from_formulas_that_repeat():
 
 def test_the_report_shows_the_doubtful_rows_first(crops, open_page):
     page = open_page(imbench.run(model, data=crops, out="run").folder / "report.html")
-    page.wait_for_selector(".row-card:last-child canvas")
-    shown = page.locator(".row-card strong").all_inner_texts()
+    page.wait_for_selector("#rows .row-card:last-child canvas")
+    shown = page.locator("#rows .row-card strong").all_inner_texts()
     assert shown == ["c.png", "more/d.png", "more/e.png", "b.png", "a.png"]
-    assert page.locator(".row-card:last-child .pictures dt").all_inner_texts() == [
+    assert page.locator("#rows .row-card:last-child .pictures dt").all_inner_texts() == [
         "Input",
         "Answer",
     ]
-    assert "Reference" not in page.inner_text("#browser")
+    assert "Reference" not in page.inner_text("#browser") + page.inner_text("#misses")
+    assert page.locator("#first-misses a").all_inner_texts()[0] == "c.png"

@@ -401,15 +401,16 @@ def test_the_page_lists_pages_and_searches_the_rows(cli, make, open_page):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     change = page.locator("#changes td strong").first.bounding_box()
     assert change["x"] + change["width"] < 360
-    shown = page.locator("article strong")
+    shown = page.locator("#rows article strong")
     page.press("#next", "Enter")
     assert page.inner_text("#position") == "16 to 25 of 25"
+    page.select_option("#change", "all")
     for text, ids in ("a - b=17", ["r17"]), ("line", []), ("R39", []), ("r39", ["r39"]):
         page.get_by_role("searchbox").fill(text)
         assert shown.all_inner_texts() == ids
     page.get_by_role("link", name="Baseline", exact=True).click()
     page.wait_for_url("**/report.html#*")
-    assert shown.all_inner_texts() == ["r39"] and page.inner_text("article ins") == "-"
+    assert shown.all_inner_texts() == ["r39"] and page.inner_text("#rows ins") == "-"
     page.get_by_role("link", name="The comparison").click()
-    page.select_option("#change", "fixed")
-    assert shown.all_inner_texts() == ["r39"]
+    page.wait_for_selector("#change")
+    assert page.input_value("#search") == "r39" and shown.all_inner_texts() == ["r39"]

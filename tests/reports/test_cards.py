@@ -99,15 +99,15 @@ def test_every_view_survives_reload_and_back(score_pairs, open_page):
     first = view()
     page.select_option("#order", "longest")
     page.press("#next", "Enter")
-    page.get_by_role("link", name="Scores").click()
+    page.get_by_role("link", name="Scores", exact=True).click()
     turned = ("29", "16 to 30 of 45", "", "missed", "longest")
     assert view() == turned
     page.reload()
     assert view() == turned
     page.locator("#search").press_sequentially(r"\Del")
+    assert page.input_value("#outcome") == "missed"
+    page.get_by_role("button", name="Show the 1 row that the filters hide").click()
     assert view() == ("45", "1 to 1 of 1", r"\Del", "all", "longest")
-    page.select_option("#outcome", "missed")
-    assert page.inner_text("#rows button") == "Show the 1 row that the filters hide"
     page.go_back()
     page.go_back()
     page.wait_for_function("() => !byId('search').value")

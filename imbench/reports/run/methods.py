@@ -1,11 +1,13 @@
 """A report ends with a methods paragraph and its BibTeX, to paste into a paper."""
 
 import re
+import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from imbench.benchmark.store.summary import Summary
 from imbench.comparing.standings.comparability import LABELS, Placement
+from imbench.latex.text import to_bytes
 from imbench.manifests.manifest import builtin_manifests, read_manifest
 from imbench.metrics.catalog import evidence_for
 from imbench.plurals import counted
@@ -21,6 +23,14 @@ class _TestSet(NamedTuple):
     split: str
     citation: str
 
+    @property
+    def key(self) -> str:
+        """A paper may cite several test sets, so each has its own BibTeX key."""
+        slug = re.sub(r"[^a-z0-9]+", "-", self.name.lower()).strip("-")
+        if not self.name.isascii():
+            slug += f"-{zlib.crc32(to_bytes(self.name)):08x}"
+        return f"data-{slug}"
+
 
 def methods_paragraph(summary: Summary, placed: Placement | None = None) -> str:
     """`placed` is the published test set that the run's data was recognised as."""
@@ -33,7 +43,7 @@ def methods_paragraph(summary: Summary, placed: Placement | None = None) -> str:
         which = "the first " if summary.partial else ""
         rows = f"the {summary.n:,} formulas on {which}{counted(summary.pages.n, 'page')}"
     unit = "each page" if summary.pages else "rows that share a formula"
-    data_citation = r"~\cite{dataset}" if data.citation else ""
+    data_citation = rf"~\cite{{{data.key}}}" if data.citation else ""
     keys = ",".join(re.findall(r"^@\w+\{([^,]+),", _protocol_bibtex(summary), re.MULTILINE))
     protocol_citation = rf"~\cite{{{keys}}}" if keys else ""
     whose = "our own" if protocol.digest else "its"
@@ -125,7 +135,7 @@ def bibtex(summary: Summary, placed: Placement | None = None) -> str:
     if (data := _test_set(summary, placed)).citation:
         name = latex(data.name)
         entries.append(
-            f"@misc{{dataset,\n  title = {{{{{name}}}}},\n  key   = {{{name}}},\n"
+            f"@misc{{{data.key},\n  title = {{{{{name}}}}},\n  key   = {{{name}}},\n"
             f"  note  = {{{latex(data.citation)}}}\n}}"
         )
     return "\n\n".join(filter(None, [*entries, _protocol_bibtex(summary)]))

@@ -16,7 +16,13 @@ from imbench.formats.typed import Record, to_plain
 from imbench.protocols.published import PublishedRow, load_published
 from imbench.reports.html_pages import PLOTS, write_page
 from imbench.reports.published import published_context
-from imbench.reports.row_cards import CARDS, Rows, card_data, read_rows, verdict_columns
+from imbench.reports.row_cards import (
+    CARDS,
+    Rows,
+    card_data,
+    read_rows,
+    verdict_columns,
+)
 from imbench.reports.run import confidence, findings, methods
 from imbench.reports.run.pages import page_data
 from imbench.reports.run.plots import latency_plot, plotted_slicings
@@ -87,8 +93,11 @@ def listed_rows(run: StoredRun, added: Mapping[str, bytes | None]) -> Rows:
     return replace(rows, chosen_inputs=images)
 
 
-_PARTS = (*PLOTS, *CARDS, "run_rows.js", "run_plots.js", "run_links.js", "run.css")
-_TILES = 4
+_PARTS = (
+    *PLOTS,
+    *CARDS,
+    *("run_rows.js", "run_misses.js", "run_plots.js", "run_links.js", "run.css"),
+)
 
 
 def write_report(run: StoredRun, published: Sequence[Path] = (), ids: Sequence[str] = ()) -> Path:
@@ -98,20 +107,21 @@ def write_report(run: StoredRun, published: Sequence[Path] = (), ids: Sequence[s
     every later page of this run.
     """
     summary = run.summary
-    scores = findings.score_rows(summary)
     additions = add_to_report(run, published, ids)
     rows = listed_rows(run, additions.inputs)
     listed = len(rows.columns["id"])
     placed = place(run, rows.columns if listed == summary.n else None)
     pages = page_data(run, rows.columns, additions.inputs) if summary.pages else None
+    verdict, verdicts = findings.headline_verdict(summary), verdict_columns(rows)
     return write_page(
         run.folder / REPORT,
         "run.html",
         (*_PARTS, "run_pages.js", "run_pages.css") if pages else _PARTS,
         pages=pages,
         summary=summary,
-        scores=scores,
-        tiles=_tiles(scores),
+        sentence=findings.headline_sentence(summary),
+        verdict=verdict if verdict in verdicts else summary.missed_by,
+        scores=findings.score_rows(summary),
         published=published_context(run, additions.published_rows),
         subsets=findings.subset_rows(summary),
         training=findings.training_sentences(summary),
@@ -126,16 +136,10 @@ def write_report(run: StoredRun, published: Sequence[Path] = (), ids: Sequence[s
         methods=methods.methods_paragraph(summary, placed),
         bibtex=methods.bibtex(summary, placed),
         listed=listed,
-        slicings=plotted_slicings(rows.columns, verdict_columns(rows)),
+        slicings=plotted_slicings(rows.columns, verdicts),
         latency=latency_plot(rows.columns["seconds"]),
         cards=card_data([rows]),
     )
-
-
-def _tiles(scores: list[findings.ScoreRow]) -> list[findings.ScoreRow]:
-    """Choose the headline, then the figures that papers lead with."""
-    usual = ("image_match", "cdm", "exact_match", "bleu")
-    return [scores[0], *sorted(scores[1:], key=lambda row: row.name not in usual)][:_TILES]
 
 
 def _provenance(summary: Summary) -> Iterator[tuple[str, str]]:

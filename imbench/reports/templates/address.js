@@ -20,7 +20,7 @@ const address = (() => {
     link: (state) => new URL(hashOf(state), location.href).href,
     go(changes, {replace = false} = {}) {
       const hash = hashOf({...Object.fromEntries(entries()), ...changes});
-      if (hash !== (location.hash || "#")) history[replace ? "replaceState" : "pushState"](null, "", hash);
+      if (hash !== (location.hash || "#")) history[replace ? "replaceState" : "pushState"]({scrollY}, "", hash);
       notify();
     },
     watch(draw) {
@@ -46,9 +46,45 @@ addEventListener("click", (event) => {
   jumpTo(byId(name));
 });
 
-// Reload and Back restore the scroll position by themselves.
-const isFreshVisit = performance.getEntriesByType("navigation")[0]?.type === "navigate";
-addEventListener("load", () => {
-  const section = byId(address.get("section"));
-  if (section && isFreshVisit) jumpTo(section);
-});
+// A link to another page carries this view as `from`, and that page's link back returns to it.
+function carryView({target}) {
+  const link = target.closest("a[href]");
+  if (!link?.pathname.endsWith(".html") || link.pathname === location.pathname) return;
+  if (link.matches(".back, nav[aria-label=Leaderboard] a")) {
+    link.hash = address.get("from") ?? link.hash;
+    return;
+  }
+  const [view, state] = [location, link].map(({hash}) => new URLSearchParams(hash.slice(1)));
+  if (link.closest("#browser")) view.set("section", "browser");
+  if (!view.size) return;
+  state.set("from", view);
+  link.hash = state;
+}
+for (const kind of ["click", "auxclick"]) addEventListener(kind, carryView);
+
+// Each step of the history keeps its scroll position. The browser's own would be restored before the
+// pictures are drawn, while the page has another height.
+history.scrollRestoration = "manual";
+const keepPosition = () => history.replaceState({scrollY}, "");
+addEventListener("click", keepPosition, {capture: true});
+addEventListener("scrollend", keepPosition);
+
+async function picturesDrawn() {
+  for (let frames = 0; frames < 120 && document.querySelector("[aria-busy]"); frames++) await new Promise(requestAnimationFrame);
+  await Promise.allSettled([...document.images].map((image) => image.decode()));
+}
+
+// `target` gives the element that a newly opened address is about, if any. The last one given wins.
+const arrivalTargets = [];
+const onArrival = (target) => arrivalTargets.unshift(target);
+
+async function arrive() {
+  const [kept, hash] = [history.state?.scrollY, location.hash];
+  const target = byId(address.get("section")) ?? arrivalTargets.map((find) => find()).find(Boolean);
+  if (kept === undefined && target) jumpTo(target);
+  const scroll = () => (kept === undefined ? target?.scrollIntoView() : scrollTo(0, kept));
+  scroll();
+  await picturesDrawn();
+  if (location.hash === hash) scroll();
+}
+for (const kind of ["load", "hashchange"]) addEventListener(kind, arrive);

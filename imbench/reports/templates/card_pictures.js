@@ -3,6 +3,7 @@ const LEFT_OUT = -2;
 const LAYOUT_START = -1;
 const RENDER_SCALE = 0.65;
 const SMALLEST_SCALE = 0.4;
+const [WIDE_GAP, CLOSED_GAP] = [600, 80];
 
 function once(make) {
   const made = new Map();
@@ -42,29 +43,41 @@ const blockOfLayouts = once(async (block) => {
   return {images, x, y, starts: [...starts, n]};
 });
 
-// A render has a size, glyphs with their boxes, and `canvas`, which has the very pixels that were scored.
+// TeX puts an equation's number at the edge of a very wide page. This moves it next to the formula.
+function closeWideGaps(glyphs) {
+  let [right, removed] = [0, 0];
+  for (const glyph of glyphs.toSorted((a, b) => a.x - b.x)) {
+    if (glyph.x - right > WIDE_GAP) removed += glyph.x - right - CLOSED_GAP;
+    right = Math.max(right, glyph.x + glyph.width);
+    glyph.x -= removed;
+  }
+  return removed;
+}
+
+// A render has a size, glyphs with their boxes, and `canvas`, which has the pixels that were scored.
 async function drawRender(number) {
   const {images, x, y, starts} = await blockOfLayouts(Math.floor(number / layoutsABlock));
   const [start, end] = starts.slice(number % layoutsABlock);
-  const [width, height] = [x[start], y[start]];
   const loaded = await Promise.all(Array.from(images.subarray(start + 1, end), loadedImage));
+  const glyphs = loaded.map((image, n) => {
+    const i = start + 1 + n;
+    const [symbol, family, size] = knownGlyphs[images[i]] ?? [];
+    return {image, symbol, family, size, x: x[i], y: y[i], width: image.width, height: image.height};
+  });
+  const [width, height] = [x[start] - closeWideGaps(glyphs), y[start]];
   const canvas = Object.assign(element("canvas"), {width, height});
   const context = canvas.getContext("2d", {willReadFrequently: true});
   context.fillStyle = "#fff";
   context.fillRect(0, 0, width, height);
   context.globalCompositeOperation = "darken";
-  const glyphs = loaded.map((image, n) => {
-    const i = start + 1 + n;
-    const [symbol, family, size] = knownGlyphs[images[i]] ?? [];
-    context.drawImage(image, x[i], y[i]);
-    return {symbol, family, size, x: x[i], y: y[i], width: image.width, height: image.height};
-  });
+  for (const glyph of glyphs) context.drawImage(glyph.image, glyph.x, glyph.y);
   return {width, height, glyphs, canvas};
 }
 
 // A narrow screen shrinks a picture as far as it stays legible, and then scrolls it.
-function framed(canvas, label, ...marks) {
+// `widest` is the width of the card's widest picture, so that all have one scale.
+function framed(canvas, label, widest, ...marks) {
   const sheet = element("div", "sheet", withAttributes(canvas, {role: "img", "aria-label": label}), ...marks);
-  sheet.style.width = `clamp(${canvas.width * SMALLEST_SCALE}px, 100% - 2 * var(--edge), ${canvas.width * RENDER_SCALE}px)`;
+  sheet.style.width = `clamp(${canvas.width * SMALLEST_SCALE}px, (100% - 2 * var(--edge)) * ${canvas.width / widest}, ${canvas.width * RENDER_SCALE}px)`;
   return element("div", "paper", sheet);
 }

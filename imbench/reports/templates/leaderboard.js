@@ -48,4 +48,4 @@ for (const link of document.querySelectorAll("[data-leads-to]")) {
     jumpTo(chosenSection());
   };
 }
-addEventListener("load", () => isFreshVisit && chosenSection() && jumpTo(chosenSection()));
+onArrival(chosenSection);

@@ -6,6 +6,7 @@
 //           entry, and the option `usual` applies while nothing else is asked for. If its tests depend
 //           on the address, `follows` gives the value that they depend on.
 //           {key, testFor: (value) => test} has no menu, and shows as a button that removes it.
+//           With a `field`, which is an input element, the reader types the value there instead.
 //   order   {value, label, key: (i) => number}. The first is the usual one.
 //
 // `browser.show({KEY: value})` lists just those rows, and takes the reader there. `#row=ID` shows one row.
@@ -28,7 +29,7 @@ function filterMenu(filter, everyRow) {
 function browseRows({ids, card, texts, filters: wanted = [], orders = []}) {
   const everyRow = ids.map((_, i) => i);
   const searchable = once((i) => [...new Set(texts(i))].filter(Boolean).map(withoutSpaces).join("\n"));
-  const search = {key: "search", testFor: (value) => ((text) => (i) => searchable(i).includes(text))(withoutSpaces(value))};
+  const search = {key: "search", field: byId("search"), testFor: (value) => ((text) => (i) => searchable(i).includes(text))(withoutSpaces(value))};
   const oneRow = {key: "row", testFor: (id) => (i) => ids[i] === id};
   const filters = [...wanted.map((filter) => (filter.options ? filterMenu(filter, everyRow) : filter)), search, oneRow];
   const cleared = Object.fromEntries([...filters.map(({key}) => key), "page", "section"].map((key) => [key, ""]));
@@ -45,9 +46,9 @@ function browseRows({ids, card, texts, filters: wanted = [], orders = []}) {
 
   function setControls(chosen, order) {
     for (const {key, menu} of filters) if (menu) menu.value = chosen.find(({filter}) => filter.key === key)?.value ?? "all";
-    byId("search").value = address.get("search") ?? "";
+    for (const {key, field} of filters) if (field) field.value = address.get(key) ?? "";
     byId("order").value = order?.value;
-    byId("chips").replaceChildren(...chosen.filter(({filter}) => !filter.menu && filter !== search).map(({filter, value}) => {
+    byId("chips").replaceChildren(...chosen.filter(({filter}) => !filter.menu && !filter.field).map(({filter, value}) => {
       const remove = () => { change({[filter.key]: ""}); byId("search").focus({preventScroll: true}); };
       return withAttributes(actionButton("", remove, `${filter === oneRow ? "Row " : ""}${value} ✕`), {title: "Remove this filter"});
     }));
@@ -87,20 +88,23 @@ function browseRows({ids, card, texts, filters: wanted = [], orders = []}) {
   const turner = (step) => ({target}) => target.ariaDisabled !== "true" && address.go({page: page + step > 1 ? page + step : ""});
   [byId("previous").onclick, byId("next").onclick] = [turner(-1), turner(1)];
   byId("more").onclick = () => { byId("next").click(); jumpTo(byId("browser")); };
-  byId("search").oninput = ({target}) => change({search: target.value}, {replace: Boolean(address.get("search") && target.value)});
+  // The usual option goes into the address, so that using one control never changes another.
+  const usualMenus = () => Object.fromEntries(filters.filter(({usual}) => usual).map(({key, menu}) => [key, menu.value]));
+  for (const {key, field} of filters.filter((filter) => filter.field)) {
+    field.oninput = () => change({...usualMenus(), [key]: field.value}, {replace: Boolean(address.get(key) && field.value)});
+    if (!field.isConnected) byId("order").after(field);
+  }
   byId("order").append(...orders.map(({value, label}) => new Option(label, value)));
   byId("order").hidden = orders.length < 2;
   byId("order").onchange = ({target}) => change({sort: target.selectedIndex ? target.value : ""});
   for (const {key, menu, usual} of filters.filter((filter) => filter.menu)) {
-    menu.onchange = () => change({[key]: menu.value === "all" && !usual ? "" : menu.value});
+    menu.onchange = () => change({...usualMenus(), [key]: menu.value === "all" && !usual ? "" : menu.value});
     byId("order").before(menu);
   }
   byId("costs-key").parentElement.hidden = tables.some((table) => table.unlabelled);
   byId("costs-key").hidden = !tables.some((table) => table.differences);
   byId("rows").before(classMeanings());
   address.watch(draw);
-  const revealRow = () => address.get("row") && !address.get("section") && jumpTo(byId("browser"));
-  addEventListener("hashchange", revealRow);
-  addEventListener("load", revealRow);
+  onArrival(() => [...filters.map(({key}) => key), "sort", "page"].some(address.get) && byId("browser"));
   return {show};
 }

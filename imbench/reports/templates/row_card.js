@@ -40,7 +40,7 @@ function verdictTags({table, i}) {
     kind && withAttributes(tag("strong", kind), {title: table.classMeanings[kind] ?? ""}),
     ...Object.entries(table.verdicts).map(([name, holds]) => tag(holds[i] ? "good" : "bad", `${holds[i] ? "✓" : "✗"} ${name}`)),
     ...Object.entries(table.scores).map(([name, column]) => tag("", `${name} ${column[i]?.toFixed(1)}%`)),
-    Number.isFinite(table.confidence?.[i]) && tag("", `confidence ${Number(table.confidence[i].toPrecision(4))}`),
+    Number.isFinite(table.confidence?.[i]) && tag("", `confidence ${table.shortConfidence[i]}`),
     table.seconds[i] !== null && tag("", `${count(Math.round(1000 * table.seconds[i]))} ms`),
   ];
 }
@@ -88,7 +88,7 @@ function inputEntries(readings) {
   return shared ? entry("Input", ...shared) : [];
 }
 
-async function renderEntries(readings) {
+async function renderEntries(readings, {withOverlay = true} = {}) {
   const {table, i} = readings.find((reading) => reading.table.renders.reference[reading.i] >= 0) ?? readings[0];
   const draw = (number) => (number >= 0 ? drawRender(number) : null);
   const isSame = (reading) => reading.table.renders.prediction[reading.i] === reading.table.renders.reference[reading.i];
@@ -97,29 +97,30 @@ async function renderEntries(readings) {
     ...readings.map((reading) => draw(isSame(reading) ? -1 : reading.table.renders.prediction[reading.i])),
   ]);
   if (!reference && !predictions.some(Boolean)) return [];
+  const widest = Math.max(...[reference, ...predictions].map((render) => render?.width ?? 0));
   if (table.unlabelled) {
     return readings.flatMap(({label = "Answer"}, n) =>
-      entry(label, predictions[n] ? framed(predictions[n].canvas, `${label}, rendered`) : faint("No picture")));
+      entry(label, predictions[n] ? framed(predictions[n].canvas, `${label}, rendered`, widest) : faint("No picture")));
   }
   const marks = readings.map((reading, n) => markedGlyphs(reference, predictions[n], reading.table.differences?.[reading.i] ?? []));
   const picture = (render, label, glyphs, className) =>
-    (render ? framed(render.canvas, `${label}, rendered`, ...[...new Set(glyphs)].map((glyph) => markOn(render, glyph, className))) : faint("No picture"));
+    (render ? framed(render.canvas, `${label}, rendered`, widest, ...[...new Set(glyphs)].map((glyph) => markOn(render, glyph, className))) : faint("No picture"));
   return [
     ...entry("Reference", picture(reference, "Reference", marks.flatMap(([glyphs]) => glyphs), "expected")),
     ...readings.flatMap((reading, n) => {
       const label = reading.label ?? "Prediction";
       const copies = isSame(reading) && reading.table.renders.reference[reading.i] >= 0;
-      return entry(label, copies ? faint("The reference's very pixels") : picture(predictions[n], label, marks[n][1], "got"));
+      return entry(label, copies ? faint("The same picture as the reference") : picture(predictions[n], label, marks[n][1], "got"));
     }),
-    ...readings.flatMap((reading, n) => (reference && predictions[n]
-      ? entry(labelled(reading, "Overlay"), framed(overlay(reference, predictions[n]), "The two renders, one over the other")) : [])),
+    ...readings.flatMap((reading, n) => (withOverlay && reference && predictions[n]
+      ? entry(labelled(reading, "Overlay"), framed(overlay(reference, predictions[n]), "The two renders, one over the other", widest)) : [])),
   ];
 }
 
 function tokenDiff({table, i}) {
   const {referenceTokens, predictionTokens} = textsOf(table, i);
   const sides = [referenceTokens, predictionTokens].map(tokensOf);
-  if (referenceTokens === predictionTokens) return faint("The reference's own");
+  if (referenceTokens === predictionTokens) return faint("The same as the reference's");
   const stretches = tokenStretches(...sides.map((tokens) => tokens.slice(0, MOST_DIFFED_TOKENS)));
   const cut = sides.some((tokens) => tokens.length > MOST_DIFFED_TOKENS) && "…";
   return element("code", "token-diff", ...stretches.flatMap((stretch) => [element(stretch.tag, "", stretch.tokens.join(" ")), " "]), cut);
@@ -142,7 +143,7 @@ function textEntries(readings) {
       const {prediction, answer} = textsOf(reading.table, reading.i);
       return [
         ...textEntry(labelled(reading, "Raw prediction"), prediction, reading.table),
-        ...textEntry(labelled(reading, "Answer"), answer, reading.table, answer === prediction && "The raw prediction as it stands"),
+        ...textEntry(labelled(reading, "Answer"), answer, reading.table, answer === prediction && "The same as the raw prediction"),
       ];
     }),
   ];

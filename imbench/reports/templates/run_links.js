@@ -11,3 +11,11 @@ const idsOnPage = new Set(run.id);
 for (const link of document.querySelectorAll("a.row-id")) {
   if (idsOnPage.has(link.textContent)) link.href = address.link({row: link.textContent});
 }
+
+// A threshold leads to the wrong rows that it accepts.
+for (const cell of document.querySelectorAll("#thresholds td[data-label$=threshold]")) {
+  const least = cell.textContent;
+  if (Number.isFinite(Number(least))) cell.replaceChildren(actionButton("link", () => showMisses({confidence: least, sort: "surest", metric: run.judge}), least));
+}
+
+for (const text of document.querySelectorAll("[data-copy]")) text.after(copyButton(text.textContent, text.dataset.copy));

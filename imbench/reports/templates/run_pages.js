@@ -138,4 +138,4 @@ address.watch(() => {
 const changeList = (changes, how) => address.go({doc: "", docrow: "", docpage: "", section: "", ...changes}, how);
 byId("page-search").oninput = ({target}) => changeList({docsearch: target.value}, {replace: Boolean(address.get("docsearch") && target.value)});
 byId("page-order").onchange = ({target}) => changeList({docsort: target.value});
-addEventListener("load", () => isFreshVisit && address.get("doc") && !address.get("section") && !address.get("row") && jumpTo(byId("page-view")));
+onArrival(() => address.get("doc") && !address.get("row") && byId("page-view"));

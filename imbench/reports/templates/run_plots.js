@@ -1,19 +1,10 @@
-// The plots of where a run fails. Each bar stands for some rows, and choosing it lists them.
-const MOST_CONFUSIONS = 12;
+// The plots of a run's scores by group. Each bar stands for some rows, and choosing it lists them.
 
 function figure(title) {
   const [caption, area] = [element("figcaption", "", title), element("div", "plot")];
   const card = element("figure", "card", caption, area);
   byId("plots").insertBefore(card, byId("latency"));
-  return {card, caption, area};
-}
-
-function drawCounts(title, counts, key) {
-  if (!counts.length) return null;
-  const place = figure(title);
-  const bars = counts.map(([label, value]) => ({label, value, note: counted(value, "row"), choose: () => browser.show({[key]: label})}));
-  plotBars(place.area, {bars, axis: {title: "rows", whole: true}});
-  return place;
+  return {caption, area};
 }
 
 function drawSlicing(place, slicing, metric) {
@@ -22,12 +13,9 @@ function drawSlicing(place, slicing, metric) {
   plotBars(place.area, {bars, labels: slicing.axis, axis: {title: "% of rows", range: [0, 100]}});
 }
 
-drawCounts("Error classes", tally(Object.values(run.errorClass)), "class")?.card.append(classMeanings());
-drawCounts("Most confused symbols, reference → prediction", tally(everyRow.flatMap((i) => confusionsIn(i))).slice(0, MOST_CONFUSIONS), "confusion");
-
 const slicingPlaces = slicings.map(() => figure(""));
 let plottedMetric = null;
-byId("plotted").append(...Object.keys(run.verdicts).map((name) => new Option(name)));
+byId("plotted").append(...[...new Set([usualMetric, ...Object.keys(run.verdicts)])].map((name) => new Option(name)));
 byId("plotted").parentElement.hidden = !slicings.length;
 byId("plotted").onchange = ({target}) => address.go({metric: target.selectedIndex ? target.value : "", page: ""});
 address.watch(() => {

@@ -3,15 +3,24 @@ const [run] = tables;
 const slicings = JSON.parse(byId("slicings").textContent);
 const pageTable = byId("page-table") && JSON.parse(byId("page-table").textContent);
 const everyRow = run.id.map((_, i) => i);
-const matched = run.verdicts[run.judge];
+// The page starts on the metric by which its first sentence counts the right formulas.
+const usualMetric = byId("misses").dataset.verdict;
+const matched = run.verdicts[usualMetric];
 
 // The reader chooses one metric for the plots and for the list of rows.
 let chosenMetric;
 address.watch(() => {
-  chosenMetric = Object.hasOwn(run.verdicts, address.get("metric")) ? address.get("metric") : run.judge;
+  chosenMetric = Object.hasOwn(run.verdicts, address.get("metric")) ? address.get("metric") : usualMetric;
   byId("judge").textContent = chosenMetric;
 });
-const isMiss = (i) => !run.verdicts[chosenMetric][i] || run.status[i] !== "ok";
+const isMiss = (i) => !run.verdicts[chosenMetric][i];
+
+// Every miss gets a class here, so that the classes add up to the first sentence's count.
+const SAME_FORMULA = "written differently";
+run.classMeanings[SAME_FORMULA] = `It is the same formula, but ${usualMetric} is stricter than tree_match.`;
+run.classMeanings.other = "The kind of error is not known. Add tree_match to --metrics to see it.";
+const classOf = (i) => (!textsOf(run, i).answer.trim() ? "no answer" : run.verdicts.tree_match?.[i] ? SAME_FORMULA : "other");
+for (const i of everyRow) if (!matched[i]) run.errorClass[i] ??= classOf(i);
 
 function tally(values) {
   const counts = new Map();
@@ -40,7 +49,7 @@ const groupName = (slicing, label) => `${slicing.title}: ${label}`;
 const groups = new Map(slicings.flatMap((slicing) =>
   slicing.labels.map((label, group) => [groupName(slicing, label), (i) => slicing.membership[i] >> group & 1])));
 const valuesOf = (column) => tally(Object.values(column)).map(([value]) => ({value, label: value, test: (i) => column[i] === value}));
-const rivals = Object.entries(run.verdicts).filter(([name]) => name !== run.judge && name !== "compile_rate");
+const rivals = Object.entries(run.verdicts).filter(([name]) => name !== usualMetric && name !== "compile_rate");
 const lengthOf = (i) => tokensOf(textsOf(run, i)[run.unlabelled ? "predictionTokens" : "referenceTokens"]).length;
 
 // With no labels, the rows with a fault come first, and then those that the model is least sure of.
@@ -50,6 +59,10 @@ function doubtOrder() {
   const places = new Map(sorted.map((i, place) => [i, place]));
   return {value: "doubtful", label: "Doubtful first", key: (i) => places.get(i)};
 }
+
+const isAnswered = (i) => ["ok", "truncated"].includes(run.status[i]);
+const confidenceField = () => withAttributes(element("input"),
+  {id: "least-confidence", inputmode: "decimal", autocomplete: "off", placeholder: "Confidence at least", "aria-label": "Confidence at least"});
 
 const browser = browseRows({
   ids: run.id,
@@ -63,9 +76,10 @@ const browser = browseRows({
     {key: "status", label: "Status", all: "Any status", options: valuesOf(run.status)},
     {key: "class", label: "Error class", all: "Any error class", options: valuesOf(run.errorClass)},
     {key: "disagreement", label: "Metrics that disagree", all: "Metrics agree or not", options: rivals.flatMap(([name, holds]) => [
-      {value: `only-${name}`, label: `${name} ✓ but ${run.judge} ✗`, test: (i) => holds[i] && !matched[i]},
-      {value: `not-${name}`, label: `${name} ✗ but ${run.judge} ✓`, test: (i) => !holds[i] && matched[i]},
+      {value: `only-${name}`, label: `${name} ✓ but ${usualMetric} ✗`, test: (i) => holds[i] && !matched[i]},
+      {value: `not-${name}`, label: `${name} ✗ but ${usualMetric} ✓`, test: (i) => !holds[i] && matched[i]},
     ])},
+    ...(run.confidence ? [{key: "confidence", field: confidenceField(), testFor: (least) => (i) => isAnswered(i) && (run.confidence[i] ?? NaN) >= least}] : []),
     {key: "group", testFor: (name) => groups.get(name)},
     {key: "rowsof", testFor: (id) => pageTable && ((i) => pageTable.pages[pageTable.ofRow[i]].id === id)},
     {key: "confusion", testFor: (label) => (i) => confusionsIn(i).includes(label)},

@@ -23,6 +23,56 @@ def test_users_text_stays_text(score, write_rows, open_page):
     assert page.locator("img[src=x]").count() == 0
 
 
+def test_the_report_opens_with_the_count_the_reasons_and_the_first_misses(score_pairs, open_page):
+    pairs = [("x", "x"), ("a+b", "a-b"), ("c+d", r"c-d \tag{1}"), ("x^2", "x^{2}"), ("y", "")]
+    metrics = "--metrics=cer,render_exact,tree_match"
+    page = open_page(score_pairs(pairs, metrics, protocol="standard").folder / "report.html")
+    assert page.inner_text("#answer").startswith("2 of 5 formulas right (40.0%")
+    assert page.inner_text("#judge") == "tree_match"
+    page.wait_for_function("() => !document.querySelector('[aria-busy]')")
+    assert page.locator("#reasons td strong").all_inner_texts() == ["2", "1"]
+    assert page.locator("#first-misses a").all_inner_texts() == ["1", "4", "2"]
+    first, scores = (page.locator(s).first.bounding_box() for s in ("#misses canvas", "#scores"))
+    assert first["y"] < min(700, scores["y"])
+    numbered = page.locator("#first-misses canvas").last
+    assert numbered.evaluate("canvas => canvas.width") < 400
+    page.get_by_role("button", name="symbol", exact=True).click()
+    assert shown(page) == ["1", "2"]
+
+
+def test_a_threshold_leads_to_the_wrong_rows_that_it_accepts(score, write_rows, open_page):
+    wrong = {3, *range(30, 40)}
+    rows = [
+        {"id": i, "reference": "x", "prediction": "xy"[i in wrong], "confidence": 1 - i / 3e6}
+        for i in range(40)
+    ]
+    table = write_rows("t.jsonl", rows)
+    page = open_page(score(table, table, "--metrics", "exact_match").folder / "report.html")
+    page.locator("#thresholds button").first.click()
+    assert shown(page) == ["3"] and "confidence 0.999999\n" in page.inner_text("#rows")
+    page.fill("#least-confidence", "0.9999895")
+    assert shown(page) == ["3", "30", "31"]
+
+
+def test_an_address_opens_at_its_rows_and_back_returns_to_the_same_place(score_pairs, open_page):
+    pairs = [(rf"\frac{{a}}{{{i}}}", rf"\frac{{b}}{{{i}}}") for i in range(30)]
+    path = score_pairs(pairs, protocol="standard").folder / "report.html"
+    page, drawn = open_page(path), "() => !document.querySelector('[aria-busy]')"
+    page.goto("about:blank")
+    page.goto(f"{path.resolve().as_uri()}#class=symbol&page=2")
+    page.wait_for_function("() => Math.abs(byId('browser').getBoundingClientRect().top) < 20")
+    page.wait_for_function(drawn)
+    link = page.locator("#rows strong a").nth(9)
+    link.scroll_into_view_if_needed()
+    place = page.evaluate("scrollY")
+    link.click()
+    page.wait_for_selector("#chips button")
+    page.go_back()
+    page.wait_for_function(drawn)
+    page.wait_for_function(f"() => Math.abs(scrollY - {place}) < 2", timeout=5000)
+    assert shown(page)[9] == "24"
+
+
 def test_filters_sorting_and_plots_lead_to_rows(score_pairs, open_page):
     pairs = [("f(x)=a+b", "f(x)=a-b"), ("x", "x"), (r"\frac{a}{b}", r"\frac{a}{b"), ("c+d", "c-d")]
     page = open_page(score_pairs(pairs).folder / "report.html")
@@ -76,7 +126,7 @@ def test_sure_misses_and_causes_of_failure_are_in_reach_on_a_phone(tmp_path, ope
     page.set_viewport_size({"width": 360, "height": 700})
     assert f"failed with “MemoryError: {HOSTILE}”: 1" in page.inner_text("main")
     page.select_option("#order", "Surest first")
-    assert shown(page) == ["3", "2", "1"] and "confidence 0.4286" in page.inner_text("#rows")
+    assert shown(page) == ["3", "2", "1"] and "confidence 0.428" in page.inner_text("#rows")
     fits = "table => table.parentNode.scrollWidth <= table.parentNode.clientWidth"
     assert page.locator("#thresholds").evaluate(fits)
     page.get_by_text("Rows that failed with").click()
@@ -97,7 +147,7 @@ def test_attention_follows_the_tokens(cli, write_rows, tmp_path, open_page):
         "t.jsonl", [{"id": w, "image": f"{w}.png", "reference": "a"} for w in (40, 41)]
     )
     options = ["--protocol", "crohme", "--out", "out", "--attention"]
-    assert "2 ok" in cli("run", "--model", "m.py", "--data", data, *options).stdout
+    assert "of 2 formulas" in cli("run", "--model", "m.py", "--data", data, *options).stdout
     page = open_page(tmp_path / "out/report.html")
     page.wait_for_selector(".token.current")
     blue = "c => [1, c.width - 2].map(x => c.getContext('2d').getImageData(x, 9, 1, 1).data[2])"
@@ -125,9 +175,19 @@ def test_the_methods_paragraph_is_true_of_the_run(shared, score, open_page):
     options = ["--metrics", "exact_match", "--extra-data", "Uni_MuMER", "--normalize", "always"]
     page = open_page(score(file, file, *options, protocol="crohme").folder / "report.html")
     methods = page.inner_text("#methods")
-    for words in r"crohme-2014~\cite{dataset}", r"extra data: Uni\_MuMER", "always normalised":
+    for words in (
+        r"14~\cite{data-crohme-2014}",
+        r"extra data: Uni\_MuMER",
+        "always normalised",
+    ):
         assert words in methods
-    assert "render" not in methods and "ICFHR 2014" in page.inner_text("#bibtex")
+    assert "ICFHR 2014" in page.inner_text("#bibtex") and "render" not in methods
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.get_by_role("button", name="Copy BibTeX").click()
+    assert "@misc{data-crohme-2014," in page.evaluate("navigator.clipboard.readText()")
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.evaluate("document.querySelector('.published details').open = true")
+    assert page.locator(".published thead").first.is_visible()
 
 
 def test_the_methods_paragraph_and_its_bibtex_compile(score_pairs, tmp_path):
