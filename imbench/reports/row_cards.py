@@ -8,11 +8,9 @@ To put cards on a page:
 """
 
 import base64
-import math
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -26,7 +24,6 @@ from imbench.benchmark.store.stored_run import StoredRun
 from imbench.benchmark.store.summary import Summary
 from imbench.latex.tokens import tokens_of
 from imbench.metrics.catalog import EVIDENCE
-from imbench.metrics.confidence import shortest_above
 from imbench.renderers.drawing.layouts import NUMBER, START, Glyph, whole_layout
 from imbench.reports.glyph_symbols import font_family, symbol_of
 from imbench.reports.html_pages import script_json
@@ -107,7 +104,6 @@ def text_columns(rows: Rows) -> dict[str, Any]:
         "status": columns["status"],
         "seconds": [value and float(f"{value:.3g}") for value in columns["seconds"]],
         "confidence": columns.get("confidence"),
-        "shortConfidence": _short_confidences(columns.get("confidence") or ()),
         **_metric_columns(rows),
         "cutAt": limit,
         "reference": [text[:limit] for text in references],
@@ -131,15 +127,6 @@ def text_columns(rows: Rows) -> dict[str, Any]:
         "unlabelled": summary.unlabelled,
         "differences": _differences(columns) if "differences" in columns else None,
     }
-
-
-def _short_confidences(values: Sequence[float | None]) -> list[float | None]:
-    """Give each value with the digits that tell it from the next lower one, as thresholds have."""
-    known = sorted({value for value in values if value is not None and math.isfinite(value)})
-    short = {
-        value: shortest_above(value, above=lower) for lower, value in pairwise([-math.inf, *known])
-    }
-    return [None if value is None else short.get(value) for value in values]
 
 
 def verdict_columns(rows: Rows) -> dict[str, list[int]]:

@@ -33,6 +33,15 @@ function classMeanings() {
   return entries.length ? element("details", "meanings", element("summary", "faint", "What the error classes mean"), element("dl", "", ...entries)) : "";
 }
 
+// Gives three digits, or as many more as tell this confidence from those of the other rows.
+function shortConfidence({confidence}, i) {
+  const value = confidence[i];
+  const gap = confidence.reduce((least, other) => (other === null || other === value ? least : Math.min(least, Math.abs(other - value))), Infinity);
+  let digits = 3;
+  while (digits < 17 && Math.abs(value.toPrecision(digits) - value) >= gap / 2) digits++;
+  return Number(value.toPrecision(digits));
+}
+
 function verdictTags({table, i}) {
   const kind = table.errorClass[i];
   return [
@@ -40,7 +49,7 @@ function verdictTags({table, i}) {
     kind && withAttributes(tag("strong", kind), {title: table.classMeanings[kind] ?? ""}),
     ...Object.entries(table.verdicts).map(([name, holds]) => tag(holds[i] ? "good" : "bad", `${holds[i] ? "✓" : "✗"} ${name}`)),
     ...Object.entries(table.scores).map(([name, column]) => tag("", `${name} ${column[i]?.toFixed(1)}%`)),
-    Number.isFinite(table.confidence?.[i]) && tag("", `confidence ${table.shortConfidence[i]}`),
+    Number.isFinite(table.confidence?.[i]) && tag("", `confidence ${shortConfidence(table, i)}`),
     table.seconds[i] !== null && tag("", `${count(Math.round(1000 * table.seconds[i]))} ms`),
   ];
 }

@@ -126,7 +126,7 @@ def test_sure_misses_and_causes_of_failure_are_in_reach_on_a_phone(tmp_path, ope
     page.set_viewport_size({"width": 360, "height": 700})
     assert f"failed with “MemoryError: {HOSTILE}”: 1" in page.inner_text("main")
     page.select_option("#order", "Surest first")
-    assert shown(page) == ["3", "2", "1"] and "confidence 0.428" in page.inner_text("#rows")
+    assert shown(page) == ["3", "2", "1"] and "confidence 0.429" in page.inner_text("#rows")
     fits = "table => table.parentNode.scrollWidth <= table.parentNode.clientWidth"
     assert page.locator("#thresholds").evaluate(fits)
     page.get_by_text("Rows that failed with").click()
