@@ -88,11 +88,9 @@ class _Ranking:
         return Point(float(self.confidences[count - 1]), 100 * count / self.n, risk)
 
     def shortest(self, threshold: float) -> float:
-        """Round down to three significant digits, or as many more as accept the same rows."""
+        """Give a number of few digits that accepts the same rows."""
         refused = self.confidences[self.confidences < threshold].max(initial=-np.inf)
-        contexts = (Context(digits, ROUND_FLOOR) for digits in range(3, 17))
-        rounded = (float(context.create_decimal(repr(threshold))) for context in contexts)
-        return next((short for short in rounded if short > refused), threshold)
+        return shortest_above(threshold, above=float(refused))
 
     def coverage(self, count: int) -> Interval:
         return share(np.arange(self.n) < count, self.units)
@@ -112,6 +110,13 @@ class _Ranking:
         """Give the mean risk over all coverages. A tie counts as the mean of its orders."""
         ends, counts = np.unique([0, *self.counts, self.n]), np.arange(1, self.n + 1)
         return 100 * float(np.mean(np.interp(counts, ends, ends - self.right[ends]) / counts))
+
+
+def shortest_above(value: float, *, above: float) -> float:
+    """Round a value down to three significant digits, or as many more as keep it `above`."""
+    contexts = (Context(digits, ROUND_FLOOR) for digits in range(3, 17))
+    rounded = (float(context.create_decimal(repr(value))) for context in contexts)
+    return next((short for short in rounded if short > above), value)
 
 
 def judge_confidence(
