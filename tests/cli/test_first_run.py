@@ -79,7 +79,7 @@ def test_a_repeated_run_calls_the_model_only_if_something_changed(cli, job, monk
     assert (count, list(Path("runs").iterdir())) == (0, [first])
     assert f"That run is in {first}" in said
     assert calls("--metrics", "bleu")[0] == 0
-    assert list(imbench.load_run(f"{first}-2").scores) == ["bleu"]
+    assert list(json.loads(Path(f"{first}-2/summary.json").read_text())["metrics"]) == ["bleu"]
     assert calls("--out", "forced")[0] == 3
     monkeypatch.setenv("MY_ANSWER", "y")
     assert calls()[0] == 3

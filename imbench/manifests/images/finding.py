@@ -1,6 +1,7 @@
 """Find the image files that a table names, where people wrote the names by hand."""
 
 import os
+import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -16,6 +17,7 @@ from imbench.manifests.unicode_names import composed
 _NAMES_TRIED = 100
 _FOLDERS_SEARCHED = 300
 _DEEPEST = 3
+_IMAGE_WORD = re.compile(r"(image|img|pic|picture|photo|scan|png|jpg|crop|page)s?$", re.IGNORECASE)
 
 
 class NoImagesError(InputError):
@@ -119,9 +121,12 @@ def folder_with_images(rows: Sequence[Sample], home: Path) -> Path | None:
     """Search near a table for the folder that has most of its images. This is only a hint."""
     finder = _LooseFinder()
     tried = _own_endings(_image_names(rows)[:_NAMES_TRIED]).values()
-    best, most = None, 0
-    for start in dict.fromkeys([home, Path.cwd(), home.parent]):
-        for folder in islice(_folders_below(start), _FOLDERS_SEARCHED):
+    # A few names may fit by chance, and most folders beside the table's are other projects.
+    best, most = None, len(tried) // 4
+    beside = (one for one in _folders_below(home.parent, 1) if _IMAGE_WORD.search(one.name))
+    below = (_folders_below(start, _DEEPEST) for start in dict.fromkeys([home, Path.cwd()]))
+    for folders in *below, beside:
+        for folder in islice(folders, _FOLDERS_SEARCHED):
             count = sum(any(finder.find(folder, ending) for ending in one) for one in tried)
             if count > most:
                 best, most = folder, count
@@ -132,13 +137,13 @@ def folder_with_images(rows: Sequence[Sample], home: Path) -> Path | None:
     return None
 
 
-def _folders_below(start: Path) -> Iterator[Path]:
+def _folders_below(start: Path, deepest: int) -> Iterator[Path]:
     """Yield the nearest folders first."""
     waiting = deque([(start, 0)])
     while waiting:
         folder, depth = waiting.popleft()
         yield folder
-        if depth < _DEEPEST:
+        if depth < deepest:
             with suppress(OSError), os.scandir(folder) as entries:
                 inner = sorted(one.name for one in entries if one.is_dir() and one.name[0] != ".")
                 waiting.extend((folder / name, depth + 1) for name in inner)
