@@ -27,7 +27,7 @@ def test_unseen_rows_are_scored_beside_unchanged_main_scores(score, write_rows, 
     assert training["kinds"] == {"text": 1, "spelling": 1}
     assert training["unseen"]["metrics"]["exact_match"]["value"] == 50
     for text in run.output, open_page(run.folder / "report.html").inner_text("#unseen"):
-        assert "2 of 4 (0, 1)" in text and "exact_match 75.00 50.00" in " ".join(text.split())
+        assert "2 of 4 (0, 1)" in text and "exact_match 75.00% 50.00%" in " ".join(text.split())
     both = score(table, table, *OPTIONS, "--train-data", train, "--train-split", "train,validate")
     assert both.summary["training"]["unseen"]["n"] == 1
 
