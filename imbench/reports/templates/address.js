@@ -47,11 +47,12 @@ addEventListener("click", (event) => {
 });
 
 // A link to another page carries this view as `from`, and that page's link back returns to it.
+const cameFrom = address.get("from");
 function carryView({target}) {
   const link = target.closest("a[href]");
   if (!link?.pathname.endsWith(".html") || link.pathname === location.pathname) return;
   if (link.matches(".back, nav[aria-label=Leaderboard] a")) {
-    link.hash = address.get("from") ?? link.hash;
+    link.hash = cameFrom ?? link.hash;
     return;
   }
   const [view, state] = [location, link].map(({hash}) => new URLSearchParams(hash.slice(1)));

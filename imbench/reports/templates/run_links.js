@@ -1,9 +1,8 @@
 // A comparison's links to this report carry the way back. Only a relative path is linked to.
+// It stays while the reader goes on to other rows.
 address.watch(() => {
-  const path = address.get("comparison") ?? "";
-  const link = byId("comparison");
-  link.hidden = !path.startsWith("./");
-  if (!link.hidden) link.href = path;
+  const path = address.get("comparison");
+  if (path?.startsWith("./")) Object.assign(byId("comparison"), {href: path, hidden: false});
 });
 
 // An id that a finding lists leads to its row.

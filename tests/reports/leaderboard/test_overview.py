@@ -31,8 +31,14 @@ def test_seeds_are_one_entry_in_every_format(make_run, build, open_page):
     assert page.locator("h2").first.inner_text() == "Overview"
     assert page.locator(".overview .best").all_inner_texts() == ["95.00"]
     assert "25.00 ± 5.00" in page.locator(".overview tbody tr").first.inner_text()
+    page.locator(".overview [data-key] button").last.click()
+    sorted_view = page.url
     page.get_by_role("link", name="big, seed 1").click()
-    assert "95.00" in page.locator(".tiles").inner_text()
+    assert page.inner_text("#answer").startswith("38 of 40 formulas right")
+    page.locator("#first-misses a").first.click()
+    page.locator("nav[aria-label=Leaderboard] a").click()
+    page.wait_for_selector(".overview")
+    assert "#sort." in sorted_view and page.url == sorted_view
 
 
 def test_a_gap_that_seeds_explain_is_a_tie(make_run, build):
