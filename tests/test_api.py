@@ -86,9 +86,9 @@ def test_a_function_takes_every_option_of_its_command(name):
     parameters = inspect.signature(getattr(imbench, name)).parameters
     taken = {*parameters, *(JobOptions.__annotations__ if "given" in parameters else ())}
     command = commands.get_command(click.Context(commands), name)
-    # A function returns what --json prints.
-    options = {option.name.removesuffix("_files") for option in command.params} - {"as_json"}
-    assert options - taken == set()
+    # A function returns what --json and --verbose print.
+    options = {option.name.removesuffix("_files") for option in command.params}
+    assert options - taken <= {"as_json", "verbose"}
 
 
 def test_the_options_of_run_reach_an_adapter(data, tmp_path):
