@@ -2,7 +2,7 @@
 
 demo:
 	@bash scripts/setup.sh demo
-	.venv/bin/imbench run --model small --protocol icml2017 --data demo
+	.venv/bin/imbench run --model small --data demo
 
 test:
 	@bash scripts/setup.sh test
