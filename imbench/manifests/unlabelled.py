@@ -13,6 +13,7 @@ from pathlib import Path
 from msgspec import structs
 
 from imbench.errors import InputError
+from imbench.formats import nested
 from imbench.formats.memory_tables import MemoryTable
 from imbench.formats.reading import TABLE_SUFFIXES, read_rows
 from imbench.formats.rows import Row, meaning, spelling, table_suffix
@@ -156,6 +157,8 @@ def _may_list_labels(path: Path, stems: set[str]) -> bool:
 
 
 def _may_be_formula(value: object) -> bool:
+    if isinstance(value := nested.plain(value), dict):
+        value = list(value.values())
     if isinstance(value, list):
         return any(map(_may_be_formula, value))
     if not isinstance(value, str) or _DATE_OR_PATH.fullmatch(text := value.strip()[:500]):

@@ -140,3 +140,9 @@ def test_the_report_shows_the_doubtful_rows_first(crops, open_page):
     ]
     assert "Reference" not in page.inner_text("#browser") + page.inner_text("#misses")
     assert page.locator("#first-misses a").all_inner_texts()[0] == "c.png"
+
+
+def test_a_label_inside_an_unknown_object_is_not_taken_for_no_label(cli, crops, write_rows):
+    data = write_rows("nested.jsonl", [{"image": "crops/a.png", "out": {"tex": "x^2"}}])
+    refused = cli("run", "--model", "model.py", "--data", data)
+    assert refused.exit_code == 2 and "--column" in refused.stderr
