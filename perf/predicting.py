@@ -13,7 +13,7 @@ from pathlib import Path
 from measure import DATA, check, imbench, measure
 from PIL import Image
 
-from imbench.adapters.model import DEFAULT_BATCH_SIZE, resolve_model
+from imbench.adapters.model import resolve_model
 from imbench.manifests.loading import load_dataset
 
 SAMPLE, ROWS, ROUNDS = DATA / "im2latex-sample", 400, 2
@@ -29,8 +29,8 @@ def bare_loop(device: str) -> None:
     samples = load_dataset(str(SAMPLE), "train", need_images=True).samples[:ROWS]
     images = [Image.open(str(sample.image)).convert("RGB") for sample in samples]
     start = time.perf_counter()
-    for first in range(0, ROWS, DEFAULT_BATCH_SIZE):
-        adapter["predict_batch"](images[first : first + DEFAULT_BATCH_SIZE])
+    for first in range(0, ROWS, model.batch_size):
+        adapter["predict_batch"](images[first : first + model.batch_size])
     print(ROWS / (time.perf_counter() - start))
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import importlib.util
 import math
 import os
 import shutil
@@ -15,7 +16,7 @@ from imbench.adapters.builtin.catalog import Builtin, find_builtin
 from imbench.adapters.reads import Reads, checksum, name_of
 from imbench.adapters.redaction import redact_options
 from imbench.errors import InputError
-from imbench.extras import require_extra
+from imbench.extras import MODULES, require_extra
 from imbench.storage import real_path
 
 ADAPTER = Path(__file__).parents[1] / "baselines" / "adapter.py"
@@ -24,6 +25,8 @@ SMALL = ADAPTER.with_name("small")
 
 _CHECKPOINT_FILES = ("imbench-model.json", "weights.safetensors")
 _EXPORT_FILES = ("imbench-export.json", "encoder.onnx", "begin.onnx", "step.onnx")
+_GPU_BATCH_SIZE = 512
+"""On a GPU, one step of `small` takes about as long for hundreds of images as for one."""
 
 DEFAULT_BATCH_SIZE = 16
 DEFAULT_TIMEOUT = 600.0
@@ -149,6 +152,7 @@ def _with_builtin(settings: Model, builtin: Builtin, batch_size: int | None) -> 
         digest=_digest([builtin.adapter, *builtin.files], builtin.source),
         options=builtin.options,
         device=settings.device or builtin.device,
+        batch_size=batch_size or builtin.batch_size or DEFAULT_BATCH_SIZE,
         incidental=builtin.incidental,
     )
     if not builtin.remote:
@@ -247,13 +251,13 @@ def find_reference_model(
 ) -> Builtin | None:
     """Find the adapter for `small`, a checkpoint's folder or an export's folder.
 
-    `small` runs as its export, unless that cannot use the device. The adapter checks the options.
+    `small` runs as its export on a CPU, and in torch on a GPU. The adapter checks the options.
     """
     folder = _folder(model)
     on_cpu = set((device or "cpu").split(",")) == {"cpu"}
     names: tuple[str, ...]
-    if model == "small" and on_cpu:
-        names = (*_EXPORT_FILES, _CHECKPOINT_FILES[1])
+    if model == "small":
+        names = (*_EXPORT_FILES, *_CHECKPOINT_FILES)
     elif (folder / _CHECKPOINT_FILES[0]).is_file():
         names = _CHECKPOINT_FILES
     elif not (folder / _EXPORT_FILES[0]).is_file():
@@ -264,9 +268,18 @@ def find_reference_model(
         raise InputError(f"--device {device}: an export runs on the CPU only. Use its checkpoint.")
     files = tuple(folder / name for name in names)
     given, incidental = {**options, "model": str(files[0])}, frozenset({"model", "threads"})
+    if model == "small" and (not on_cpu if device else _may_have_gpu()):
+        return Builtin(
+            model, ADAPTER, "torch", given, incidental, files=files, batch_size=_GPU_BATCH_SIZE
+        )
     if names == _CHECKPOINT_FILES:
         return Builtin(folder.name, ADAPTER, "torch", given, incidental, files=files)
     return Builtin(folder.name, ADAPTER, None, given, incidental, files=files, device="cpu")
+
+
+def _may_have_gpu() -> bool:
+    """Only torch can tell for certain, but importing it would slow every run on a CPU."""
+    return bool(shutil.which("nvidia-smi")) and all(map(importlib.util.find_spec, MODULES["torch"]))
 
 
 def _folder(model: str) -> Path:

@@ -72,6 +72,8 @@ class Builtin:
     files: tuple[Path, ...] = ()
     device: str | None = None
     """This is its device if none is asked for."""
+    batch_size: int | None = None
+    """This is its batch size if none is asked for."""
     remote: bool = False
     timeout_per_image: bool = False
     """If this is set, the default time limit grows with the batch."""

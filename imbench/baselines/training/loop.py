@@ -238,9 +238,10 @@ def calibrate(
     model: Checkpoint, examples: Sequence[Example], answers: Sequence[Hypothesis], beams: int
 ) -> Calibration:
     """An answer is right if, once repaired as in a run, it is the reference's formula."""
+    # Unlike `tree_match`, this needs no TeX.
     texts = [" ".join(word.text for word in repair(_words(model, a), None)) for a in answers]
-    right = _score(texts, examples, ["tree_match"]).rows["tree_match"]
-    return fit_calibration(answers, right, beams)
+    scores = _score(texts, examples, ["tree_score"]).rows["tree_score"]
+    return fit_calibration(answers, [score == 1 for score in scores], beams)
 
 
 def _words(model: Checkpoint, answer: Hypothesis) -> list[str]:

@@ -214,3 +214,8 @@ def test_the_command_trains_reports_and_draws(cli, digits, tiny_config, tmp_path
     assert json.loads(cli(*arguments, "--json").stdout)["steps"] == 40
     wrong = cli(*arguments, "--device", "abacus")
     assert wrong.exit_code == 2 and "--device abacus" in wrong.stderr
+
+
+def test_training_needs_no_tex(teach, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert teach(tmp_path / "model", 2)["steps"] == 2
