@@ -24,6 +24,7 @@ PAGES += [ROOT / "perf/README.md", ROOT / "imbench/baselines/small/MODEL_CARD.md
 PAGES += sorted(ROOT.glob("docs/*.md"))
 
 NOT_RUN = {
+    r"IM2LATEX_SAMPLE": "it rebuilds the bundled model",
     r"^(make|pip|uv|sudo|docker|python3 -m venv) ": "it installs something",
     r"hf:|openai:|-env/bin/python": "it needs a model or data from the network",
     r"--pages .*OmniDocBench.json": "it needs OmniDocBench's annotations",

@@ -28,8 +28,8 @@ def read(tmp_path):
         ("uni-mumer/mathwriting.json", None, 7644, 0, None),
         ("tamer/hme100k.json", None, 24_607, 0, "69.50"),
         ("wap/crohme2014.txt", CROHME, 986, 1, f"{401 / 9.85:.2f}"),
-        ("cdm/input_example.json", None, 3, 0, "0.00"),
-        ("omnidocbench/display_formula_result.json", None, 17, 0, "0.00"),
+        ("cdm/input_example.json", None, 3, 0, None),
+        ("omnidocbench/display_formula_result.json", None, 17, 0, None),
         ("latex-ocr/hyp_0.txt", "predictions/latex-ocr/ref.txt", 10, 0, "0.00"),
     ],
 )

@@ -18,7 +18,7 @@ WITHIN = ["exact_match", "within_1", "within_2", "within_3"]
 )
 def test_logged_rates(shared, score, name, logged):
     path = shared / f"data/predictions/{name}.json"
-    run = score(path, path, protocol="crohme")
+    run = score(path, path, "--metrics", ",".join(WITHIN), protocol="crohme")
     half_a_digit = 0.005 if "tamer" in name else 0.00005
     for values in run.values, run.summary["original"]:
         found = [values[name] for name in WITHIN[: len(logged)]]
@@ -27,7 +27,12 @@ def test_logged_rates(shared, score, name, logged):
 
 def test_waps_figures_leave_a_row_out(shared, score):
     data = shared / "data/crohme/test_caption.txt"
-    run = score(shared / "data/predictions/wap/crohme2014.txt", data, protocol="crohme")
+    run = score(
+        shared / "data/predictions/wap/crohme2014.txt",
+        data,
+        "--metrics=exact_match,cer",
+        protocol="crohme",
+    )
     assert run.summary["original"]["exact_match"] == pytest.approx(100 * 401 / 985)
     assert f"{run.summary['original']['cer']:.2f}" == "24.06"
     assert run.values["exact_match"] == pytest.approx(100 * 401 / 986)
