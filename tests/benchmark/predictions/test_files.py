@@ -28,8 +28,8 @@ def read(tmp_path):
         ("uni-mumer/mathwriting.json", None, 7644, 0, None),
         ("tamer/hme100k.json", None, 24_607, 0, "69.50"),
         ("wap/crohme2014.txt", CROHME, 986, 1, f"{401 / 9.85:.2f}"),
-        ("cdm/input_example.json", None, 3, 0, None),
-        ("omnidocbench/display_formula_result.json", None, 17, 0, None),
+        ("cdm/input_example.json", None, 3, 0, "absent"),
+        ("omnidocbench/display_formula_result.json", None, 17, 0, "absent"),
         ("latex-ocr/hyp_0.txt", "predictions/latex-ocr/ref.txt", 10, 0, "0.00"),
     ],
 )
@@ -39,7 +39,10 @@ def test_other_tools_files_score_as_they_are(shared, score, name, data, rows, mi
     run = score(path, shared / "data" / data if data else path, *options, protocol="crohme")
     counts = [run.summary["ids"][kind]["count"] for kind in ("missing", "unknown", "repeated")]
     assert (run.summary["n"], counts) == (rows, [missing, 0, 0])
-    assert exact in (None, f"{run.summary['original']['exact_match']:.2f}")
+    if exact == "absent":  # The formulas are not spaced tokens, which the scripts need.
+        assert run.summary["original"] == {}
+    elif exact:
+        assert f"{run.summary['original']['exact_match']:.2f}" == exact
 
 
 def test_one_a_line_gives_the_logged_bleu(shared, score):
