@@ -82,7 +82,8 @@ class Cluster:
                 return future.result(timeout=0.5)
             except ImbenchError:
                 raise
-            except TimeoutError:
+            # Dask raises the second if the time runs out just as it fetches the result.
+            except (TimeoutError, UnboundLocalError):
                 failure = None
             except Exception as error:  # Dask has many ways to say that a task was lost.
                 failure = error
