@@ -12,7 +12,6 @@ from imbench.errors import InputError
 from imbench.formats.json_tables import LOST_BACKSLASH
 from imbench.formats.pages import ADD_PAGES, are_pages
 from imbench.formats.reading import refuse_pickles
-from imbench.latex.katex2016 import normalize
 from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Sample, SplitRows
 from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions, describe
 from imbench.manifests.digests import content_digest, file_checksum
@@ -22,21 +21,14 @@ from imbench.manifests.layouts.difficulty import DIFFICULTIES, with_difficulties
 from imbench.manifests.layouts.folders import IMAGE_FOLDERS, layouts, list_folder
 from imbench.manifests.layouts.label_files import (
     pictures,
-    read_captioned,
-    read_inks,
-    read_names,
-    read_numbered,
-    read_parallel,
-    read_split,
 )
 from imbench.manifests.layouts.page_truth import find_truth
-from imbench.manifests.layouts.table import read_table
-from imbench.manifests.manifest import SUBSET, Manifest, Split
+from imbench.manifests.layouts.split_rows import read_split_rows
+from imbench.manifests.manifest import Manifest
 from imbench.manifests.official_graphs import with_graph_files
 from imbench.manifests.pins import check_pins
 from imbench.manifests.sources.archives import is_archive
 from imbench.manifests.sources.dataset_files import DatasetFiles, builtin_name, how_to_provide
-from imbench.manifests.sources.hub import read_hub
 from imbench.manifests.unicode_names import FileFinder
 from imbench.progress import Progress
 
@@ -204,7 +196,7 @@ def load_split(
 ) -> tuple[Dataset, list[str | None]]:
     """Return the split, checked against its pins, and what stands for each image in its digest."""
     manifest, treatment = data_files.manifest, data_files.manifest.image_treatment
-    listed = rows = _split_rows(data_files, split)
+    listed = rows = read_split_rows(data_files, split)
     if options and manifest.layout == "table":
         rows = replace(rows, samples=_with_real_names(data_files, split, rows.samples, options))
     found = _find_images(data_files, split, rows.samples, need_images)
@@ -301,14 +293,6 @@ def _notes(manifest: Manifest, rows: SplitRows, absent: Sequence[Sample]) -> Ite
         yield f"Labels that no image uses: {len(unused):,}, first {unused[0]}."
 
 
-def _split_rows(data_files: DatasetFiles, name: str) -> SplitRows:
-    rows = _read_layout(data_files, name, data_files.manifest.splits[name])
-    if not data_files.manifest.normalize_references:
-        return rows
-    samples = [replace(row, reference=normalize(row.reference)) for row in rows.samples]
-    return replace(rows, samples=samples)
-
-
 def _with_real_names(
     data_files: DatasetFiles, name: str, rows: list[Sample], options: TableOptions
 ) -> list[Sample]:
@@ -371,56 +355,3 @@ def _image_folder(data_files: DatasetFiles, images: str) -> Path:
         homes = {path.parent for path in pictures(folder)}
         return homes.pop() if len(homes) == 1 else folder
     return folder
-
-
-def _read_layout(data_files: DatasetFiles, name: str, split: Split) -> SplitRows:
-    manifest = data_files.manifest
-    references, images = split.references or manifest.references, split.images or manifest.images
-    encoding = manifest.encoding or "UTF-8"
-    match manifest.layout:
-        case "hub":
-            assert manifest.hub
-            return read_hub(manifest.hub, split.file, data_files.progress)
-        case "inkml":
-            return read_inks(data_files.folder(split.file))
-        case "captions":
-            return read_captioned(
-                data_files.file(split.file),
-                data_files.folder(images) if images else None,
-                manifest.encoding,
-            )
-        case "opennmt":
-            assert references
-            return read_parallel(data_files.file(split.file), data_files.file(references), encoding)
-        case "numbered":
-            assert images
-            parts = [
-                read_numbered(
-                    data_files.file(split.file.replace(SUBSET, subset)),
-                    data_files.folder(images.replace(SUBSET, subset)),
-                    encoding,
-                    subset,
-                )
-                for subset in split.subsets or [""]
-            ]
-            unused = tuple(label for part in parts for label in part.unused_labels)
-            return SplitRows([sample for part in parts for sample in part.samples], unused)
-        case "table":
-            return SplitRows(list(split.samples) or _table_split(data_files, name))
-        case "im2markup":
-            if not references:
-                return read_names(data_files.file(split.file))
-            split_list, texts = data_files.file(split.file), data_files.file(references)
-            raw = data_files.file(manifest.render_references or references)
-            rows = read_split(split_list, texts, raw, manifest.encoding)
-            # The rest of a list that all splits share belongs to the others.
-            return rows if split.references else replace(rows, unused_labels=())
-
-
-def _table_split(data_files: DatasetFiles, name: str) -> list[Sample]:
-    path = data_files.file(data_files.manifest.splits[name].file)
-    splits = read_table(path, name, data_files.manifest.columns, data_files.manifest.encoding)
-    if name not in splits:
-        names = ", ".join(map(repr, list(splits)[:20]))
-        raise InputError(f"{path} has no split {name!r}. It has: {names}.")
-    return splits[name]
