@@ -36,15 +36,14 @@ _MODULES = {
     "compare": "api.comparing",
     "leaderboard": "api.comparing",
     "load": "api.runs",
-    "run": "api.evaluating",
-    "score": "api.evaluating",
+    "run": "api.runs",
+    "score": "api.runs",
     "suite": "api.suites",
 }
 
 if TYPE_CHECKING:
     from imbench.api.comparing import Comparison, Leaderboard, compare, leaderboard
-    from imbench.api.evaluating import run, score
-    from imbench.api.runs import Run, load
+    from imbench.api.runs import Run, load, run, score
     from imbench.api.suites import Suite, suite
     from imbench.metrics.metric import Metric
     from imbench.scoring.scorer import Scorer

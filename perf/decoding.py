@@ -13,9 +13,9 @@ from measure import DATA, check
 from imbench.baselines.checkpoint import load_checkpoint
 from imbench.baselines.description import END, START
 from imbench.baselines.ink import Pixels, take_ink
-from imbench.baselines.reading import UNWRITTEN, Hypothesis, encode_alone, hypothesis, ranked, read
+from imbench.baselines.networks.network import TorchBackend
+from imbench.baselines.search import UNWRITTEN, Hypothesis, encode_alone, hypothesis, ranked, read
 from imbench.baselines.settings import Decoding
-from imbench.baselines.torch_backend import TorchBackend
 from imbench.manifests.images.loading import load_image
 from imbench.manifests.loading import load_dataset
 

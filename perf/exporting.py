@@ -14,8 +14,8 @@ from PIL import Image
 from imbench.adapters.model import DEFAULT_BATCH_SIZE, checkpoint_folder
 from imbench.baselines import adapter
 from imbench.baselines.checkpoint import CONFIG
-from imbench.baselines.export.exporting import export
-from imbench.baselines.export.onnx_backend import RECORD
+from imbench.baselines.exporting import export
+from imbench.baselines.onnx_backend import RECORD
 from imbench.manifests.images.loading import load_image
 from imbench.manifests.loading import load_dataset
 

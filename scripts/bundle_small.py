@@ -16,10 +16,9 @@ from msgspec import to_builtins
 from imbench.adapters.model import SMALL
 from imbench.baselines.checkpoint import CONFIG, WEIGHTS, load_checkpoint
 from imbench.baselines.description import describe
-from imbench.baselines.export.exporting import to_float
-from imbench.baselines.export.onnx_backend import GRAPHS, write_record
-from imbench.baselines.export.tracing import trace
+from imbench.baselines.exporting import to_float, trace
 from imbench.baselines.ink import take_ink
+from imbench.baselines.onnx_backend import GRAPHS, write_record
 from imbench.baselines.training.corpus import Example
 from imbench.baselines.training.loop import calibrate, read_examples
 from imbench.manifests.images.loading import load_image

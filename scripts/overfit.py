@@ -12,16 +12,15 @@ from pathlib import Path
 
 import torch
 
-from imbench.baselines.architectures import ARCHITECTURES
+from imbench.baselines import ARCHITECTURES
 from imbench.baselines.checkpoint import Checkpoint, load_checkpoint
 from imbench.baselines.description import build_vocabulary
-from imbench.baselines.networks.catalog import build_network
+from imbench.baselines.networks import build_network
 from imbench.baselines.settings import choose_settings
-from imbench.baselines.training.corpus import load_corpus
+from imbench.baselines.training.corpus import Splits, load_corpus, some_rows
 from imbench.baselines.training.course import Course, Limits
 from imbench.baselines.training.learner import choose_device
 from imbench.baselines.training.loop import fit, read_examples, validate
-from imbench.baselines.training.splits import Splits, some_rows
 from imbench.manifests.loading import load_dataset
 from imbench.manifests.overlap.parts import DatasetSplit
 

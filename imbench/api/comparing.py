@@ -11,8 +11,8 @@ from typing import Any
 
 from imbench.api.runs import Run, folder_of
 from imbench.benchmark.job import PathLike
-from imbench.comparing.gate import comparison as gate
-from imbench.comparing.gate.labels import LabelTable
+from imbench.comparing import gate
+from imbench.comparing.disagreements import LabelTable
 from imbench.errors import InputError
 from imbench.metrics.catalog import MetricChoice
 from imbench.reports import comparison_text

@@ -8,8 +8,7 @@ from imbench.api.comparing import Leaderboard, leaderboard
 from imbench.api.runs import Run
 from imbench.benchmark.job import PathLike
 from imbench.benchmark.store.run_folder import FORMAT, write_json
-from imbench.benchmark.suites.running import OpenSuite, Outcome, SuiteJob, describe_failures
-from imbench.benchmark.suites.suite_folder import SITE
+from imbench.benchmark.suites.running import SITE, OpenSuite, Outcome, SuiteJob, describe_failures
 from imbench.errors import InputError, SetupError, require_count
 from imbench.plurals import counted
 from imbench.reports.leaderboard.boards import column_names

@@ -1,1 +1,3 @@
 """The reference networks."""
+
+ARCHITECTURES = ("im2markup", "resnet-lstm", "resnet-transformer", "can")

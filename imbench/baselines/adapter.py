@@ -7,12 +7,11 @@ import numpy as np
 from msgspec.structs import asdict, replace
 from PIL import Image
 
-from imbench.baselines.backend import Backend
 from imbench.baselines.calibration import confidence
 from imbench.baselines.description import Description, describe
-from imbench.baselines.export.onnx_backend import RECORD, OnnxBackend, read_record
 from imbench.baselines.ink import Ink, over_whole_image, take_ink
-from imbench.baselines.reading import Hypothesis, attention_maps, encode_alone, read
+from imbench.baselines.onnx_backend import RECORD, OnnxBackend, read_record
+from imbench.baselines.search import Backend, Hypothesis, attention_maps, encode_alone, read
 from imbench.baselines.settings import Decoding
 from imbench.errors import InputError
 from imbench.latex.repair import repair
@@ -118,7 +117,7 @@ def _open_checkpoint(
     import torch
 
     from imbench.baselines.checkpoint import load_checkpoint
-    from imbench.baselines.torch_backend import TorchBackend
+    from imbench.baselines.networks.network import TorchBackend
 
     checkpoint = load_checkpoint(folder)
     if threads:

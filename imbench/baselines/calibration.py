@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
-    from imbench.baselines.reading import Hypothesis
+    from imbench.baselines.search import Hypothesis
 
 _LEAST_LOSS, _MOST_LOSS = 1e-5, 100
 """Below the first, float32 rounding decides the loss. Broken weights give an infinite one."""

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from imbench.baselines.calibration import Calibration
 from imbench.baselines.description import SPECIAL, Vocabulary, read_versioned
-from imbench.baselines.networks.catalog import build_network
+from imbench.baselines.networks import build_network
 from imbench.baselines.networks.network import Network
 from imbench.baselines.settings import Settings, choose_settings
 from imbench.errors import InputError

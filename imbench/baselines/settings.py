@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, convert
 
-from imbench.baselines.architectures import ARCHITECTURES
+from imbench.baselines import ARCHITECTURES
 from imbench.errors import InputError
 from imbench.formats.typed import TomlTable, checked, read_toml
 

@@ -12,7 +12,7 @@ from imbench.cli.options import json_option
 from imbench.cli.terminal import show, show_json, table
 
 if TYPE_CHECKING:
-    from imbench.comparing.gate.comparison import Comparison
+    from imbench.comparing.gate import Comparison
 
 _SHOWN = 10
 _FILE = click.Path(dir_okay=False, path_type=Path)

@@ -6,7 +6,7 @@ from glob import escape, iglob
 import click
 from click.shell_completion import CompletionItem, get_completion_class
 
-from imbench.protocols.catalog import builtin_protocols
+from imbench.protocols import builtin_protocols
 
 
 @click.command()

@@ -311,7 +311,7 @@ def _default_protocol(data: str | None, predictions: Path | None) -> str:
     from imbench.errors import InputError
     from imbench.manifests.manifest import DEMO, builtin_manifests
     from imbench.manifests.sources.archives import is_archive
-    from imbench.protocols.catalog import own_protocol
+    from imbench.protocols import own_protocol
 
     datasets = builtin_manifests()
     if data is not None:

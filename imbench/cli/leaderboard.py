@@ -54,7 +54,7 @@ def published(
     With a RUN, list those that compare with it, and say why the others do not.
     """
     from imbench.benchmark.store.stored_run import load_run
-    from imbench.comparing.standings.comparability import judge, matching_caveat, own_figures
+    from imbench.comparing.comparability import judge, matching_caveat, own_figures
     from imbench.metrics.catalog import METRICS, find_metrics
     from imbench.protocols.published import load_published
 

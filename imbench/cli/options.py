@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 from collections.abc import Callable
 from pathlib import Path
 
-from imbench.protocols.catalog import builtin_protocols
+from imbench.protocols import builtin_protocols
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 

@@ -7,7 +7,7 @@ from imbench.benchmark.store.run_folder import REPORT
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.benchmark.store.summary import Summary
 from imbench.cli.terminal import table
-from imbench.comparing.standings.comparability import (
+from imbench.comparing.comparability import (
     comparable_metrics,
     judge,
     matching_caveat,

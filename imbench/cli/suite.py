@@ -58,8 +58,7 @@ def suite(only_check: bool, as_json: bool, **given: Any) -> None:
 
 
 def _announce(event: "Event") -> None:
-    from imbench.benchmark.suites.running import Ended, KeptUnchecked, Started
-    from imbench.benchmark.suites.suite_folder import SetAside
+    from imbench.benchmark.suites.running import Ended, KeptUnchecked, SetAside, Started
 
     match event:
         case Started(runs, finished):

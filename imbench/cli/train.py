@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from imbench.baselines.architectures import ARCHITECTURES
+from imbench.baselines import ARCHITECTURES
 from imbench.cli import completion
 from imbench.cli.options import folder_option, json_option
 from imbench.cli.terminal import (
@@ -38,7 +38,7 @@ def export(model: str, out: Path, int8: bool, as_json: bool) -> None:
 
     folder = checkpoint_folder(model)
     require_extra("export", "Exporting")
-    from imbench.baselines.export import exporting
+    from imbench.baselines import exporting
 
     try:
         done = exporting.export(folder, out, int8=int8)

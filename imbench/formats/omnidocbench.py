@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from imbench.errors import InputError
 from imbench.formats.rows import Columns, Crop, Row, make_row
 from imbench.formats.typed import FilledText, checked
-from imbench.latex.omnidocbench.texts import MERGED
+from imbench.latex.omnidocbench import MERGED
 
 _HEAD_LENGTH = 1 << 16
 _LIST_OF_PAGES = re.compile(r'\s*\[\s*\{.*?"layout_dets"\s*:\s*\[', re.DOTALL)

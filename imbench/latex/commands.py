@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from imbench.latex.tokens import commands
-from imbench.latex.web.definitions import DRAWN, SYNONYMS, argument_count
+from imbench.latex.web import DRAWN, SYNONYMS, argument_count
 
 _Value = TypeVar("_Value")
 _TABLE = tomllib.loads(Path(__file__).with_name("symbols.toml").read_text(encoding="ascii"))

@@ -20,7 +20,7 @@ from imbench.latex.macros import (
 from imbench.latex.tokens import Cursor, commands, tokens_with_spaces
 from imbench.latex.tree import read_tree
 from imbench.latex.tree.atoms import UNREAD
-from imbench.latex.web.definitions import DRAWN, SYNONYMS
+from imbench.latex.web import DRAWN, SYNONYMS
 
 Definitions = dict[str, Macro | None]
 """Each command or character has its macro, or None if the definition cannot be read."""

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypedDict, TypeVar, cast, get_args
 
 from imbench.errors import InputError, require_count
 from imbench.latex.formula import Formula, Notation
-from imbench.latex.reading import Choice, TextRules
+from imbench.latex.text_rules import Choice, TextRules
 from imbench.metrics.columns import ColumnComparison, compare_columns
 from imbench.metrics.pair import Pair
 from imbench.renderers.cache import Cache

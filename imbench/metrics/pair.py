@@ -9,7 +9,7 @@ from typing import Any
 from rapidfuzz.distance import Indel, Levenshtein
 
 from imbench.latex.label_graph import LabelGraph
-from imbench.latex.reading import Decision
+from imbench.latex.text_rules import Decision
 
 ORDERS = 4
 

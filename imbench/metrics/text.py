@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from imbench.latex.omnidocbench.texts import edit_texts
+from imbench.latex.omnidocbench import edit_texts
 from imbench.metrics.evidence import Evidence, Tools, Workspace
 from imbench.metrics.metric import Floats, Metric, verdict
 from imbench.metrics.pair import ORDERS, Pair, Tokens

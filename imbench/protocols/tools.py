@@ -6,7 +6,7 @@ from functools import cache
 from importlib import import_module
 from types import ModuleType
 
-from imbench.latex import reading
+from imbench.latex import text_rules
 from imbench.protocols import original
 from imbench.protocols.original import figures
 from imbench.protocols.original.figures import Original, Shares, Submission
@@ -34,14 +34,14 @@ def original_figures(tool: str, submission: Submission, shares: Shares) -> Origi
 
 
 def normalizers() -> dict[str, Callable[[str], str]]:
-    found = dict(reading.NORMALIZERS)
+    found = dict(text_rules.NORMALIZERS)
     for tool in original_tools().values():
         found |= getattr(tool, "NORMALIZERS", {})
     return found
 
 
 def tokenizers() -> dict[str, Callable[[str], list[str]]]:
-    found = dict(reading.TOKENIZERS)
+    found = dict(text_rules.TOKENIZERS)
     for tool in original_tools().values():
         found |= getattr(tool, "TOKENIZERS", {})
     return found

@@ -8,10 +8,10 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from imbench.benchmark.store import run_folder as names
-from imbench.comparing.gate.checks import load_policy
-from imbench.comparing.gate.compared_runs import ComparedRun
-from imbench.comparing.gate.comparison import Comparison, compare_runs
-from imbench.comparing.gate.labels import LabelTable
+from imbench.comparing.checks import load_policy
+from imbench.comparing.compared_runs import ComparedRun
+from imbench.comparing.disagreements import LabelTable
+from imbench.comparing.gate import Comparison, compare_runs
 from imbench.errors import ImbenchError, InputError
 from imbench.metrics.catalog import MetricChoice
 from imbench.reports import comparison_formats, comparison_text

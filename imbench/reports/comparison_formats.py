@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from rapidfuzz.distance import Prefix
 
 from imbench.benchmark.store.samples_table import Columns
-from imbench.comparing.gate.compared_runs import Pairing
-from imbench.comparing.gate.comparison import Comparison
+from imbench.comparing.compared_runs import Pairing
+from imbench.comparing.gate import Comparison
 from imbench.metrics.trees.metrics import TREE_MATCH
 from imbench.reports import comparison_text
 from imbench.reports.escaping import markdown, markdown_cell, visible

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from imbench.benchmark.store import run_folder
+from imbench.comparing.checks import Check
+from imbench.comparing.compared_runs import Flips, Pairing
 from imbench.comparing.disagreements import Disagreements
-from imbench.comparing.gate.checks import Check
-from imbench.comparing.gate.compared_runs import Flips, Pairing
-from imbench.comparing.gate.comparison import Comparison
+from imbench.comparing.gate import Comparison
 from imbench.metrics.metric import Metric
 from imbench.plurals import counted
 

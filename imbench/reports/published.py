@@ -6,7 +6,7 @@ from itertools import chain
 from statistics import fmean
 
 from imbench.benchmark.store.stored_run import StoredRun
-from imbench.comparing.standings.comparability import (
+from imbench.comparing.comparability import (
     Comparability,
     comparable_metrics,
     judge,
@@ -14,7 +14,7 @@ from imbench.comparing.standings.comparability import (
     on_graphs,
     own_figures,
 )
-from imbench.comparing.standings.entries import Entry
+from imbench.comparing.entries import Entry
 from imbench.metrics.catalog import METRICS
 from imbench.plurals import counted
 from imbench.protocols.published import PublishedRow, load_published

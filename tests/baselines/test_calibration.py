@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from imbench.baselines.calibration import Calibration, confidence, fit_calibration
-from imbench.baselines.reading import Hypothesis
+from imbench.baselines.search import Hypothesis
 
 
 def answer(tokens, loss, truncated=False):

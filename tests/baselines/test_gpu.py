@@ -7,11 +7,10 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from imbench.adapters.model import SMALL
-from imbench.baselines import adapter
-from imbench.baselines.architectures import ARCHITECTURES
+from imbench.baselines import ARCHITECTURES, adapter
 from imbench.baselines.checkpoint import CONFIG
-from imbench.baselines.export.exporting import export
-from imbench.baselines.export.onnx_backend import RECORD
+from imbench.baselines.exporting import export
+from imbench.baselines.onnx_backend import RECORD
 
 pytestmark = pytest.mark.gpu
 

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from imbench.adapters.model import SMALL
 from imbench.baselines.checkpoint import load_checkpoint
 from imbench.baselines.description import END, START
-from imbench.baselines.reading import UNWRITTEN, attention_maps, encode_alone, read
+from imbench.baselines.networks.network import TorchBackend
+from imbench.baselines.search import UNWRITTEN, attention_maps, encode_alone, read
 from imbench.baselines.settings import Decoding
-from imbench.baselines.torch_backend import TorchBackend
 
 FIVE = Decoding(beams=5, max_tokens=9, length_penalty=1)
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from msgspec import to_builtins
 
-from imbench.baselines.architectures import ARCHITECTURES
+from imbench.baselines import ARCHITECTURES
 from imbench.baselines.description import SPECIAL
-from imbench.baselines.networks.catalog import build_network
+from imbench.baselines.networks import build_network
 from imbench.baselines.settings import choose_settings, read_config
 from imbench.cli.train import train
 from imbench.errors import InputError

@@ -7,7 +7,7 @@ from imbench import Scorer
 from imbench.adapters.host import Host
 from imbench.adapters.model import SMALL, resolve_model
 from imbench.baselines import adapter
-from imbench.baselines.export.onnx_backend import RECORD
+from imbench.baselines.onnx_backend import RECORD
 from imbench.manifests.dataset import Sample
 
 

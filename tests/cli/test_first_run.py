@@ -12,7 +12,7 @@ import imbench
 from imbench.manifests.describing import TableOptions
 from imbench.manifests.loading import load_dataset
 from imbench.manifests.manifest import builtin_manifests
-from imbench.protocols.catalog import builtin_protocols, own_protocol
+from imbench.protocols import builtin_protocols, own_protocol
 
 MODEL = """
 import os

@@ -11,7 +11,7 @@ from msgspec import Meta
 from imbench.errors import InputError
 from imbench.formats.typed import FilledText, TomlTable, checked
 from imbench.manifests.manifest import builtin_manifests, read_manifest
-from imbench.protocols.catalog import builtin_protocols
+from imbench.protocols import builtin_protocols
 from imbench.protocols.protocol import load_protocol
 
 

@@ -3,9 +3,9 @@ import random
 import pytest
 
 from imbench.errors import InputError
-from imbench.latex.documents import reader as reading
+from imbench.latex import documents as reading
+from imbench.latex.documents import DocumentReader
 from imbench.latex.documents.files import is_document
-from imbench.latex.documents.reader import DocumentReader
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from imbench import Scorer
 from imbench.latex.lossless import lex, normalize
-from imbench.latex.reading import prevailing_style, style_of
+from imbench.latex.text_rules import prevailing_style, style_of
 from imbench.protocols.protocol import load_protocol
 from imbench.renderers.renderer import open_renderer
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from imbench.latex.omnidocbench.texts import cdm_texts, edit_text
+from imbench.latex.omnidocbench import cdm_texts, edit_text
 from imbench.metrics.cdm.preparation import prepare
 
 

@@ -3,8 +3,7 @@ import pytest
 from imbench.errors import InputError
 from imbench.manifests.manifest import builtin_manifests
 from imbench.metrics.catalog import METRICS
-from imbench.protocols.protocol import load_protocol
-from imbench.protocols.protocol_file import builtin_files, find_recipe
+from imbench.protocols.protocol import builtin_files, find_recipe, load_protocol
 from imbench.protocols.published import load_published
 from imbench.renderers.renderer import open_renderer
 

@@ -147,7 +147,7 @@ def _hf(name: str, given: Mapping[str, str]) -> Builtin:
     options["families"] = json.dumps(families)
     incidental = frozenset({"model", "revision", "families"})
     adapter, source = _HERE / "hf_model.py", source + options["families"]
-    files += (_HERE / "hf_loading.py", _HERE / "hf_steps.py", _HERE / "default_prompt.py")
+    files += (_HERE / "hf_loading.py", _HERE / "default_prompt.py")
     builtin = Builtin(name, adapter, "hf", options, incidental, source, files)
     page_options = {"pages": "1", "max_tokens": options.get("max_tokens", PAGE_TOKENS)}
     return replace(builtin, timeout_per_image=True, page_options=page_options)

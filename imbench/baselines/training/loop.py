@@ -23,12 +23,11 @@ from imbench.baselines.checkpoint import (
 )
 from imbench.baselines.description import encode
 from imbench.baselines.ink import FAINTEST, MARGIN, Pixels
-from imbench.baselines.reading import Hypothesis, read
+from imbench.baselines.networks.network import TorchBackend
+from imbench.baselines.search import Hypothesis, read
 from imbench.baselines.settings import Sections
-from imbench.baselines.torch_backend import TorchBackend
 from imbench.baselines.training.corpus import Corpus, Example, plan_epoch
-from imbench.baselines.training.course import Course, Limits, guidance_at, openness_at
-from imbench.baselines.training.curves import write_curves
+from imbench.baselines.training.course import Course, Limits, guidance_at, openness_at, write_curves
 from imbench.baselines.training.learner import Learner, read_record
 from imbench.baselines.training.teacher import Advice
 from imbench.errors import InputError, SetupError

@@ -15,6 +15,7 @@ from imbench.benchmark.data.synthesis import SynthesisSettings, write_rows
 from imbench.errors import InputError
 from imbench.formats.reading import TABLE_SUFFIXES
 from imbench.formats.rows import table_suffix
+from imbench.latex.documents import DocumentReader, Found
 from imbench.latex.documents.files import (
     MAX_SOURCE_BYTES,
     decoded,
@@ -23,7 +24,6 @@ from imbench.latex.documents.files import (
     is_document,
     read_source,
 )
-from imbench.latex.documents.reader import DocumentReader, Found
 from imbench.latex.tokens import tokens_of
 from imbench.latex.tree import read_tree
 from imbench.manifests.sources.archives import archive_stem, is_archive, unpack_all

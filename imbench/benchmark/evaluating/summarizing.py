@@ -11,7 +11,7 @@ from imbench.adapters.prediction import Prediction
 from imbench.benchmark.predictions.matching import Matched
 from imbench.benchmark.store.summary import Answers, Listing, NormalizedRows, Score, TextReading
 from imbench.latex.percent import hides_text, signs_as_comments
-from imbench.latex.reading import READING_VERSION, prevailing_style, style_of
+from imbench.latex.text_rules import READING_VERSION, prevailing_style, style_of
 from imbench.latex.unwrap import unwrap
 from imbench.manifests.dataset import Dataset
 from imbench.metrics.catalog import EVIDENCE

@@ -16,7 +16,7 @@ from imbench.benchmark.predictions.predicting import require_an_image, warn_of_g
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.errors import InputError
 from imbench.formats.typed import FilledText, Text, TomlTable, checked, read_toml
-from imbench.latex.reading import Choice
+from imbench.latex.text_rules import Choice
 from imbench.manifests.describing import TableOptions, is_named
 from imbench.manifests.errata import load_errata
 from imbench.metrics.catalog import find_metrics

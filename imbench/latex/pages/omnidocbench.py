@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from imbench.latex.omnidocbench.lines import cut_lines, join_parts
-from imbench.latex.omnidocbench.texts import MERGED, edit_text
+from imbench.latex.omnidocbench import MERGED, cut_lines, edit_text, join_parts
 from imbench.latex.pages.markdown import Found
 from imbench.latex.pages.rules import MatchRules, Share
 

@@ -7,7 +7,7 @@ from imbench.latex.tokens import Cursor, commands, tokens_of
 from imbench.latex.tree.arguments import skip_position_option, take_length
 from imbench.latex.tree.atoms import WHITE, Atom, flatten
 from imbench.latex.tree.reader import Handler, Reader
-from imbench.latex.web.definitions import argument_count
+from imbench.latex.web import argument_count
 
 
 def _alphabet(reader: Reader, command: str) -> list[Atom]:

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from imbench.latex.katex2016.parser import Array, Command, Group, Node, ParseError, parse
-from imbench.latex.katex2016.writer import (
+from imbench.latex.katex2016 import (
     Piece,
     clean,
     drop_label,
@@ -13,7 +12,8 @@ from imbench.latex.katex2016.writer import (
     skips_to_spaces,
     write,
 )
-from imbench.latex.omnidocbench import parser as omnidocbench
+from imbench.latex.katex2016 import tolerant_parser as omnidocbench
+from imbench.latex.katex2016.parser import Array, Command, Group, Node, ParseError, parse
 from imbench.latex.text import readable
 from imbench.latex.tokens import commands
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from imbench.errors import SetupError
-from imbench.latex.omnidocbench.texts import cdm_texts
-from imbench.latex.reading import Rules
+from imbench.latex.omnidocbench import cdm_texts
+from imbench.latex.text_rules import Rules
 from imbench.metrics.cdm.colouring import Coloured, colour
 from imbench.metrics.cdm.documents import (
     CHINESE_FILES,

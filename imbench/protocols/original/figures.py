@@ -15,7 +15,7 @@ from rapidfuzz.distance import Levenshtein
 
 from imbench.adapters.prediction import Prediction
 from imbench.latex.answers import find_answer
-from imbench.latex.reading import prevailing_style, style_of
+from imbench.latex.text_rules import prevailing_style, style_of
 from imbench.manifests.dataset import Sample
 from imbench.metrics.metric import Floats
 from imbench.metrics.pair import Pair

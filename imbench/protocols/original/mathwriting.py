@@ -2,7 +2,7 @@
 
 import re
 
-from imbench.latex.reading import spaced_differently
+from imbench.latex.text_rules import spaced_differently
 from imbench.protocols.original import figures as usual
 from imbench.protocols.original.figures import ShareOf, Texts, token_errors
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from imbench.latex.omnidocbench.texts import edit_texts
+from imbench.latex.omnidocbench import edit_texts
 from imbench.metrics.cdm.metrics import BOXES, cdm_scorer
 from imbench.metrics.evidence import Workspace
 from imbench.protocols.original.figures import Original, Share, ShareOf, Shares, Submission, ToolRow

@@ -3,7 +3,7 @@
 import re
 from importlib.resources import files
 
-from imbench.latex.web.definitions import SYNONYMS
+from imbench.latex.web import SYNONYMS
 
 
 def _read_list(name: str) -> frozenset[str]:

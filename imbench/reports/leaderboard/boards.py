@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path, PurePath
 
-from imbench.comparing.metric_names import metric_names
-from imbench.comparing.standings.comparability import paired_pages, place
-from imbench.comparing.standings.entries import Entry
-from imbench.comparing.standings.ranking import Ranking, rank_runs, require_scored
+from imbench.comparing import metric_names
+from imbench.comparing.comparability import paired_pages, place
+from imbench.comparing.entries import Entry
+from imbench.comparing.ranking import Ranking, rank_runs, require_scored
 from imbench.metrics.catalog import METRICS, MetricChoice
 from imbench.plurals import counted
 from imbench.protocols.published import PublishedRow, load_published

@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from statistics import fmean
 
-from imbench.comparing.standings.comparability import paired_pages
-from imbench.comparing.standings.entries import Entry, Spread, make_entries
-from imbench.comparing.standings.ranking import Drop, find_drop
+from imbench.comparing.comparability import paired_pages
+from imbench.comparing.entries import Entry, Spread, make_entries
+from imbench.comparing.ranking import Drop, find_drop
 from imbench.metrics.metric import Metric
-from imbench.protocols.protocol_file import published_facts
+from imbench.protocols.protocol import published_facts
 from imbench.reports.leaderboard.boards import Board, is_file_name
 from imbench.reports.leaderboard.series import (
     Series,

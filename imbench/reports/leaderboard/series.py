@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from imbench.benchmark.evaluating.subsets import UNNAMED
 from imbench.benchmark.store.samples_table import Columns, RowStatistics, row_statistics
 from imbench.benchmark.store.stored_run import StoredRun
-from imbench.comparing.standings.entries import Entry, Spread
-from imbench.comparing.standings.significance import holm, p_values
+from imbench.comparing.entries import Entry, Spread
+from imbench.comparing.ranking import holm, p_values
 from imbench.metrics.metric import Metric
 from imbench.reports.leaderboard.boards import Board, metric_title
 

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from imbench import __version__
 from imbench.benchmark.store.run_folder import FORMAT, REPORT, read_json, write_json
-from imbench.comparing.standings.ranking import Standing
+from imbench.comparing.ranking import Standing
 from imbench.errors import InputError
 from imbench.formats.typed import Record, to_plain
 from imbench.latex.text import to_bytes

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from imbench.comparing.standings.entries import Entry
+from imbench.comparing.entries import Entry
 from imbench.metrics.catalog import METRICS
 from imbench.plurals import counted
 from imbench.reports.leaderboard.boards import (

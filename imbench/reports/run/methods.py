@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from imbench.benchmark.store.summary import Summary
-from imbench.comparing.standings.comparability import LABELS, Placement
+from imbench.comparing.comparability import LABELS, Placement
 from imbench.latex.text import to_bytes
 from imbench.manifests.manifest import builtin_manifests, read_manifest
 from imbench.metrics.catalog import evidence_for
 from imbench.plurals import counted
-from imbench.protocols.protocol_file import published_facts
+from imbench.protocols.protocol import published_facts
 from imbench.protocols.published import published_sets
 from imbench.reports.escaping import latex
 

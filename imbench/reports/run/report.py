@@ -10,7 +10,7 @@ from imbench.benchmark.evaluating.pictures import inputs_again
 from imbench.benchmark.store.run_folder import FORMAT, REPORT, read_json, write_json
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.benchmark.store.summary import Summary
-from imbench.comparing.standings.comparability import place
+from imbench.comparing.comparability import place
 from imbench.errors import InputError
 from imbench.formats.typed import Record, to_plain
 from imbench.protocols.published import PublishedRow, load_published

@@ -2,16 +2,15 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from imbench.baselines.architectures import ARCHITECTURES
+from imbench.baselines import ARCHITECTURES
 from imbench.baselines.description import END, PAD, SPECIAL, START
 from imbench.baselines.ink import canvas
-from imbench.baselines.networks.catalog import build_network
-from imbench.baselines.networks.network import grid_positions
+from imbench.baselines.networks import build_network
+from imbench.baselines.networks.network import TorchBackend, grid_positions
 from imbench.baselines.networks.recurrent import Focus
 from imbench.baselines.networks.trail import Trail
-from imbench.baselines.reading import encode_alone
+from imbench.baselines.search import encode_alone
 from imbench.baselines.settings import Shape, choose_settings
-from imbench.baselines.torch_backend import TorchBackend
 
 TOKENS = torch.tensor([[START, 4, 5, 6, 7, 8]])
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from imbench.baselines.settings import choose_settings
-from imbench.baselines.training.corpus import Example, load_corpus, plan_epoch
-from imbench.baselines.training.splits import choose_splits
+from imbench.baselines.training.corpus import Example, choose_splits, load_corpus, plan_epoch
 from imbench.errors import InputError
 
 

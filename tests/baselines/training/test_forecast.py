@@ -2,7 +2,7 @@ import pytest
 
 from imbench.baselines.settings import Training
 from imbench.baselines.training.course import Limits
-from imbench.baselines.training.forecast import Pace, forecast
+from imbench.baselines.training.trainer import Pace, forecast
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,7 @@ import torch
 from imbench.baselines.checkpoint import load_checkpoint
 from imbench.baselines.description import END, PAD, SPECIAL
 from imbench.baselines.ink import canvas
-from imbench.baselines.training.corpus import load_corpus
-from imbench.baselines.training.splits import choose_splits
+from imbench.baselines.training.corpus import choose_splits, load_corpus
 from imbench.baselines.training.teacher import consult
 from imbench.errors import InputError
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from imbench.latex.omnidocbench.texts import peel
+from imbench.latex.omnidocbench import peel
 from imbench.latex.pages.omnidocbench import candidates, reference_rows
 from imbench.manifests.dataset import Sample
 from imbench.scoring.page_matching import RULES, match_page

@@ -6,7 +6,7 @@ import pytest
 from imbench.latex import commands as known
 from imbench.latex.tree import read_tree
 from imbench.latex.unwrap import unwrap
-from imbench.latex.web.definitions import DRAWN, RENAMED, SYNONYMS, argument_count
+from imbench.latex.web import DRAWN, RENAMED, SYNONYMS, argument_count
 from imbench.protocols.protocol import load_protocol
 from imbench.renderers.renderer import open_renderer
 from imbench.renderers.tex.allow_list import is_allowed

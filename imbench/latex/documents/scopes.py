@@ -10,7 +10,7 @@ from imbench.latex.macros import (
 )
 from imbench.latex.preamble import DEFINERS, PROGRAMMING, is_known, is_provided
 from imbench.latex.tokens import commands
-from imbench.latex.web.definitions import DRAWN, SYNONYMS
+from imbench.latex.web import DRAWN, SYNONYMS
 
 INPUTS = commands("input include subfile InputIfFileExists")
 PACKAGES = commands("usepackage RequirePackage")

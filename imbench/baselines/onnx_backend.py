@@ -9,8 +9,8 @@ from typing import Any, Literal
 from msgspec import Struct, to_builtins
 from numpy.typing import NDArray
 
-from imbench.baselines.backend import Flags, Floats, Numbers, Parts
 from imbench.baselines.description import Description, read_versioned
+from imbench.baselines.search import Flags, Floats, Numbers, Parts
 from imbench.errors import InputError, SetupError
 
 FORMAT = 1

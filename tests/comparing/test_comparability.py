@@ -5,8 +5,8 @@ import pytest
 
 from imbench.benchmark.store.stored_run import load_run
 from imbench.benchmark.store.summary import Summary
-from imbench.comparing.standings.comparability import judge, place
-from imbench.comparing.standings.entries import Entry
+from imbench.comparing.comparability import judge, place
+from imbench.comparing.entries import Entry
 from imbench.formats.typed import from_plain, to_plain
 from imbench.protocols.published import load_published
 from imbench.reports.published import published_context, set_beside

@@ -3,7 +3,7 @@
 import re
 
 from imbench.latex.groups import group_end
-from imbench.latex.katex2016 import commands
+from imbench.latex.katex2016 import clean, commands, switches_to_mathrm
 from imbench.latex.katex2016.commands import Signature
 from imbench.latex.katex2016.parser import (
     Array,
@@ -16,7 +16,6 @@ from imbench.latex.katex2016.parser import (
     Parser,
     Symbol,
 )
-from imbench.latex.katex2016.writer import clean, switches_to_mathrm
 from imbench.latex.tokens import commands as named
 
 _WITH_ARGUMENTS = (

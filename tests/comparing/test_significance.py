@@ -5,8 +5,8 @@ import pytest
 from scipy.special import expit
 from scipy.stats import ttest_ind
 
-from imbench.comparing.standings.entries import Spread, interval_over_seeds
-from imbench.comparing.standings.significance import Variance, holm, p_over_seeds, p_values
+from imbench.comparing.entries import Spread, interval_over_seeds
+from imbench.comparing.ranking import Variance, holm, p_over_seeds, p_values
 from imbench.metrics.catalog import METRICS
 from imbench.metrics.intervals import Interval
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from imbench.benchmark.store.run_folder import SAMPLES
-from imbench.comparing.disagreements import Disagreements, find_disagreements
-from imbench.comparing.gate.checks import Check, Policy, absolute_checks, regression_checks
-from imbench.comparing.gate.compared_runs import (
+from imbench.comparing import require_known
+from imbench.comparing.checks import Check, Policy, absolute_checks, regression_checks
+from imbench.comparing.compared_runs import (
     ROUNDING,
     ComparedRun,
     Pairing,
@@ -14,8 +14,14 @@ from imbench.comparing.gate.compared_runs import (
     load_samples,
     pair_runs,
 )
-from imbench.comparing.gate.labels import Labelling, LabelTable, pair_by_labels, read_labels
-from imbench.comparing.metric_names import require_known
+from imbench.comparing.disagreements import (
+    Disagreements,
+    Labelling,
+    LabelTable,
+    find_disagreements,
+    pair_by_labels,
+    read_labels,
+)
 from imbench.errors import InputError
 from imbench.metrics.metric import Metric
 from imbench.metrics.trees.metrics import TREE_MATCH

@@ -9,8 +9,8 @@ from msgspec import Meta, field, structs
 
 from imbench.benchmark.store.samples_table import Columns
 from imbench.benchmark.store.summary import Summary
-from imbench.comparing.gate.compared_runs import ROUNDING, ComparedRun, Pairing
-from imbench.comparing.metric_names import metric_names
+from imbench.comparing import metric_names
+from imbench.comparing.compared_runs import ROUNDING, ComparedRun, Pairing
 from imbench.errors import InputError
 from imbench.formats.typed import TomlTable, checked, read_toml
 from imbench.metrics.catalog import METRICS, MetricChoice

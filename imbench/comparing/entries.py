@@ -13,7 +13,7 @@ from msgspec.structs import asdict, replace
 from imbench.adapters.prediction import ANSWERED
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.benchmark.store.summary import Score, Summary
-from imbench.comparing.standings.comparability import page_means
+from imbench.comparing.comparability import page_means
 from imbench.metrics.intervals import TAILS, Interval
 from imbench.storage import real_path
 

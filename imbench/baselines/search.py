@@ -2,15 +2,43 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from imbench.baselines.backend import Backend, Flags, Floats, GpuBackend, Numbers, Parts
 from imbench.baselines.description import END, PAD, START, UNKNOWN
 from imbench.baselines.ink import Pixels, canvas, canvas_sizes
 from imbench.baselines.settings import Decoding
+
+Floats = NDArray[np.float32]
+Flags = NDArray[np.bool_]
+Numbers = NDArray[np.int64]
+Parts = list[Any]
+"""A decoder's source or state, in the backend's own kind of array."""
+
+
+class Backend(Protocol):
+    stride: int
+    on_gpu: bool
+
+    def encode(self, ink: Floats, sizes: Numbers) -> tuple[Floats, Flags]:
+        """Return the grid and the mask of one image."""
+
+    def begin(self, grid: Floats, mask: Flags) -> tuple[Parts, Parts]:
+        """Return the source and the first state."""
+
+    def step(self, tokens: Numbers, source: Parts, state: Parts) -> tuple[Floats, Floats, Parts]:
+        """Return the next tokens' log-probabilities, the attention and the state."""
+
+    def take(self, part: Any, rows: Numbers) -> Any:
+        """Return these rows of one part."""
+
+
+class GpuBackend(Backend, Protocol):
+    def encode_each(self, inks: Sequence[NDArray[np.uint8]]) -> tuple[Any, Any]:
+        """Return a padded batch of the grids and masks that `encode` gives, left on the GPU."""
+
 
 UNWRITTEN = [PAD, START, UNKNOWN]
 

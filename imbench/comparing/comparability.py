@@ -15,7 +15,7 @@ from imbench.metrics.catalog import METRICS
 from imbench.metrics.label_graphs import GRAPHS
 from imbench.plurals import counted
 from imbench.protocols.original.omnidocbench import page_of
-from imbench.protocols.protocol_file import builtin_files, find_recipe, published_facts
+from imbench.protocols.protocol import builtin_files, find_recipe, published_facts
 from imbench.protocols.published import PublishedRow, PublishedSet, family_of, published_sets
 
 UNKNOWN_LABELS = "other"

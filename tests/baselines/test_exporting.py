@@ -11,15 +11,15 @@ from imbench.adapters.model import SMALL
 from imbench.baselines import adapter
 from imbench.baselines.checkpoint import CONFIG, Checkpoint, load_checkpoint, save_checkpoint
 from imbench.baselines.description import SPECIAL, describe
-from imbench.baselines.export.exporting import export, largest_difference
-from imbench.baselines.export.onnx_backend import RECORD, OnnxBackend, read_record
-from imbench.baselines.networks.catalog import build_network
+from imbench.baselines.exporting import export, largest_difference
+from imbench.baselines.networks import build_network
+from imbench.baselines.networks.network import TorchBackend
 from imbench.baselines.networks.recurrent import Recurrent
-from imbench.baselines.reading import read
+from imbench.baselines.onnx_backend import RECORD, OnnxBackend, read_record
+from imbench.baselines.search import read
 from imbench.baselines.settings import Decoding, choose_settings
-from imbench.baselines.torch_backend import TorchBackend
 
-RELEASED = Path(__file__).parents[2] / "stored" / "0.1" / "checkpoint"
+RELEASED = Path(__file__).parents[1] / "stored" / "0.1" / "checkpoint"
 
 
 def save_untrained(folder, architecture, **shape):

@@ -1,1 +1,0 @@
-"""A checkpoint as ONNX graphs: writing them needs torch, and running them does not."""

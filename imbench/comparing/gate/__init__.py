@@ -1,1 +1,0 @@
-"""The gate checks a candidate against a baseline. Start at `comparison.compare_runs`."""

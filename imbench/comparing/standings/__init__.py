@@ -1,1 +1,0 @@
-"""This package finds where a run stands among other runs and published figures."""

@@ -1,1 +1,0 @@
-"""These are OmniDocBench's rules for reading a formula, quirks included."""
