@@ -1,6 +1,5 @@
 """The optional parts of an installation, and the command that adds one."""
 
-import importlib.metadata
 import importlib.util
 import shlex
 import sys
@@ -24,9 +23,11 @@ MODULES: dict[Extra, tuple[str, ...]] = {
 def require_extra(extra: Extra, needed_by: str) -> None:
     if all(map(importlib.util.find_spec, MODULES[extra])):
         return
+    from importlib import metadata  # Slow to import, and only the error needs it.
+
     steps = [f"pip install '.[{extra}]'    (in a checkout)"]
     # The extra's own requirements, since a wheel or a git address may no longer be at hand.
-    if installed := next(iter(importlib.metadata.distributions(name="imbench")), None):
+    if installed := next(iter(metadata.distributions(name="imbench")), None):
         marked = (requirement.partition(";") for requirement in installed.requires or ())
         wanted = [name.strip() for name, _, marker in marked if f"'{extra}'" in marker]
         pip = [sys.executable, "-m", "pip", "install"]

@@ -18,9 +18,9 @@ from imbench.baselines.description import build_vocabulary
 from imbench.baselines.networks import build_network
 from imbench.baselines.settings import choose_settings
 from imbench.baselines.training.corpus import Splits, load_corpus, some_rows
-from imbench.baselines.training.course import Course, Limits
 from imbench.baselines.training.learner import choose_device
 from imbench.baselines.training.loop import fit, read_examples, validate
+from imbench.baselines.training.state import Limits, TrainingState
 from imbench.manifests.loading import load_dataset
 from imbench.manifests.overlap.parts import DatasetSplit
 
@@ -32,7 +32,7 @@ class Learnt(Exception):
     """Ends a training that has met the target."""
 
 
-def stop_when_learnt(course: Course, _: float) -> None:
+def stop_when_learnt(course: TrainingState, _: float) -> None:
     if course.validations and course.validations[-1]["exact_match"] >= TARGET:
         raise Learnt
 

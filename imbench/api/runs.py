@@ -1,4 +1,4 @@
-"""`imbench.Run` and `imbench.load`: a finished run, in memory or in a folder."""
+"""`imbench.run`, `imbench.score` and `imbench.load`, and the `Run` that they return."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
@@ -92,34 +92,6 @@ class Run(Displayed):
 
     def __repr__(self) -> str:
         return f"Run(scores={self.scores}, folder={self.folder!r})"
-
-
-def load(folder: PathLike) -> Run:
-    """Open a finished run.
-
-    Args:
-        folder: The run's folder, which has its `summary.json`.
-
-    Returns:
-        The run, with its `scores`, `samples` and `summary`.
-
-    Example:
-        >>> _ = imbench.score(["x"], ["x"], metrics=["exact_match"], out="runs/first")
-        >>> imbench.load("runs/first").scores
-        {'exact_match': 100.0}
-    """
-    return Run(load_run(Path(folder)))
-
-
-def folder_of(run: Run, spare: Path) -> Path:
-    """Return the run's own folder. If it has none, write its summary and tables to `spare`."""
-    source = run._source
-    if isinstance(source, StoredRun):
-        return source.folder
-    spare.mkdir()
-    source.write_tables(spare)
-    run_folder.write_json(spare / run_folder.SUMMARY, source.summary)
-    return spare
 
 
 def run(
@@ -233,6 +205,34 @@ def score(
         if predictions and isinstance(predictions[0], Mapping):
             return Run(in_memory.score_table(job, predictions, references))
     return Run(in_memory.score_texts(job, predictions, references))
+
+
+def load(folder: PathLike) -> Run:
+    """Open a finished run.
+
+    Args:
+        folder: The run's folder, which has its `summary.json`.
+
+    Returns:
+        The run, with its `scores`, `samples` and `summary`.
+
+    Example:
+        >>> _ = imbench.score(["x"], ["x"], metrics=["exact_match"], out="runs/first")
+        >>> imbench.load("runs/first").scores
+        {'exact_match': 100.0}
+    """
+    return Run(load_run(Path(folder)))
+
+
+def folder_of(run: Run, spare: Path) -> Path:
+    """Return the run's own folder. If it has none, write its summary and tables to `spare`."""
+    source = run._source
+    if isinstance(source, StoredRun):
+        return source.folder
+    spare.mkdir()
+    source.write_tables(spare)
+    run_folder.write_json(spare / run_folder.SUMMARY, source.summary)
+    return spare
 
 
 def _job(function: str, given: JobOptions, seed: int | None, *, stored: bool) -> Job:

@@ -9,7 +9,7 @@ from PIL import Image
 
 from imbench.baselines.calibration import confidence
 from imbench.baselines.description import Description, describe
-from imbench.baselines.ink import Ink, over_whole_image, take_ink
+from imbench.baselines.ink import CroppedInk, over_whole_image, take_ink
 from imbench.baselines.onnx_backend import RECORD, OnnxBackend, read_record
 from imbench.baselines.search import Backend, Hypothesis, attention_maps, encode_alone, read
 from imbench.baselines.settings import Decoding
@@ -30,7 +30,7 @@ _SWITCHES = {"false": "0", "off": "0", "no": "0", "true": "1", "on": "1", "yes":
 
 
 @dataclass(frozen=True)
-class Reader:
+class LoadedModel:
     backend: Backend
     model: Description
     decoding: Decoding
@@ -47,7 +47,7 @@ class Reader:
         whole = repair(words, self.decoding.max_tokens if hypothesis.truncated else None)
         return " ".join(word.text for word in whole), [word.place for word in whole]
 
-    def result(self, ink: Ink, found: list[Hypothesis]) -> dict[str, object]:
+    def result(self, ink: CroppedInk, found: list[Hypothesis]) -> dict[str, object]:
         best = found[0]
         text, places = self.finished(best)
         result: dict[str, object] = {"text": text, "truncated": best.truncated}
@@ -74,7 +74,7 @@ class UnusableError(Exception):
     """So that the message is shown without a traceback."""
 
 
-reader: Reader
+reader: LoadedModel
 
 
 def load(device: str, model: str, **options: str) -> None:
@@ -97,7 +97,9 @@ def load(device: str, model: str, **options: str) -> None:
         raise UnusableError(error) from None
     usual = description.decoding
     decoding = replace(usual, **{"beams": max(usual.beams, n_best), **asked})
-    reader = Reader(backend, description, decoding, n_best, bool(attention), bool(repairs), runtime)
+    reader = LoadedModel(
+        backend, description, decoding, n_best, bool(attention), bool(repairs), runtime
+    )
     if backend.on_gpu:
         # CUDA loads its libraries at their first use. That is part of loading, not of a row's time.
         read(backend, [np.zeros((32, 128), np.uint8)] * 2, replace(decoding, max_tokens=2))

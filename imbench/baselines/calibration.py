@@ -24,7 +24,7 @@ _PRIOR_SLOPE, _PRIOR_SPREAD = 1, 2
 _Coefficient = Annotated[float, Meta(ge=-1e6, le=1e6)]
 
 
-class Calibration(Struct, frozen=True):
+class CalibrationFit(Struct, frozen=True):
     """The log-odds of a right answer: intercept - loss * log(mean loss) - length * log(tokens)."""
 
     intercept: _Coefficient
@@ -36,7 +36,7 @@ class Calibration(Struct, frozen=True):
     """How many beams read those rows."""
 
 
-def confidence(answer: "Hypothesis", calibration: Calibration | None) -> float:
+def confidence(answer: "Hypothesis", calibration: CalibrationFit | None) -> float:
     """Return the chance that the answer is right, or with no calibration its probability."""
     if calibration is None:
         return math.exp(answer.log_probability)
@@ -48,7 +48,7 @@ def confidence(answer: "Hypothesis", calibration: Calibration | None) -> float:
 
 def fit_calibration(
     answers: Sequence["Hypothesis"], right: Sequence[bool], beams: int
-) -> Calibration:
+) -> CalibrationFit:
     """Fit on one or more answers to rows that the model did not train on."""
     from scipy.optimize import minimize  # Slow to import, and only training needs it.
 
@@ -72,7 +72,7 @@ def fit_calibration(
     start = np.array([0, _PRIOR_SLOPE, _PRIOR_SLOPE], float)
     typical, *slopes = minimize(cost, start, jac=True, bounds=bounds, method="L-BFGS-B").x
     intercept, loss, length = (round(float(x), 3) for x in (typical - centre @ slopes, *slopes))
-    return Calibration(intercept, loss, length, len(answers), beams)
+    return CalibrationFit(intercept, loss, length, len(answers), beams)
 
 
 def _features(answer: "Hypothesis") -> NDArray[np.float64]:

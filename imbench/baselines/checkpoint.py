@@ -11,11 +11,11 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from imbench.baselines.calibration import Calibration
+from imbench.baselines.calibration import CalibrationFit
 from imbench.baselines.description import SPECIAL, Vocabulary, read_versioned
 from imbench.baselines.networks import build_network
 from imbench.baselines.networks.network import Network
-from imbench.baselines.settings import Settings, choose_settings
+from imbench.baselines.settings import ModelSettings, choose_settings
 from imbench.errors import InputError
 from imbench.storage import replacing
 
@@ -25,14 +25,14 @@ CONFIG, WEIGHTS = "imbench-model.json", "weights.safetensors"
 
 @dataclass(frozen=True)
 class Checkpoint:
-    settings: Settings
+    settings: ModelSettings
     vocabulary: Vocabulary
     scale: float
     """This is the factor on every image, measured on the training rows."""
     provenance: dict[str, Any]
     """This holds the data's digests, the weights' start, and the validation that chose them."""
     network: Network
-    calibration: Calibration | None = None
+    calibration: CalibrationFit | None = None
 
 
 class _Config(Struct, frozen=True):
@@ -43,7 +43,7 @@ class _Config(Struct, frozen=True):
     provenance: dict[str, Any]
     vocabulary: tuple[str, ...]
     """This leaves out the special tokens."""
-    calibration: Calibration | None = None
+    calibration: CalibrationFit | None = None
     """Checkpoints from imbench 0.3.0 and earlier have none."""
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import Struct
 
-from imbench.baselines.calibration import Calibration
+from imbench.baselines.calibration import CalibrationFit
 from imbench.baselines.settings import Decoding, Imaging
 from imbench.errors import InputError
 from imbench.formats.typed import checked
@@ -71,7 +71,7 @@ class Description(Struct, frozen=True):
     decoding: Decoding
     provenance: dict[str, Any]
     vocabulary: tuple[str, ...]
-    calibration: Calibration | None = None
+    calibration: CalibrationFit | None = None
 
 
 def describe(checkpoint: "Checkpoint") -> Description:

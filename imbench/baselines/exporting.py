@@ -1,4 +1,4 @@
-"""Write a checkpoint as an export, perhaps in int8, and check it against the network."""
+"""`imbench export`: trace a checkpoint into ONNX graphs, and check them against the network."""
 
 import io
 import warnings
@@ -30,6 +30,58 @@ OPSET = 17
 Named = dict[str, Tensor]
 
 
+TOLERANCE = 1e-3
+"""No token's probability, and no cell's attention, may differ by more."""
+SAMPLES = (
+    ("", 12),
+    ("x", 14),
+    ("a + b = c", 16),
+    ("f(x) = 2x + 1", 16),
+    ("(1 + n) / 2\ny - 3", 18),
+    ("E = mc2 + 4 (p - q) [r + s] / 7 - 50 t + u", 20),
+    ("1\n2\n3\n4", 16),
+)
+"""These are texts to draw, each with its size of type."""
+_DECODING = Decoding(beams=3, max_tokens=16)
+
+
+@dataclass(frozen=True)
+class Exported:
+    architecture: str
+    parameters: int
+    bytes: int
+    images_checked: int
+    largest_difference: float
+
+
+class CheckFailedError(Exception):
+    """The graphs do not compute what the network does."""
+
+
+def export(folder: Path, out: Path, *, int8: bool = False) -> Exported:
+    checkpoint = load_checkpoint(folder)
+    network, model = checkpoint.network, describe(checkpoint)
+    if not all(weight.isfinite().all() for weight in network.state_dict().values()):
+        raise InputError(f"{folder} has weights that are not finite numbers.")
+    with filling(out) as scratch:
+        for part, graph in trace(network).items():
+            if int8:
+                round_graph(graph)
+            onnx.save(graph, scratch / GRAPHS[part])
+        write_record(scratch, model, network.stride, int8=int8)
+        if int8:
+            round_network(network)
+        exported = OnnxBackend(scratch, network.stride, threads=1)
+        difference = largest_difference(TorchBackend(network), exported, model)
+        if not difference <= TOLERANCE:
+            raise CheckFailedError(
+                f"On sample images, the export's probabilities differ from torch's by "
+                f"{difference:.2g}, where {TOLERANCE:g} is allowed. Nothing was written."
+            )
+        size = sum(path.stat().st_size for path in scratch.iterdir())
+    return Exported(model.architecture, model.parameters, size, len(SAMPLES), difference)
+
+
 @dataclass(frozen=True)
 class _Call:
     function: Callable[..., Sequence[Tensor]]
@@ -50,7 +102,7 @@ class _Part(nn.Module):
 
 @torch.no_grad()
 def trace(network: Network) -> dict[str, onnx.ModelProto]:
-    """An axis is left free if it differs between two trials of unlike sizes."""
+    """Trace `encode`, `begin` and `step`. An axis is dynamic if it differs between two trials."""
     register_custom_op_symbolic("aten::mT", _swap_last_axes, OPSET)
     first, second = _calls(network, 2, 3, 5, 14, 2), _calls(network, 5, 7, 23, 34, 3)
     return {name: _graph(network, first[name], second[name]) for name in first}
@@ -107,7 +159,7 @@ def _graph(network: Network, call: _Call, other: _Call) -> onnx.ModelProto:
         for name, tensor in (call.inputs | call.outputs).items()
     }
     file: Any = io.BytesIO()
-    # Its warnings are guesses at what a trace may have frozen. The export's check finds out.
+    # torch warns of values that may have become constants. `export` tests whether they did.
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             _Part(network, call.function).eval(),
@@ -140,70 +192,6 @@ def _compact(model: onnx.ModelProto) -> onnx.ModelProto:
             values[:] = [names.setdefault(name, f"v{len(names)}") for name in values]
     graph.ClearField("value_info")
     return model
-
-
-TOLERANCE = 1e-3
-"""No token's probability, and no cell's attention, may differ by more."""
-SAMPLES = (
-    ("", 12),
-    ("x", 14),
-    ("a + b = c", 16),
-    ("f(x) = 2x + 1", 16),
-    ("(1 + n) / 2\ny - 3", 18),
-    ("E = mc2 + 4 (p - q) [r + s] / 7 - 50 t + u", 20),
-    ("1\n2\n3\n4", 16),
-)
-"""These are texts to draw, each with its size of type."""
-_DECODING = Decoding(beams=3, max_tokens=16)
-
-
-class _Both:
-    """This backend follows the first of two, and notes how far the second strays from it."""
-
-    on_gpu = False
-
-    def __init__(self, first: Backend, second: Backend) -> None:
-        self.first, self.second, self.stride = first, second, first.stride
-        self.differences: list[float] = []
-
-    def encode(self, ink: Floats, sizes: Numbers) -> tuple[Floats, Flags]:
-        """Each grid has the first's features and then the second's."""
-        (one, mask), (other, its_mask) = (
-            self.first.encode(ink, sizes),
-            self.second.encode(ink, sizes),
-        )
-        self.differences.append(float(not np.array_equal(mask, its_mask)))
-        return np.concatenate([one, other], axis=-1), mask
-
-    def begin(self, grid: Floats, mask: Flags) -> tuple[Parts, Parts]:
-        grids = map(np.ascontiguousarray, np.split(grid, 2, axis=-1))
-        one, other = self.first.begin(next(grids), mask), self.second.begin(next(grids), mask)
-        return one[0] + other[0], one[1] + other[1]
-
-    def step(self, tokens: Numbers, source: Parts, state: Parts) -> tuple[Floats, Floats, Parts]:
-        sources, states = len(source) // 2, len(state) // 2
-        one = self.first.step(tokens, source[:sources], state[:states])
-        other = self.second.step(tokens, source[sources:], state[states:])
-        self.differences.append(np.abs(np.exp(one[0]) - np.exp(other[0])).max())
-        self.differences.append(np.abs(one[1] - other[1]).max())
-        return one[0], one[1], one[2] + other[2]
-
-    def take(self, part: Any, rows: Numbers) -> Any:
-        return part[rows]
-
-
-def largest_difference(network: Backend, export: Backend, model: Description) -> float:
-    """Run a beam search over the samples with both, fed the same tokens."""
-    both = _Both(network, export)
-    inks = [take_ink(_drawn(*sample), model.image, model.scale).pixels for sample in SAMPLES]
-    read(both, inks, _DECODING)
-    return float(np.max(both.differences))
-
-
-def _drawn(text: str, size: int) -> Image.Image:
-    image = Image.new("L", (480, 120), "white")
-    ImageDraw.Draw(image).text((8, 8), text, "black", ImageFont.load_default(size))
-    return image
 
 
 def round_network(network: Network) -> None:
@@ -240,38 +228,50 @@ def _rounded(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
     return np.rint(weight / scales).astype(np.int8), scales
 
 
-@dataclass(frozen=True)
-class Exported:
-    architecture: str
-    parameters: int
-    bytes: int
-    images_checked: int
-    largest_difference: float
+class _PairedBackend:
+    """Runs two backends, returns the first one's results, and records how much they differ."""
+
+    on_gpu = False
+
+    def __init__(self, first: Backend, second: Backend) -> None:
+        self.first, self.second, self.stride = first, second, first.stride
+        self.differences: list[float] = []
+
+    def encode(self, ink: Floats, sizes: Numbers) -> tuple[Floats, Flags]:
+        """Each grid has the first's features and then the second's."""
+        (one, mask), (other, its_mask) = (
+            self.first.encode(ink, sizes),
+            self.second.encode(ink, sizes),
+        )
+        self.differences.append(float(not np.array_equal(mask, its_mask)))
+        return np.concatenate([one, other], axis=-1), mask
+
+    def begin(self, grid: Floats, mask: Flags) -> tuple[Parts, Parts]:
+        grids = map(np.ascontiguousarray, np.split(grid, 2, axis=-1))
+        one, other = self.first.begin(next(grids), mask), self.second.begin(next(grids), mask)
+        return one[0] + other[0], one[1] + other[1]
+
+    def step(self, tokens: Numbers, source: Parts, state: Parts) -> tuple[Floats, Floats, Parts]:
+        sources, states = len(source) // 2, len(state) // 2
+        one = self.first.step(tokens, source[:sources], state[:states])
+        other = self.second.step(tokens, source[sources:], state[states:])
+        self.differences.append(np.abs(np.exp(one[0]) - np.exp(other[0])).max())
+        self.differences.append(np.abs(one[1] - other[1]).max())
+        return one[0], one[1], one[2] + other[2]
+
+    def take(self, part: Any, rows: Numbers) -> Any:
+        return part[rows]
 
 
-class CheckFailedError(Exception):
-    """The graphs do not compute what the network does."""
+def largest_difference(network: Backend, export: Backend, model: Description) -> float:
+    """Run a beam search over the samples with both, fed the same tokens."""
+    both = _PairedBackend(network, export)
+    inks = [take_ink(_drawn(*sample), model.image, model.scale).pixels for sample in SAMPLES]
+    read(both, inks, _DECODING)
+    return float(np.max(both.differences))
 
 
-def export(folder: Path, out: Path, *, int8: bool = False) -> Exported:
-    checkpoint = load_checkpoint(folder)
-    network, model = checkpoint.network, describe(checkpoint)
-    if not all(weight.isfinite().all() for weight in network.state_dict().values()):
-        raise InputError(f"{folder} has weights that are not finite numbers.")
-    with filling(out) as scratch:
-        for part, graph in trace(network).items():
-            if int8:
-                round_graph(graph)
-            onnx.save(graph, scratch / GRAPHS[part])
-        write_record(scratch, model, network.stride, int8=int8)
-        if int8:
-            round_network(network)
-        exported = OnnxBackend(scratch, network.stride, threads=1)
-        difference = largest_difference(TorchBackend(network), exported, model)
-        if not difference <= TOLERANCE:
-            raise CheckFailedError(
-                f"On sample images, the export's probabilities differ from torch's by "
-                f"{difference:.2g}, where {TOLERANCE:g} is allowed. Nothing was written."
-            )
-        size = sum(path.stat().st_size for path in scratch.iterdir())
-    return Exported(model.architecture, model.parameters, size, len(SAMPLES), difference)
+def _drawn(text: str, size: int) -> Image.Image:
+    image = Image.new("L", (480, 120), "white")
+    ImageDraw.Draw(image).text((8, 8), text, "black", ImageFont.load_default(size))
+    return image

@@ -18,7 +18,7 @@ _MOST_MAP_CELLS = 256
 
 
 @dataclass(frozen=True)
-class Ink:
+class CroppedInk:
     pixels: Pixels
     """With a margin."""
     box: tuple[int, int, int, int]
@@ -27,7 +27,7 @@ class Ink:
     """The original's width and height."""
 
 
-def take_ink(image: Image.Image, imaging: Imaging, scale: float) -> Ink:
+def take_ink(image: Image.Image, imaging: Imaging, scale: float) -> CroppedInk:
     ink = _darkness(image)
     box = ink.point(lambda level: 255 * (level > FAINTEST)).getbbox() or (0, 0, *ink.size)
     ink = ink.crop(box)
@@ -37,7 +37,7 @@ def take_ink(image: Image.Image, imaging: Imaging, scale: float) -> Ink:
     scale = min(scale, room[0] / ink.width, room[1] / ink.height)
     size = max(1, round(ink.width * scale)), max(1, round(ink.height * scale))
     pixels = np.pad(np.asarray(ink.resize(size, Image.Resampling.BILINEAR)), MARGIN)
-    return Ink(pixels, box, image.size)
+    return CroppedInk(pixels, box, image.size)
 
 
 def measure_scale(images: Iterable[Image.Image], imaging: Imaging) -> float:
@@ -77,7 +77,9 @@ def canvas_sizes(sizes: NDArray[np.int64], stride: int) -> NDArray[np.int64]:
     return -(-sizes // steps) * steps
 
 
-def over_whole_image(maps: NDArray[np.float32], ink: Ink, stride: int) -> NDArray[np.float32]:
+def over_whole_image(
+    maps: NDArray[np.float32], ink: CroppedInk, stride: int
+) -> NDArray[np.float32]:
     """From (tokens, rows, columns) over the ink's cells to a grid over the original image."""
     left, top, right, bottom = ink.box
     height, width = ink.pixels.shape

@@ -1,4 +1,7 @@
-"""From ink to hypotheses, by beam search over a batch of images. One beam is greedy."""
+"""Beam search over a batch of images, with a network in torch or onnxruntime.
+
+One beam is a greedy search. The shapes are explained in `networks/network.py`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +21,18 @@ Parts = list[Any]
 """A decoder's source or state, in the backend's own kind of array."""
 
 
+UNWRITTEN = [PAD, START, UNKNOWN]
+
+
+_MOST_PADDING = 1.5
+"""Images share a search while its grid has at most this many times their own cells."""
+_MOST_PADDING_ON_GPU = 8
+"""On a GPU, a step takes about as long for many cells as for few."""
+
+
 class Backend(Protocol):
+    """What the search needs of a network."""
+
     stride: int
     on_gpu: bool
 
@@ -38,9 +52,6 @@ class Backend(Protocol):
 class GpuBackend(Backend, Protocol):
     def encode_each(self, inks: Sequence[NDArray[np.uint8]]) -> tuple[Any, Any]:
         """Return a padded batch of the grids and masks that `encode` gives, left on the GPU."""
-
-
-UNWRITTEN = [PAD, START, UNKNOWN]
 
 
 @dataclass(frozen=True)
@@ -67,134 +78,8 @@ def hypothesis(tokens: list[int], log_probability: float, decoding: Decoding) ->
 
 
 def ranked(found: list[Hypothesis]) -> list[Hypothesis]:
-    """A loop is likely token for token, so what never ended counts only if nothing did."""
+    """Sort the best first. An endless loop scores well, so keep one only if none has ended."""
     return sorted([h for h in found if not h.truncated] or found, key=lambda h: -h.score)
-
-
-def search(
-    backend: Backend, grid: Floats, mask: Flags, decoding: Decoding
-) -> list[list[Hypothesis]]:
-    """Return each image's hypotheses, best first.
-
-    A hypothesis that ends takes its beam with it, and an image with no beam leaves the batch.
-    """
-    source, state = backend.begin(grid, mask)
-    if decoding.beams == 1:
-        return [[best] for best in _greedy(backend, source, state, len(grid), decoding)]
-    found: list[list[Hypothesis]] = [[] for _ in range(len(grid))]
-    live = {image: [_Beam([START], 0, 0)] for image in range(len(grid))}
-    last, totals = np.full((len(grid), 1), START), np.zeros((len(grid), 1), np.float32)
-    for length in range(1, decoding.max_tokens + 1):
-        chances, _, state = backend.step(last, source, state)
-        offers = chances + totals[..., None]
-        offers[..., UNWRITTEN] = -np.inf
-        going: dict[int, list[_Beam]] = {}
-        rows = []
-        for row, (image, beams) in enumerate(live.items()):
-            for beam in _best(offers[row], beams, decoding.beams - len(found[image])):
-                if beam.tokens[-1] == END or length == decoding.max_tokens:
-                    found[image].append(hypothesis(beam.tokens[1:], beam.total, decoding))
-                else:
-                    going.setdefault(image, []).append(beam)
-            if image in going:
-                rows.append(row)
-            elif not found[image]:
-                found[image].append(_broken(beams[0].tokens[1:]))
-        if not going:
-            break
-        if len(going) < len(live):
-            source = [backend.take(part, np.array(rows)) for part in source]
-        live, (count, width) = going, last.shape
-        last, totals, parents = _side_by_side(list(live.values()))
-        heirs = [
-            row * width + parent for row, own in zip(rows, parents, strict=True) for parent in own
-        ]
-        if heirs != list(range(count * width)) or last.shape[1] != width:
-            order = np.array(heirs)
-            flat = (part.reshape(count * width, *part.shape[2:]) for part in state)
-            state = [
-                backend.take(part, order).reshape(*last.shape, *part.shape[1:]) for part in flat
-            ]
-    return list(map(ranked, found))
-
-
-def _greedy(
-    backend: Backend, source: Parts, state: Parts, images: int, decoding: Decoding
-) -> list[Hypothesis]:
-    """Search with one beam, by whole arrays. On a GPU, a loop over images would take longest."""
-    found: dict[int, Hypothesis] = {}
-    tokens = np.full((images, decoding.max_tokens + 1), START)
-    live, totals = np.arange(images), np.zeros(images, np.float32)
-    for length in range(1, decoding.max_tokens + 1):
-        chances, _, state = backend.step(tokens[live, length - 1, None], source, state)
-        offers = chances[:, 0] + totals[:, None]
-        offers[:, UNWRITTEN] = -np.inf
-        tokens[live, length] = best = offers.argmax(axis=1)
-        totals = offers[np.arange(len(live)), best]
-        going = (best != END) & (totals > -np.inf) & (length < decoding.max_tokens)
-        if going.all():
-            continue
-        for image, total in zip(live[~going].tolist(), totals[~going].tolist(), strict=True):
-            written = tokens[image, 1 : length + 1].tolist()
-            sound = total > -np.inf
-            found[image] = hypothesis(written, total, decoding) if sound else _broken(written[:-1])
-        if not going.any():
-            break
-        rows = np.flatnonzero(going)
-        live, totals = live[rows], totals[rows]
-        source, state = ([backend.take(part, rows) for part in parts] for parts in (source, state))
-    return [found[image] for image in range(images)]
-
-
-def _broken(tokens: list[int]) -> Hypothesis:
-    """A training that diverged leaves weights that give no numbers."""
-    return Hypothesis(tokens, -np.inf, True, -np.inf)
-
-
-def _best(offers: Floats, beams: list[_Beam], most: int) -> list[_Beam]:
-    """Extend one image's beams by the best of their offers (K, V), which are used up."""
-    best: list[_Beam] = []
-    flat = offers.ravel()
-    while len(best) < most:
-        choice = int(flat.argmax())
-        total, flat[choice] = flat.item(choice), -np.inf
-        if not total > -np.inf:
-            break
-        parent, token = divmod(choice, offers.shape[1])
-        best.append(_Beam([*beams[parent].tokens, token], total, parent))
-    return best
-
-
-def _side_by_side(images: list[list[_Beam]]) -> tuple[Numbers, Floats, list[list[int]]]:
-    """Return the beams' last tokens, totals and parents, as (B, K). A filler offers nothing."""
-    width, filler = max(map(len, images)), _Beam([PAD], -np.inf, 0)
-    filled = [beams + [filler] * (width - len(beams)) for beams in images]
-    return (
-        np.array([[beam.tokens[-1] for beam in beams] for beams in filled]),
-        np.array([[beam.total for beam in beams] for beams in filled], np.float32),
-        [[beam.parent for beam in beams] for beams in filled],
-    )
-
-
-def attention_maps(backend: Backend, grid: Floats, mask: Flags, tokens: list[int]) -> Floats:
-    """(T, R, C): where the decoder looks as it writes each token, for a batch of one image."""
-    source, state = backend.begin(grid, mask)
-    maps = np.zeros((len(tokens), *mask.shape[1:]), np.float32)
-    for at, last in enumerate([START, *tokens][:-1]):
-        _, attention, state = backend.step(np.array([[last]]), source, state)
-        maps[at] = attention.reshape(mask.shape[1:])
-    return maps
-
-
-_MOST_PADDING = 1.5
-"""Images share a search while its grid has at most this many times their own cells."""
-_MOST_PADDING_ON_GPU = 8
-"""There a step takes about as long for many cells as for few, so fewer searches are quicker."""
-
-
-def encode_alone(backend: Backend, ink: Pixels) -> tuple[Floats, Flags]:
-    """A convolution feels the padding beside an image, so no image is encoded with another."""
-    return backend.encode(*canvas([ink], backend.stride))
 
 
 def read(backend: Backend, inks: Sequence[Pixels], decoding: Decoding) -> list[list[Hypothesis]]:
@@ -202,10 +87,15 @@ def read(backend: Backend, inks: Sequence[Pixels], decoding: Decoding) -> list[l
     found: dict[int, list[Hypothesis]] = {}
     sizes = canvas_sizes(np.array([ink.shape for ink in inks]).reshape(-1, 2), backend.stride)
     most_padding = _MOST_PADDING_ON_GPU if backend.on_gpu else _MOST_PADDING
-    for group in _alike(sizes.tolist(), most_padding):
+    for group in _group_by_size(sizes.tolist(), most_padding):
         grid, mask = _encode(backend, [inks[i] for i in group])
         found.update(zip(group, search(backend, grid, mask, decoding), strict=True))
     return [found[i] for i in range(len(inks))]
+
+
+def encode_alone(backend: Backend, ink: Pixels) -> tuple[Floats, Flags]:
+    """Encode one image by itself, since a batch's padding would change the convolutions."""
+    return backend.encode(*canvas([ink], backend.stride))
 
 
 def _encode(backend: Backend, inks: Sequence[Pixels]) -> tuple[Any, Any]:
@@ -215,7 +105,7 @@ def _encode(backend: Backend, inks: Sequence[Pixels]) -> tuple[Any, Any]:
     return _stacked([grid[0] for grid in grids]), _stacked([mask[0] for mask in masks])
 
 
-def _alike(sizes: Sequence[list[int]], most_padding: float) -> list[list[int]]:
+def _group_by_size(sizes: Sequence[list[int]], most_padding: float) -> list[list[int]]:
     """Group the images, lowest first, so that each group has little padding."""
     groups: list[list[int]] = []
     widest = area = 0
@@ -235,3 +125,120 @@ def _stacked(grids: Sequence[NDArray[Any]]) -> NDArray[Any]:
     for place, grid in zip(batch, grids, strict=True):
         place[: grid.shape[0], : grid.shape[1]] = grid
     return batch
+
+
+def search(
+    backend: Backend, grid: Floats, mask: Flags, decoding: Decoding
+) -> list[list[Hypothesis]]:
+    """Return each image's hypotheses, best first.
+
+    A hypothesis that ends takes its beam with it, and an image with no beam leaves the batch.
+    """
+    source, state = backend.begin(grid, mask)
+    if decoding.beams == 1:
+        return [[best] for best in _greedy(backend, source, state, len(grid), decoding)]
+    found: list[list[Hypothesis]] = [[] for _ in range(len(grid))]
+    live = {image: [_Beam([START], 0, 0)] for image in range(len(grid))}
+    last, totals = np.full((len(grid), 1), START), np.zeros((len(grid), 1), np.float32)
+    for length in range(1, decoding.max_tokens + 1):
+        chances, _, state = backend.step(last, source, state)
+        extended = chances + totals[..., None]
+        extended[..., UNWRITTEN] = -np.inf
+        going: dict[int, list[_Beam]] = {}
+        rows = []
+        for row, (image, beams) in enumerate(live.items()):
+            for beam in _best(extended[row], beams, decoding.beams - len(found[image])):
+                if beam.tokens[-1] == END or length == decoding.max_tokens:
+                    found[image].append(hypothesis(beam.tokens[1:], beam.total, decoding))
+                else:
+                    going.setdefault(image, []).append(beam)
+            if image in going:
+                rows.append(row)
+            elif not found[image]:
+                found[image].append(_broken(beams[0].tokens[1:]))
+        if not going:
+            break
+        if len(going) < len(live):
+            source = [backend.take(part, np.array(rows)) for part in source]
+        live, (count, width) = going, last.shape
+        last, totals, parents = _as_arrays(list(live.values()))
+        parent_rows = [
+            row * width + parent for row, own in zip(rows, parents, strict=True) for parent in own
+        ]
+        if parent_rows != list(range(count * width)) or last.shape[1] != width:
+            order = np.array(parent_rows)
+            flat = (part.reshape(count * width, *part.shape[2:]) for part in state)
+            state = [
+                backend.take(part, order).reshape(*last.shape, *part.shape[1:]) for part in flat
+            ]
+    return list(map(ranked, found))
+
+
+def _greedy(
+    backend: Backend, source: Parts, state: Parts, images: int, decoding: Decoding
+) -> list[Hypothesis]:
+    """Search with one beam, by whole arrays. On a GPU, a loop over images would take longest."""
+    found: dict[int, Hypothesis] = {}
+    tokens = np.full((images, decoding.max_tokens + 1), START)
+    live, totals = np.arange(images), np.zeros(images, np.float32)
+    for length in range(1, decoding.max_tokens + 1):
+        chances, _, state = backend.step(tokens[live, length - 1, None], source, state)
+        extended = chances[:, 0] + totals[:, None]
+        extended[:, UNWRITTEN] = -np.inf
+        tokens[live, length] = best = extended.argmax(axis=1)
+        totals = extended[np.arange(len(live)), best]
+        going = (best != END) & (totals > -np.inf) & (length < decoding.max_tokens)
+        if going.all():
+            continue
+        for image, total in zip(live[~going].tolist(), totals[~going].tolist(), strict=True):
+            written = tokens[image, 1 : length + 1].tolist()
+            is_finite = total > -np.inf
+            found[image] = (
+                hypothesis(written, total, decoding) if is_finite else _broken(written[:-1])
+            )
+        if not going.any():
+            break
+        rows = np.flatnonzero(going)
+        live, totals = live[rows], totals[rows]
+        source, state = ([backend.take(part, rows) for part in parts] for parts in (source, state))
+    return [found[image] for image in range(images)]
+
+
+def _broken(tokens: list[int]) -> Hypothesis:
+    """Return the result for a network that gives NaN, as one does after its training diverged."""
+    return Hypothesis(tokens, -np.inf, True, -np.inf)
+
+
+def _best(extended: Floats, beams: list[_Beam], most: int) -> list[_Beam]:
+    """Extend one image's beams by the tokens with the best totals (K, V), and overwrite those."""
+    best: list[_Beam] = []
+    flat = extended.ravel()
+    while len(best) < most:
+        choice = int(flat.argmax())
+        total, flat[choice] = flat.item(choice), -np.inf
+        if not total > -np.inf:
+            break
+        parent, token = divmod(choice, extended.shape[1])
+        best.append(_Beam([*beams[parent].tokens, token], total, parent))
+    return best
+
+
+def _as_arrays(images: list[list[_Beam]]) -> tuple[Numbers, Floats, list[list[int]]]:
+    """Return the beams' last tokens, totals and parents, as (B, K). Padding is never chosen."""
+    width, filler = max(map(len, images)), _Beam([PAD], -np.inf, 0)
+    filled = [beams + [filler] * (width - len(beams)) for beams in images]
+    return (
+        np.array([[beam.tokens[-1] for beam in beams] for beams in filled]),
+        np.array([[beam.total for beam in beams] for beams in filled], np.float32),
+        [[beam.parent for beam in beams] for beams in filled],
+    )
+
+
+def attention_maps(backend: Backend, grid: Floats, mask: Flags, tokens: list[int]) -> Floats:
+    """(T, R, C): where the decoder looks as it writes each token, for a batch of one image."""
+    source, state = backend.begin(grid, mask)
+    maps = np.zeros((len(tokens), *mask.shape[1:]), np.float32)
+    for at, last in enumerate([START, *tokens][:-1]):
+        _, attention, state = backend.step(np.array([[last]]), source, state)
+        maps[at] = attention.reshape(mask.shape[1:])
+    return maps

@@ -53,7 +53,7 @@ class Selection(TomlTable, frozen=True):
     validation_rows: Annotated[int, Meta(ge=1, le=1_000_000)] = 1000
 
 
-class Training(TomlTable, frozen=True):
+class TrainingSettings(TomlTable, frozen=True):
     seed: Annotated[int, Meta(ge=0, le=2**32 - 1)] = 0
     batch_size: Annotated[int, Meta(ge=1, le=4096)] = 16
     epochs: Annotated[int, Meta(ge=1, le=1_000_000)] = 100
@@ -82,16 +82,16 @@ class Sections(TomlTable, frozen=True, kw_only=True):
     image: Imaging = Imaging()
     decoding: Decoding = Decoding()
     rows: Selection = Selection()
-    training: Training = Training()
+    training: TrainingSettings = TrainingSettings()
 
 
-class Settings(Sections, frozen=True):
+class ModelSettings(Sections, frozen=True):
     architecture: str
 
 
 def choose_settings(
     architecture: str, preset: str, *changes: tuple[Mapping[str, Any], object]
-) -> Settings:
+) -> ModelSettings:
     """Apply the preset, then each of `changes`: tables of keys, and where they come from."""
     if architecture not in ARCHITECTURES:
         raise InputError(f"{architecture!r} is none of {', '.join(ARCHITECTURES)}.")
@@ -103,7 +103,7 @@ def choose_settings(
         checked(tables, Sections, origin)
         for name, table in tables.items():
             merged[name] = merged.get(name, {}) | table
-    return convert(merged, Settings)
+    return convert(merged, ModelSettings)
 
 
 def read_config(path: Path) -> tuple[dict[str, Any], Path]:

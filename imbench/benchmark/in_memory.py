@@ -1,4 +1,4 @@
-"""These functions do jobs whose model, predictions or references are Python objects."""
+"""Run and score jobs whose model, predictions or references are Python objects."""
 
 import random
 import sys
@@ -16,7 +16,6 @@ from imbench.adapters import worker
 from imbench.adapters.feeding import SPREAD_ROWS, spread_first, unreadable
 from imbench.adapters.messages import PredictReply, read_reply
 from imbench.adapters.prediction import Prediction
-from imbench.adapters.worker import seed_libraries
 from imbench.benchmark.job import Job, limited, model_inputs
 from imbench.benchmark.pipeline import Result, score_entries
 from imbench.benchmark.predictions.files import Entry, entries_digest, numbered, table_entries
@@ -47,79 +46,12 @@ def run_callable(
         require_an_image(images)
         warn_of_gaps(dataset)
         with _seeded(job.seed):
-            predictions = list(call_model(model, images, batch_size))
+            predictions = list(_call_model(model, images, batch_size))
         name = getattr(model, "__name__", type(model).__name__)
         return _score(job, dataset, numbered(predictions), name, partial=dataset is not whole)
 
 
-@contextmanager
-def _seeded(seed: int | None) -> Iterator[None]:
-    """Seed the generators for a while. Left seeded, a training loop would repeat its shuffles."""
-    with ExitStack() as stack:
-        if seed is not None:
-            stack.callback(random.setstate, random.getstate())
-            stack.callback(np.random.set_state, np.random.get_state())
-            if torch := sys.modules.get("torch"):
-                gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
-                stack.enter_context(torch.random.fork_rng(gpus))
-            seed_libraries(seed)
-        yield
-
-
-def score_table(job: Job, records: Records, references: References | None) -> Result:
-    table = memory_table("predictions", records, job.tables.columns)
-    with job.started() as job:
-        dataset = (
-            job.load_with(job.tables, need_images=False)
-            if references is None
-            else _of(job, references)
-        )
-        if job.pages:
-            entries = read_pages(table, dataset, job.tables)
-        else:
-            entries = table_entries(table.rows(), table.path, dataset, job.tables)
-        return _score(job, dataset, entries, "predictions", partial=False)
-
-
-def score_texts(
-    job: Job, texts: Iterable[str] | Mapping[str, str], references: References | None
-) -> Result:
-    with job.started() as job:
-        dataset = job.load(need_images=False) if references is None else _of(job, references)
-        if isinstance(texts, Mapping):
-            ids, given = list(map(str, texts)), as_texts(texts.values(), "predictions")
-        else:
-            ids = [sample.id for sample in dataset.pages or dataset.samples]
-            given = as_texts(texts, "predictions")
-        if len(given) != len(ids):
-            kind = "page" if dataset.pages else "reference"
-            raise InputError(
-                f"Got {counted(len(given), 'prediction')} for {counted(len(ids), kind)}."
-            )
-        entries = numbered(map(Prediction, ids, given))
-        return _score(job, dataset, entries, "predictions", partial=False)
-
-
-def _of(job: Job, references: References) -> Dataset:
-    if job.pages:
-        texts = as_texts(references, "references")
-        rows = [{"id": str(i), "reference": text} for i, text in enumerate(texts)]
-        table = memory_table("references", rows, ())
-        return replace(job, records=table).load_with(NO_OPTIONS, need_images=False)
-    if not (samples := tuple(as_samples(references))):
-        raise InputError("There are no references.")
-    digest = content_digest((row.id, row.reference, *row.other_references) for row in samples)
-    return job.checked(Dataset("references", DEFAULT_SPLIT, samples, digest))
-
-
-def _score(
-    job: Job, dataset: Dataset, entries: Sequence[Entry], name: str, *, partial: bool
-) -> Result:
-    provenance = Provenance(ModelRecord(name, entries_digest(entries)), partial)
-    return score_entries(job, dataset, Path("<predictions in memory>"), entries, provenance)
-
-
-def call_model(
+def _call_model(
     model: Callable[[Any], Any], samples: Sequence[Sample], batch_size: int | None
 ) -> Iterator[Prediction]:
     """Call the model on the caller's thread, where its `no_grad` and its choice of device hold.
@@ -167,3 +99,72 @@ def _answer(adapter: Any, images: dict[str, Image.Image], batched: bool) -> list
     return [
         row for name, image in images.items() for row in _answer(adapter, {name: image}, batched)
     ]
+
+
+@contextmanager
+def _seeded(seed: int | None) -> Iterator[None]:
+    """Seed the generators for a while. Left seeded, a training loop would repeat its shuffles."""
+    with ExitStack() as stack:
+        if seed is not None:
+            stack.callback(random.setstate, random.getstate())
+            stack.callback(np.random.set_state, np.random.get_state())
+            if torch := sys.modules.get("torch"):
+                gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+                stack.enter_context(torch.random.fork_rng(gpus))
+            worker.seed_libraries(seed)
+        yield
+
+
+def score_table(job: Job, records: Records, references: References | None) -> Result:
+    table = memory_table("predictions", records, job.tables.columns)
+    with job.started() as job:
+        dataset = (
+            job.load_with(job.tables, need_images=False)
+            if references is None
+            else _dataset_of(job, references)
+        )
+        if job.pages:
+            entries = read_pages(table, dataset, job.tables)
+        else:
+            entries = table_entries(table.rows(), table.path, dataset, job.tables)
+        return _score(job, dataset, entries, "predictions", partial=False)
+
+
+def score_texts(
+    job: Job, texts: Iterable[str] | Mapping[str, str], references: References | None
+) -> Result:
+    with job.started() as job:
+        dataset = (
+            job.load(need_images=False) if references is None else _dataset_of(job, references)
+        )
+        if isinstance(texts, Mapping):
+            ids, given = list(map(str, texts)), as_texts(texts.values(), "predictions")
+        else:
+            ids = [sample.id for sample in dataset.pages or dataset.samples]
+            given = as_texts(texts, "predictions")
+        if len(given) != len(ids):
+            kind = "page" if dataset.pages else "reference"
+            raise InputError(
+                f"Got {counted(len(given), 'prediction')} for {counted(len(ids), kind)}."
+            )
+        entries = numbered(map(Prediction, ids, given))
+        return _score(job, dataset, entries, "predictions", partial=False)
+
+
+def _dataset_of(job: Job, references: References) -> Dataset:
+    if job.pages:
+        texts = as_texts(references, "references")
+        rows = [{"id": str(i), "reference": text} for i, text in enumerate(texts)]
+        table = memory_table("references", rows, ())
+        return replace(job, records=table).load_with(NO_OPTIONS, need_images=False)
+    if not (samples := tuple(as_samples(references))):
+        raise InputError("There are no references.")
+    digest = content_digest((row.id, row.reference, *row.other_references) for row in samples)
+    return job.checked(Dataset("references", DEFAULT_SPLIT, samples, digest))
+
+
+def _score(
+    job: Job, dataset: Dataset, entries: Sequence[Entry], name: str, *, partial: bool
+) -> Result:
+    provenance = Provenance(ModelRecord(name, entries_digest(entries)), partial)
+    return score_entries(job, dataset, Path("<predictions in memory>"), entries, provenance)

@@ -1,4 +1,7 @@
-"""Stored runs are compared here: by the gate, in rankings, and with published figures."""
+"""Comparing stored runs: the `gate`, their `ranking`, and published figures.
+
+A metric is chosen here by its name, so a user's own metric needs no file and never runs.
+"""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""Find the rows on which two runs with no labels give different answers.
+"""Compare two unlabelled runs: find the rows that differ, and use a few labels for them.
 
 Two answers are the same if no reference could tell them apart under `tree_match`. Only the other
 rows can change the difference between the runs, so only those need a label.
@@ -162,7 +162,7 @@ _NEEDS = "Labels have the columns `id` and `reference`."
 
 @dataclass(frozen=True)
 class Labelling:
-    """This says how far the labels go. Its names are those of `labels` in the JSON."""
+    """How many rows are labelled, and what that shows. This is `labels` in the JSON."""
 
     labelled: int
     """This many of the rows that differ have a label."""

@@ -1,4 +1,4 @@
-"""Compare a candidate with a baseline: whether it passes, and what changed."""
+"""The gate: compare a candidate with a baseline, and say whether it passes and what changed."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path

@@ -13,7 +13,7 @@ from imbench.metrics.trees.comparison import compare_trees
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class MissedAnswer:
     """This is one run's answer to a row that it missed."""
 
     run: int
@@ -31,7 +31,7 @@ class Answer:
 class Suspect:
     id: str
     label: str
-    rival: list[Answer]
+    rival: list[MissedAnswer]
     """These readings agree with one another."""
     models: int
     """They come from this many models."""
@@ -63,7 +63,7 @@ class _Votes:
     label: str
     first_run: int
     for_label: list[int] = field(default_factory=list)
-    against: list[Answer] = field(default_factory=list)
+    against: list[MissedAnswer] = field(default_factory=list)
 
 
 def find_suspects(runs: Sequence[StoredRun]) -> Suspects:
@@ -75,7 +75,7 @@ def find_suspects(runs: Sequence[StoredRun]) -> Suspects:
     by_tree = any(run.summary.missed_by != "exact_match" for run in runs)
     votes, found = _gather(runs), []
 
-    def models_in(readings: Sequence[Answer]) -> int:
+    def models_in(readings: Sequence[MissedAnswer]) -> int:
         return len({models[reading.run] for reading in readings})
 
     for name, row in votes.items():
@@ -106,11 +106,11 @@ def _rank(suspect: Suspect, *, alone: bool) -> tuple[float | str, ...]:
     return suspect.same_formula, -suspect.lead, -runs, -sureness, edits, suspect.id
 
 
-def _agreeing(readings: Sequence[Answer], *, by_tree: bool) -> list[list[Answer]]:
-    def agree(a: Answer, b: Answer) -> bool:
+def _agreeing(readings: Sequence[MissedAnswer], *, by_tree: bool) -> list[list[MissedAnswer]]:
+    def agree(a: MissedAnswer, b: MissedAnswer) -> bool:
         return a.tokens == b.tokens or (by_tree and compare_trees(a.formula, b.formula).equal)
 
-    groups: list[list[Answer]] = []
+    groups: list[list[MissedAnswer]] = []
     for reading in readings:
         if group := next((group for group in groups if agree(group[0], reading)), None):
             group.append(reading)
@@ -142,7 +142,7 @@ def _gather(runs: Sequence[StoredRun]) -> dict[str, _Votes]:
     return votes
 
 
-def _rows(run: StoredRun, number: int) -> Iterator[tuple[str, str, bool, Answer | None]]:
+def _rows(run: StoredRun, number: int) -> Iterator[tuple[str, str, bool, MissedAnswer | None]]:
     """Yield each row's id and label, whether it was missed, and then any whole answer."""
     columns = run.columns()
     confidences = np.array(columns.get("confidence", [None] * run.summary.n), float)
@@ -159,5 +159,5 @@ def _rows(run: StoredRun, number: int) -> Iterator[tuple[str, str, bool, Answer 
             sureness = None
             if np.isfinite(confidences[i]):
                 sureness = int(np.searchsorted(known, confidences[i])) / len(known)
-            reading = Answer(number, i, formula, theirs or formula, edits, sureness)
+            reading = MissedAnswer(number, i, formula, theirs or formula, edits, sureness)
         yield name, label, missed, reading

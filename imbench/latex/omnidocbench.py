@@ -1,4 +1,4 @@
-"""These are OmniDocBench's rules for reading a formula, quirks included."""
+"""OmniDocBench's rules for a formula's text, quirks included: for CDM, edit distance and lines."""
 
 import re
 import unicodedata
@@ -63,7 +63,7 @@ def edit_text(written: str) -> str:
     text = text.strip(".")
     for markup in _DELETED:
         text = text.replace(markup, "")
-    return "".join(until_stable(_unbrace, text).lower().split()) or written
+    return "".join(until_stable(_drop_spare_braces, text).lower().split()) or written
 
 
 def _first_display(text: str) -> str:
@@ -78,7 +78,7 @@ def _first_display(text: str) -> str:
     return text
 
 
-def _unbrace(text: str) -> str:
+def _drop_spare_braces(text: str) -> str:
     text = _REPEATED_BRACE.sub(r"\1", _PLAIN_GROUP.sub(r"\1", text).replace("{}", ""))
     return _SHORT_GROUP.sub(lambda group: group[1 if _STRUCTURE.search(group[1]) else 0], text)
 
@@ -154,7 +154,7 @@ def cdm_texts(reference: str, prediction: str) -> tuple[str, list[str]]:
 def merged_parts(text: str) -> list[str]:
     """Return the rows of a text that is an array of one column, as merges are written."""
     array = _ONE_COLUMN.fullmatch(text.strip())
-    return list(filter(None, map(_unbraced, _split(array[1], "\\\\")))) if array else []
+    return list(filter(None, map(_without_outer_braces, _split(array[1], "\\\\")))) if array else []
 
 
 def _has_matrix(text: str) -> bool:
@@ -164,7 +164,9 @@ def _has_matrix(text: str) -> bool:
 
 
 def _tidy(text: str) -> str:
-    text = _NO_COLUMNS.sub(r"\\begin{array}{l}", _unbraced(text)).replace(r"\dfrac", r"\frac")
+    text = _NO_COLUMNS.sub(r"\\begin{array}{l}", _without_outer_braces(text)).replace(
+        r"\dfrac", r"\frac"
+    )
     text = _DOUBLE_SUBSCRIPT.sub(r"_{\1}", text)
     # The tool's quirk: no space is added, so `\lambda\mathbf{x}` becomes `\lambdax`.
     text = _DET.sub(r"\\det", until_stable(lambda text: _FONT.sub(r"\1", text), text))
@@ -176,7 +178,7 @@ def _tidy_cells(table: re.Match[str]) -> str:
     name, columns, body = table.groups()
     rows = []
     for row in _split(body, "\\\\"):
-        cells = [_unbraced(cell) for cell in _split(row, "&")]
+        cells = [_without_outer_braces(cell) for cell in _split(row, "&")]
         rows.append("&".join(cells if cells[-1] else cells[:-1]))
     first = name != "array" and not rows[0]
     body = "\\\\".join(rows[first : None if rows[-1] else -1])
@@ -195,7 +197,7 @@ def _split(text: str, mark: str) -> list[str]:
     return [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
 
-def _unbraced(text: str) -> str:
+def _without_outer_braces(text: str) -> str:
     def once(text: str) -> str:
         enclosed = text.startswith("{") and group_end(text + " ", 0) == len(text)
         return (enclosed and text[1:-1].strip()) or text
@@ -222,7 +224,7 @@ _START = re.compile(
 _NESTED = re.compile(rf"\\begin\{{(?:{_MULTI_LINE})\}}")
 _CLOSING_BRACE = re.compile(r"\s*\\right\s*(?:\.|\\\})")
 _NUMBER = re.compile(r"(?:\s|\\q?quad|\\[,;: ]|~)*+\(\s*\d+(?:[.-]\d+)*[a-z]?\s*\)")
-_GAP = re.compile(r"\A\[\s*-?[\d.]+\s*[a-z]{2}\s*\]")
+_ROW_SKIP = re.compile(r"\A\[\s*-?[\d.]+\s*[a-z]{2}\s*\]")
 _LOGIC = re.compile(
     r"\\(?:Rightarrow|Leftrightarrow|implies|iff|forall|exists|therefore|because"
     r"|[Ll]ong[a-z]*arrow|xrightarrow|[Uu]parrow|[Dd]ownarrow)"
@@ -249,10 +251,8 @@ def join_parts(parts: Sequence[str]) -> str:
 
 
 def _lines(text: str) -> list[str]:
-    breaks = [edge for found in outer_breaks(text) if found[0] != "&" for edge in found.span()]
-    edges = [0, *breaks, len(text)]
-    lines = (text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
-    return list(filter(None, (without_tags(_GAP.sub("", line)).strip() for line in lines)))
+    lines = _split(text, "\\\\")
+    return list(filter(None, (without_tags(_ROW_SKIP.sub("", line)).strip() for line in lines)))
 
 
 def _environment_lines(text: str, start: re.Match[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Named, versioned recipes."""
+"""Named, versioned recipes. `imbench --help` lists the built-in ones from here, so it is light."""
 
 from pathlib import Path
 

@@ -1,4 +1,7 @@
-"""A protocol is a named, versioned recipe: how text is read and rendered, and what is measured."""
+"""A protocol is a named, versioned recipe: how text is read and rendered, and what is measured.
+
+The `Table` classes and `ProtocolFile` are the keys of its file, which docs/metrics.md explains.
+"""
 
 import hashlib
 import json
@@ -211,7 +214,7 @@ def _read(path: Path, *, builtin: bool) -> Protocol:
         dataset,
         metrics,
         file.original,
-        replace(_reading(text, path), text_commands=macros.text_commands),
+        replace(_text_rules(text, path), text_commands=macros.text_commands),
         Notation(render.rewrite, render.web_commands, macros, percent_sign, text.upright),
         Template(preamble, render.paper_mm, own=own),
         "" if builtin else hashlib.sha256(content.encode()).hexdigest(),
@@ -220,7 +223,7 @@ def _read(path: Path, *, builtin: bool) -> Protocol:
     )
 
 
-def _reading(text: TextTable, path: Path) -> TextRules:
+def _text_rules(text: TextTable, path: Path) -> TextRules:
     choices = normalizers(), tokenizers()
     reading = TextRules(text.normalizer, text.tokens, text.keep_spaced, *choices, rules=text.rules)
     _require_choice("tokens", text.tokens, reading.tokenizers, f"{path}, [text]")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from imbench.baselines.calibration import Calibration, confidence, fit_calibration
+from imbench.baselines.calibration import CalibrationFit, confidence, fit_calibration
 from imbench.baselines.search import Hypothesis
 
 
@@ -15,7 +15,7 @@ def answers(count, seed=0):
 
 
 def test_it_finds_the_true_chances_of_new_rows():
-    truth, rows = Calibration(0, 4, 2, 0, 1), answers(2000)
+    truth, rows = CalibrationFit(0, 4, 2, 0, 1), answers(2000)
     right = np.random.default_rng(1).random(2000) < [confidence(row, truth) for row in rows]
     fitted = fit_calibration(rows, right, 1)
     gaps = [abs(confidence(row, fitted) - confidence(row, truth)) for row in answers(200, 2)]

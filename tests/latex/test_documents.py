@@ -5,7 +5,7 @@ import pytest
 from imbench.errors import InputError
 from imbench.latex import documents as reading
 from imbench.latex.documents import DocumentReader
-from imbench.latex.documents.files import is_document
+from imbench.latex.documents.source_files import is_document
 
 
 @pytest.fixture

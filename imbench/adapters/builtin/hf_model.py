@@ -20,44 +20,6 @@ else:  # The worker runs this from its own folder, where imbench may not be inst
     from default_prompt import DEFAULT_PROMPT, PAGE_PROMPT
 
 
-class Steps:
-    """This is a logits processor that changes nothing."""
-
-    def __init__(self, beams: int, ends: list[int]) -> None:
-        """`ends` are the tokens that end an answer or its reasoning."""
-        self.start: int | None = None
-        """New tokens begin here: what models put before them differs."""
-        self._beams, self._ends = beams, ends
-        self._ended: dict[int, float] = {}
-        """This has the log-probability of every prefix with an end token, by its hash."""
-        self._rows: dict[tuple[int, ...], int] = {}
-        self._totals: Any = None
-        """For each prefix in `_rows` and each next token, this has their log-probability."""
-
-    def __call__(self, input_ids: Any, scores: Any) -> Any:
-        if self.start is None:
-            self.start = input_ids.shape[1]
-        written = input_ids[:, self.start :].tolist()
-        # A prefix is the number of an image, and then what one of its beams has written.
-        prefixes = [(row // self._beams, *tokens) for row, tokens in enumerate(written)]
-        totals = scores.float().log_softmax(-1)
-        if self._rows:
-            parents = [self._rows[prefix[:-1]] for prefix in prefixes]
-            totals += self._totals[parents, input_ids[:, -1], None]
-        for prefix, values in zip(prefixes, totals[:, self._ends].tolist(), strict=True):
-            for end, value in zip(self._ends, values, strict=True):
-                self._ended[hash((*prefix, end))] = value
-        self._rows, self._totals = {prefix: row for row, prefix in enumerate(prefixes)}, totals
-        return scores
-
-    def log_probability(self, image: int, tokens: list[int]) -> float | None:
-        """Give it for a sequence that ended or ran to the last step. Any other is only filling."""
-        sequence = (image, *tokens)
-        if sequence[:-1] in self._rows:
-            return float(self._totals[self._rows[sequence[:-1]], sequence[-1]])
-        return self._ended.get(hash(sequence))
-
-
 SHARED_TOKENS = 256
 """On a CPU, a batch decodes this many together. Few formulas are longer, but every loop is."""
 UNKNOWN_FAMILY = (
@@ -78,7 +40,7 @@ class Loaded:
     text: str | None
     """This is the prompt as the network gets it."""
     opening: str
-    """If the chat template has begun the model's reasoning for it, this is the mark."""
+    """This is `<think>` if the chat template ends with it, and otherwise empty."""
     processor_options: dict[str, Any]
     hidden_tokens: set[int]
     end_of_reasoning: int | None
@@ -268,7 +230,7 @@ def generate(inputs: Any, room: int | None = None) -> list[dict[str, Any]]:
     beams, ends = network.generation_config.num_beams, network.generation_config.eos_token_id or []
     on_device = transformers.BatchFeature(dict(inputs)).to(network.device, dtype=network.dtype)
     mark = loaded.end_of_reasoning
-    steps = Steps(beams, ends if mark is None else [*ends, mark])
+    steps = SequenceScores(beams, ends if mark is None else [*ends, mark])
     processors = transformers.LogitsProcessorList([steps])
     with torch.inference_mode():
         output = network.generate(**on_device, max_new_tokens=room, logits_processor=processors)
@@ -296,3 +258,45 @@ def text_of(tokens: list[int]) -> str:
     # The clean-up is for prose: it would turn `\ ,` into `\,`.
     text: str = loaded.tokenizer.decode(shown, clean_up_tokenization_spaces=False)
     return loaded.opening + text.strip()
+
+
+class SequenceScores:
+    """A logits processor that changes nothing, and records how probable each sequence is.
+
+    The `output_scores` of `generate` would keep the whole vocabulary's scores for every step and
+    beam, which is gigabytes for a chat model. This keeps only the last step's.
+    """
+
+    def __init__(self, beams: int, ends: list[int]) -> None:
+        """`ends` are the tokens that end an answer or its reasoning."""
+        self.start: int | None = None
+        """New tokens begin here: what models put before them differs."""
+        self._beams, self._ends = beams, ends
+        self._ended: dict[int, float] = {}
+        """This has the log-probability of every prefix with an end token, by its hash."""
+        self._rows: dict[tuple[int, ...], int] = {}
+        self._totals: Any = None
+        """For each prefix in `_rows` and each next token, this has their log-probability."""
+
+    def __call__(self, input_ids: Any, scores: Any) -> Any:
+        if self.start is None:
+            self.start = input_ids.shape[1]
+        written = input_ids[:, self.start :].tolist()
+        # A prefix is the number of an image, and then what one of its beams has written.
+        prefixes = [(row // self._beams, *tokens) for row, tokens in enumerate(written)]
+        totals = scores.float().log_softmax(-1)
+        if self._rows:
+            parents = [self._rows[prefix[:-1]] for prefix in prefixes]
+            totals += self._totals[parents, input_ids[:, -1], None]
+        for prefix, values in zip(prefixes, totals[:, self._ends].tolist(), strict=True):
+            for end, value in zip(self._ends, values, strict=True):
+                self._ended[hash((*prefix, end))] = value
+        self._rows, self._totals = {prefix: row for row, prefix in enumerate(prefixes)}, totals
+        return scores
+
+    def log_probability(self, image: int, tokens: list[int]) -> float | None:
+        """Return None unless the sequence ended or reached the last step: it is only padding."""
+        sequence = (image, *tokens)
+        if sequence[:-1] in self._rows:
+            return float(self._totals[self._rows[sequence[:-1]], sequence[-1]])
+        return self._ended.get(hash(sequence))

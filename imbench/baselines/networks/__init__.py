@@ -1,4 +1,4 @@
-"""The four architectures, and the parts that they share."""
+"""The four architectures. `build_network` makes one from its settings."""
 
 from collections.abc import Callable
 
@@ -8,18 +8,10 @@ from torch import nn
 from imbench.baselines.description import Vocabulary
 from imbench.baselines.networks.can import Can
 from imbench.baselines.networks.network import Network
-from imbench.baselines.networks.recurrent import Im2markup, LstmDecoder
-from imbench.baselines.networks.resnet import OnResNet
+from imbench.baselines.networks.recurrent import Im2markup, ResNetLstm
 from imbench.baselines.networks.resnet_transformer import ResNetTransformer
-from imbench.baselines.settings import Settings, Shape
+from imbench.baselines.settings import ModelSettings, Shape
 from imbench.errors import InputError
-
-
-class ResNetLstm(OnResNet):
-    def __init__(self, shape: Shape, vocabulary: Vocabulary) -> None:
-        super().__init__(shape)
-        self.decoder = LstmDecoder(shape, vocabulary, feed_context=True)
-
 
 _NETWORKS: dict[str, Callable[[Shape, Vocabulary], Network]] = {
     "im2markup": Im2markup,
@@ -29,7 +21,7 @@ _NETWORKS: dict[str, Callable[[Shape, Vocabulary], Network]] = {
 }
 
 
-def build_network(settings: Settings, vocabulary: Vocabulary) -> Network:
+def build_network(settings: ModelSettings, vocabulary: Vocabulary) -> Network:
     if settings.network.width % 4:
         raise InputError("[network]: `width` must be a multiple of 4.")
     if not settings.architecture.startswith("resnet"):

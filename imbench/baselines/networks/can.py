@@ -7,21 +7,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from imbench.baselines.description import Vocabulary
-from imbench.baselines.networks.network import Network, Source, State, grid_positions
-from imbench.baselines.networks.recurrent import Focus, Recurrent, mean_cell
+from imbench.baselines.networks.network import Network, Source, State, convolution, grid_positions
+from imbench.baselines.networks.recurrent import AttentionWeights, Recurrent, mean_cell
 from imbench.baselines.settings import Shape
 from imbench.errors import InputError
 
 
-def convolution(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
-
-
-class Growth(nn.Module):
+class DenseLayer(nn.Module):
     def __init__(self, inputs: int, growth: int) -> None:
         super().__init__()
         self.narrow = convolution(inputs, 4 * growth, 1)
@@ -32,6 +24,8 @@ class Growth(nn.Module):
 
 
 class DenseNet(nn.Sequential):
+    """It has bottlenecks, and its transitions halve both the channels and the image."""
+
     def __init__(self, stem: int, growth: int, blocks: Sequence[int]) -> None:
         super().__init__(
             nn.Conv2d(1, stem, 7, 2, 3, bias=False),
@@ -46,11 +40,11 @@ class DenseNet(nn.Sequential):
                 self.append(convolution(self.outputs, half, 1)).append(nn.AvgPool2d(2))
                 self.outputs = half
             for _ in range(count):
-                self.append(Growth(self.outputs, growth))
+                self.append(DenseLayer(self.outputs, growth))
                 self.outputs += growth
 
 
-class Counter(nn.Module):
+class SymbolCounter(nn.Module):
     """Marks where each symbol is, and adds up the marks."""
 
     def __init__(self, inputs: int, width: int, kernel: int, tokens: int) -> None:
@@ -76,7 +70,7 @@ class CountingDecoder(Recurrent):
         tokens, width, hidden = len(vocabulary), shape.width, shape.hidden
         super().__init__(shape, vocabulary, features)
         self.counters = nn.ModuleList(
-            Counter(features, shape.channels[2], kernel, tokens) for kernel in (3, 5)
+            SymbolCounter(features, shape.channels[2], kernel, tokens) for kernel in (3, 5)
         )
         self.from_counts = nn.Linear(tokens, hidden)
         self.first = nn.Linear(features, hidden)
@@ -85,7 +79,7 @@ class CountingDecoder(Recurrent):
         self.query = nn.Linear(hidden, width)
         self.coverage = nn.Conv2d(1, width, shape.coverage, padding="same", bias=False)
         self.energy = nn.Linear(width, 1, bias=False)
-        self.focus = Focus(shape, features)
+        self.focus = AttentionWeights(shape, features)
         self.output = nn.Linear(hidden + features + shape.embedding, hidden)
 
     def begin(self, grid: Tensor, mask: Tensor) -> tuple[Source, State]:

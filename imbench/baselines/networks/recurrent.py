@@ -1,4 +1,4 @@
-"""What the recurrent decoders share: the loop over tokens, and flat or coarse-to-fine attention."""
+"""The recurrent decoders, and the two networks that have an LSTM: `im2markup` and `resnet-lstm`."""
 
 from abc import abstractmethod
 
@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from imbench.baselines.description import Vocabulary
 from imbench.baselines.networks.network import Decoder, Network, Source, State, mix_in
+from imbench.baselines.networks.resnet import OnResNet
 from imbench.baselines.networks.trail import Trail
 from imbench.baselines.settings import Shape
 from imbench.errors import InputError
@@ -16,7 +17,7 @@ from imbench.errors import InputError
 _NEVER = -1e9
 
 
-class Focus(nn.Module):
+class AttentionWeights(nn.Module):
     """Turns the cells' scores into attention, with none on padding.
 
     With `shape.coarse`, a cell's weight is that of its square group of cells among the groups,
@@ -107,7 +108,7 @@ class LstmDecoder(Recurrent):
         self.first = nn.Linear(shape.width, shape.hidden)
         self.cell = nn.LSTMCell(shape.embedding + self.fed, shape.hidden)
         self.query = nn.Linear(shape.hidden, shape.width)
-        self.focus = Focus(shape, shape.width)
+        self.focus = AttentionWeights(shape, shape.width)
         self.output = nn.Linear(shape.hidden + shape.width, shape.hidden)
         self.trail = Trail(shape.hidden) if shape.trail else None
 
@@ -155,6 +156,8 @@ class RowReader(nn.Module):
 
 
 class Im2markup(Network):
+    """Deng et al. 2017: a CNN, an LSTM in each direction along each row, and an LSTM decoder."""
+
     stride = 8
 
     def __init__(self, shape: Shape, vocabulary: Vocabulary) -> None:
@@ -182,3 +185,9 @@ class Im2markup(Network):
         both = torch.cat([self.rightwards(grid), back.gather(2, turned.expand_as(back))], dim=-1)
         normed: Tensor = self.norm(both)
         return normed
+
+
+class ResNetLstm(OnResNet):
+    def __init__(self, shape: Shape, vocabulary: Vocabulary) -> None:
+        super().__init__(shape)
+        self.decoder = LstmDecoder(shape, vocabulary, feed_context=True)

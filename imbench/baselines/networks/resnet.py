@@ -1,4 +1,4 @@
-"""A ResNet of basic blocks, with its weights named as timm and torchvision name them."""
+"""The encoders of `resnet-lstm` and `resnet-transformer`: a ResNet, or a lighter plain stack."""
 
 from collections.abc import Mapping
 from typing import cast
@@ -7,10 +7,62 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from imbench.baselines.networks.can import convolution
-from imbench.baselines.networks.network import Network, cells_within, grid_positions
+from imbench.baselines.networks.network import Network, cells_within, convolution, grid_positions
 from imbench.baselines.settings import Shape
 from imbench.errors import InputError
+
+
+class BasicBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        self.conv1 = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+        self.bn1 = nn.BatchNorm2d(outputs)
+        self.conv2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
+        self.bn2 = nn.BatchNorm2d(outputs)
+        self.downsample = nn.Sequential()
+        if stride > 1:
+            self.downsample.append(nn.Conv2d(inputs, outputs, 1, stride, bias=False))
+            self.downsample.append(nn.BatchNorm2d(outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu_()))
+        return F.relu(y + self.downsample(x), inplace=True)
+
+
+class ResNet(nn.Sequential):
+    """A ResNet with timm's names for its weights. Each stage but the first halves the image."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        if len(shape.channels) != len(shape.blocks) or 0 in shape.blocks[1:]:
+            raise InputError(
+                "[network]: a ResNet needs as many `blocks` as `channels`, "
+                "and only its first stage may have no block."
+            )
+        inputs = shape.channels[0]
+        self.conv1 = nn.Conv2d(1, inputs, 7, 2, 3, bias=False)
+        self.bn1 = nn.BatchNorm2d(inputs)
+        self.relu = nn.ReLU(inplace=True)
+        self.pool = nn.MaxPool2d(3, 2, 1) if shape.pool else nn.Identity()
+        for stage, (outputs, count) in enumerate(zip(shape.channels, shape.blocks, strict=True), 1):
+            first = [BasicBlock(inputs, outputs, min(stage, 2))] if count else []
+            rest = [BasicBlock(outputs, outputs, 1) for _ in range(count - 1)]
+            self.add_module(f"layer{stage}", nn.Sequential(*first, *rest))
+            inputs = outputs
+
+    def start_from(self, imagenet: Mapping[str, Tensor], origin: object) -> None:
+        """Load ImageNet weights for its stages. The first filters are summed over the colours."""
+        grey = dict(imagenet)
+        if "conv1.weight" in grey:
+            grey["conv1.weight"] = grey["conv1.weight"].sum(1, keepdim=True)
+        own = self.state_dict()
+        for name, weight in own.items():
+            if name not in grey or grey[name].shape != weight.shape:
+                raise InputError(
+                    f"{origin} has no {name} of shape {list(weight.shape)}. It must be a ResNet "
+                    "with the model's `channels` and `blocks`: ResNet-18 for the standard preset."
+                )
+        self.load_state_dict({name: grey[name] for name in own})
 
 
 class Residual(nn.Sequential):
@@ -43,7 +95,7 @@ class Plain(nn.Sequential):
         A convolution sees zeros past a page's edge, so each layer's output is cleared there.
         """
         pages = torch.stack(_page(sizes[:, 0], sizes[:, 1]), dim=1).maximum(canvases)
-        x = ink = on_page(ink, sizes)
+        x = ink = _on_page(ink, sizes)
         stride = 1
         for layer in self:
             stride *= cast(nn.Conv2d, next(layer.children())).stride[0]
@@ -55,65 +107,12 @@ def _page(height: Tensor, width: Tensor) -> tuple[Tensor, Tensor]:
     return (height + 4 + 15) // 16 * 16, (width + 4 + 31) // 32 * 32
 
 
-def on_page(ink: Tensor, sizes: Tensor) -> Tensor:
-    """Add paper up to the sizes that the bundled model learnt on, since it feels where they end."""
+def _on_page(ink: Tensor, sizes: Tensor) -> Tensor:
+    """Pad to the sizes that `small` was trained on, since the padding changes its output."""
     height, width = _page(sizes[:, 0].max(), sizes[:, 1].max())
     below, beside = height - ink.shape[2], width - ink.shape[3]
     # As tensors, the amounts stay free in a trace.
     return F.pad(ink, (0, beside.clamp(min=0), 0, below.clamp(min=0)))  # type: ignore[arg-type]
-
-
-class Block(nn.Module):
-    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
-        super().__init__()
-        self.conv1 = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
-        self.bn1 = nn.BatchNorm2d(outputs)
-        self.conv2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
-        self.bn2 = nn.BatchNorm2d(outputs)
-        self.downsample = nn.Sequential()
-        if stride > 1:
-            self.downsample.append(nn.Conv2d(inputs, outputs, 1, stride, bias=False))
-            self.downsample.append(nn.BatchNorm2d(outputs))
-
-    def forward(self, x: Tensor) -> Tensor:
-        y = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu_()))
-        return F.relu(y + self.downsample(x), inplace=True)
-
-
-class ResNet(nn.Sequential):
-    """A stage for each of `shape.blocks`. Each but the first halves the image."""
-
-    def __init__(self, shape: Shape) -> None:
-        super().__init__()
-        if len(shape.channels) != len(shape.blocks) or 0 in shape.blocks[1:]:
-            raise InputError(
-                "[network]: a ResNet needs as many `blocks` as `channels`, "
-                "and only its first stage may have no block."
-            )
-        inputs = shape.channels[0]
-        self.conv1 = nn.Conv2d(1, inputs, 7, 2, 3, bias=False)
-        self.bn1 = nn.BatchNorm2d(inputs)
-        self.relu = nn.ReLU(inplace=True)
-        self.pool = nn.MaxPool2d(3, 2, 1) if shape.pool else nn.Identity()
-        for stage, (outputs, count) in enumerate(zip(shape.channels, shape.blocks, strict=True), 1):
-            first = [Block(inputs, outputs, min(stage, 2))] if count else []
-            rest = [Block(outputs, outputs, 1) for _ in range(count - 1)]
-            self.add_module(f"layer{stage}", nn.Sequential(*first, *rest))
-            inputs = outputs
-
-    def start_from(self, imagenet: Mapping[str, Tensor], origin: object) -> None:
-        """Takes the stages that it has, and sums the first filters over their three colours."""
-        grey = dict(imagenet)
-        if "conv1.weight" in grey:
-            grey["conv1.weight"] = grey["conv1.weight"].sum(1, keepdim=True)
-        own = self.state_dict()
-        for name, weight in own.items():
-            if name not in grey or grey[name].shape != weight.shape:
-                raise InputError(
-                    f"{origin} has no {name} of shape {list(weight.shape)}. It must be a ResNet "
-                    "with the model's `channels` and `blocks`: ResNet-18 for the standard preset."
-                )
-        self.load_state_dict({name: grey[name] for name in own})
 
 
 class OnResNet(Network):
@@ -130,7 +129,7 @@ class OnResNet(Network):
     def encode(self, ink: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
         if not isinstance(self.resnet, Plain):
             return super().encode(ink, sizes)
-        grid, mask = super().encode(on_page(ink, sizes), sizes)
+        grid, mask = super().encode(_on_page(ink, sizes), sizes)
         rows, columns = ink.shape[2] // self.stride, ink.shape[3] // self.stride
         return grid[:, :rows, :columns], mask[:, :rows, :columns]
 

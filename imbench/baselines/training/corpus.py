@@ -1,4 +1,4 @@
-"""The training rows in memory, and batches of images of similar size, which need little padding."""
+"""The training data: choosing the rows without overlap, loading them, and making batches."""
 
 import json
 import random
@@ -13,7 +13,7 @@ from PIL import Image
 
 from imbench import __version__
 from imbench.baselines.ink import Pixels, measure_scale, take_ink
-from imbench.baselines.settings import Selection, Settings
+from imbench.baselines.settings import ModelSettings, Selection
 from imbench.errors import InputError
 from imbench.latex import lossless
 from imbench.latex.text_rules import prevailing_style, style_of
@@ -29,6 +29,14 @@ from imbench.progress import Progress
 from imbench.storage import cache_dir, replacing
 
 _VALIDATION_SHARE = 0.05
+
+
+_MEASURED_IMAGES = 200
+
+
+_NARROWEST_SHARE = 0.15
+_FEWEST_BATCHES = 50
+_HEIGHT_STEP = 8
 
 
 @dataclass(frozen=True)
@@ -53,7 +61,7 @@ def choose_splits(data: str, split: str | None, rows: Selection, progress: Progr
     notes = [] if tests else ["The data has no test split beside these rows, so none was checked."]
     validation = next((part for part in others if part.split.startswith(("val", "dev"))), None)
     if validation is None:
-        train, validation = _cut(train, rows.validation_rows)
+        train, validation = _split_off_validation(train, rows.validation_rows)
         notes.append(
             f"No validation split: {len(validation.samples):,} rows were set aside for it."
         )
@@ -74,12 +82,12 @@ def choose_splits(data: str, split: str | None, rows: Selection, progress: Progr
 
 
 def some_rows(samples: Sequence[Sample], most: int) -> list[Sample]:
-    """The same ones each time."""
+    """Return at most this many rows, and the same ones each time."""
     return random.Random(0).sample(samples, most) if len(samples) > most else list(samples)
 
 
-def _cut(part: DatasetSplit, most: int) -> tuple[DatasetSplit, DatasetSplit]:
-    """All rows of one formula go to one side."""
+def _split_off_validation(part: DatasetSplit, most: int) -> tuple[DatasetSplit, DatasetSplit]:
+    """Split off rows for validation. All rows of one formula go to the same side."""
     formulas = sorted({row.reference for row in part.samples})
     share = min(_VALIDATION_SHARE, most / len(part.samples))
     held = set(random.Random(0).sample(formulas, max(1, round(share * len(formulas)))))
@@ -107,9 +115,6 @@ def _leaks(parts: Sequence[DatasetSplit], progress: Progress) -> list[list[str]]
     return leaks
 
 
-_MEASURED_IMAGES = 200
-
-
 @dataclass(frozen=True, slots=True)
 class Example:
     pixels: Pixels
@@ -127,7 +132,7 @@ class Corpus:
     """For the checkpoint: the splits' digests, and the notes."""
 
 
-def load_corpus(splits: Splits, settings: Settings, progress: Progress) -> Corpus:
+def load_corpus(splits: Splits, settings: ModelSettings, progress: Progress) -> Corpus:
     """Only the training rows are filtered by length and size."""
     validation = some_rows(splits.validation.samples, settings.rows.validation_rows)
     measured = _readable(some_rows(splits.train.samples, _MEASURED_IMAGES))
@@ -182,15 +187,10 @@ def _readable(samples: Sequence[Sample]) -> Iterator[Image.Image]:
             yield load_image(row)
 
 
-_NARROWEST_SHARE = 0.15
-_FEWEST_BATCHES = 50
-_HEIGHT_STEP = 8
-
-
 def plan_epoch(
     examples: Sequence[Example], batch_size: int, openness: float, random: np.random.Generator
 ) -> list[list[int]]:
-    """As `openness` goes from 0 to 1, the epoch grows from the narrowest rows to all of them."""
+    """Make batches of similar images. `openness` 0 takes only the narrowest rows, and 1 all."""
     heights, widths = np.array([example.pixels.shape for example in examples]).T
     lengths = np.array([len(example.tokens) for example in examples])
     share = _NARROWEST_SHARE + (1 - _NARROWEST_SHARE) * openness

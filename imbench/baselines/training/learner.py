@@ -15,7 +15,7 @@ from imbench.baselines.checkpoint import read_tensors, write_tensors
 from imbench.baselines.description import PAD
 from imbench.baselines.ink import Pixels, canvas
 from imbench.baselines.networks.network import Network
-from imbench.baselines.settings import Training
+from imbench.baselines.settings import TrainingSettings
 from imbench.errors import InputError, SetupError
 
 
@@ -38,7 +38,7 @@ def as_batch(
 
 
 class Learner:
-    def __init__(self, network: Network, training: Training, device: torch.device) -> None:
+    def __init__(self, network: Network, training: TrainingSettings, device: torch.device) -> None:
         self.network, self.training, self.device = network.to(device), training, device
         precision = training.precision
         if precision == "auto" and device.type == "cuda":
@@ -78,7 +78,7 @@ class Learner:
         return loss.item()
 
     def save(self, path: Path, record: dict[str, Any]) -> None:
-        """One file, so that a kill cannot part the weights from the record of their progress."""
+        """Save the weights and the progress in one file, so that they agree even after a kill."""
         tensors = {f"network/{name}": value for name, value in self.network.state_dict().items()}
         for number, moments in self.optimiser.state_dict()["state"].items():
             tensors |= {f"{number}/{name}": value for name, value in moments.items()}
@@ -101,7 +101,7 @@ class Learner:
             for number, saved in owners.items()
         }
         self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": moments})
-        if scaling := read_record(path)["scaler"]:  # Only a sitting in float16 leaves one.
+        if scaling := read_record(path)["scaler"]:  # Only a training in float16 has this.
             self.scaler.load_state_dict(scaling)
 
 

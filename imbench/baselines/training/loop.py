@@ -1,4 +1,4 @@
-"""The training loop. Each step's chance depends only on the seed and the step's number."""
+"""The training loop. A step's random numbers depend only on the seed and the step's number."""
 
 import math
 import time
@@ -13,7 +13,7 @@ from msgspec import structs, to_builtins
 from PIL import Image
 from scipy import ndimage
 
-from imbench.baselines.calibration import Calibration, fit_calibration
+from imbench.baselines.calibration import CalibrationFit, fit_calibration
 from imbench.baselines.checkpoint import (
     CONFIG,
     Checkpoint,
@@ -27,9 +27,15 @@ from imbench.baselines.networks.network import TorchBackend
 from imbench.baselines.search import Hypothesis, read
 from imbench.baselines.settings import Sections
 from imbench.baselines.training.corpus import Corpus, Example, plan_epoch
-from imbench.baselines.training.course import Course, Limits, guidance_at, openness_at, write_curves
 from imbench.baselines.training.learner import Learner, read_record
-from imbench.baselines.training.teacher import Advice
+from imbench.baselines.training.state import (
+    Limits,
+    TrainingState,
+    guidance_at,
+    openness_at,
+    write_curves,
+)
+from imbench.baselines.training.teacher import TeacherTargets
 from imbench.errors import InputError, SetupError
 from imbench.latex.repair import repair
 from imbench.manifests.images.perturbations import Degradation, degrade
@@ -40,7 +46,7 @@ RESUME = "resume.safetensors"
 _SECONDS_BETWEEN_SAVES = 60
 _STEPS_A_POINT = 20
 
-Watcher = Callable[[Course, float], None]
+OnStep = Callable[[TrainingState, float], None]
 """Called after each step, with the share of the budget that is spent."""
 
 
@@ -50,57 +56,57 @@ def fit(
     out: Path,
     limits: Limits,
     device: torch.device,
-    watch: Watcher,
-    advice: Advice | None = None,
-) -> Course:
-    """Goes on from what is in `out`, and keeps there the weights that validate best."""
+    watch: OnStep,
+    advice: TeacherTargets | None = None,
+) -> TrainingState:
+    """Train, or resume the training in `out`. The weights that validate best are saved there."""
     training, rows = model.settings.training, len(corpus.train)
     learner = Learner(model.network, training, device)
     identity = _identity(model)
-    course = _resumed(learner, out, identity) if (out / RESUME).exists() else Course()
+    state = _resumed(learner, out, identity) if (out / RESUME).exists() else TrainingState()
     formulas = encode((example.tokens for example in corpus.train), model.vocabulary)
     interval = training.validate_every or math.ceil(rows / training.batch_size)
-    began = time.monotonic() - course.seconds, time.process_time() - course.cpu_seconds
+    began = time.monotonic() - state.seconds, time.process_time() - state.cpu_seconds
     batches: list[list[int]] = []
-    saved = course.seconds
-    learner.save(out / RESUME, {"identity": identity, "course": asdict(course)})
-    if _is_best(course, model) and _kept_scores(out) != course.validations[-1]:
-        # The last sitting was killed after it saved its progress, and before it kept these weights.
-        _keep(model, corpus, course, read_examples(model, corpus.validation), out)
+    saved = state.seconds
+    learner.save(out / RESUME, {"identity": identity, "course": asdict(state)})
+    if _is_best(state, model) and _kept_scores(out) != state.validations[-1]:
+        # The training was killed after it saved its progress, and before it saved these weights.
+        _keep(model, corpus, state, read_examples(model, corpus.validation), out)
 
     def is_over() -> bool:
-        return course.spent(limits, training, rows) >= 1 or course.is_stale(training)
+        return state.spent(limits, training, rows) >= 1 or state.has_stalled(training)
 
-    while not (is_over() and course.validations and course.validations[-1]["step"] == course.step):
-        spent = course.spent(limits, training, rows)
-        if not course.batches_left:
-            course.epoch += 1
-            course.openness = openness_at(training, spent)
-        if not (batches and course.batches_left):
-            order = np.random.default_rng([training.seed, 0, course.epoch])
-            batches = plan_epoch(corpus.train, training.batch_size, course.openness, order)
-            course.batches_left = course.batches_left or len(batches)
-        batch = batches[-course.batches_left]
-        _step(learner, model, corpus, batch, [formulas[i] for i in batch], course, spent, advice)
-        course.seconds = time.monotonic() - began[0]
-        course.cpu_seconds = time.process_time() - began[1]
-        due = course.step % interval == 0 or is_over()
-        if due or len(course.losses) == _STEPS_A_POINT:
-            course.curve.append((course.step, fmean(course.losses)))
-            course.losses.clear()
+    while not (is_over() and state.validations and state.validations[-1]["step"] == state.step):
+        spent = state.spent(limits, training, rows)
+        if not state.batches_left:
+            state.epoch += 1
+            state.openness = openness_at(training, spent)
+        if not (batches and state.batches_left):
+            order = np.random.default_rng([training.seed, 0, state.epoch])
+            batches = plan_epoch(corpus.train, training.batch_size, state.openness, order)
+            state.batches_left = state.batches_left or len(batches)
+        batch = batches[-state.batches_left]
+        _step(learner, model, corpus, batch, [formulas[i] for i in batch], state, spent, advice)
+        state.seconds = time.monotonic() - began[0]
+        state.cpu_seconds = time.process_time() - began[1]
+        due = state.step % interval == 0 or is_over()
+        if due or len(state.losses) == _STEPS_A_POINT:
+            state.curve.append((state.step, fmean(state.losses)))
+            state.losses.clear()
         if due:
             answers = read_examples(model, corpus.validation)
             scores = validate(model, corpus.validation, answers)
-            course.validations.append({"step": course.step, **scores})
-        if due or course.seconds - saved > _SECONDS_BETWEEN_SAVES:
-            write_curves(course, model.settings, out)
-            learner.save(out / RESUME, {"identity": identity, "course": asdict(course)})
-            saved = course.seconds
-        if due and _is_best(course, model):
-            _keep(model, corpus, course, answers, out)
-        watch(course, course.spent(limits, training, rows))
+            state.validations.append({"step": state.step, **scores})
+        if due or state.seconds - saved > _SECONDS_BETWEEN_SAVES:
+            write_curves(state, model.settings, out)
+            learner.save(out / RESUME, {"identity": identity, "course": asdict(state)})
+            saved = state.seconds
+        if due and _is_best(state, model):
+            _keep(model, corpus, state, answers, out)
+        watch(state, state.spent(limits, training, rows))
     _calibrate_with_own_beams(corpus, out, device)
-    return course
+    return state
 
 
 def has_begun(out: Path) -> bool:
@@ -113,20 +119,20 @@ def _step(
     corpus: Corpus,
     batch: list[int],
     formulas: list[list[int]],
-    course: Course,
+    state: TrainingState,
     spent: float,
-    advice: Advice | None,
+    advice: TeacherTargets | None,
 ) -> None:
     training, symbol = model.settings.training, model.settings.image.symbol
-    random = np.random.default_rng([training.seed, 1, course.step])
+    random = np.random.default_rng([training.seed, 1, state.step])
     torch.manual_seed(int(random.integers(1 << 32)))
     inks = [corpus.train[i].pixels for i in batch]
     inks = [augment(x, symbol, random) if random.random() < training.augment else x for x in inks]
-    forcing = training.teacher_forcing * training.teacher_decay ** (course.rows / len(corpus.train))
+    forcing = training.teacher_forcing * training.teacher_decay ** (state.rows / len(corpus.train))
     expected = (
         advice.for_batch(batch, max(map(len, formulas)), len(model.vocabulary)) if advice else None
     )
-    rate = course.learning_rate(training, spent)
+    rate = state.learning_rate(training, spent)
     try:
         loss = learner.learn(inks, formulas, rate, forcing, guidance_at(training, spent), expected)
     except torch.OutOfMemoryError as error:
@@ -135,18 +141,18 @@ def _step(
         ) from error
     if not math.isfinite(loss):
         raise SetupError(
-            f"The loss is {loss} at step {course.step + 1:,}. Lower `learning_rate`, or set "
+            f"The loss is {loss} at step {state.step + 1:,}. Lower `learning_rate`, or set "
             '`precision = "float32"`, and choose a new --out.'
         )
-    course.step += 1
-    course.rows += len(batch)
-    course.batches_left -= 1
-    course.losses.append(loss)
+    state.step += 1
+    state.rows += len(batch)
+    state.batches_left -= 1
+    state.losses.append(loss)
 
 
-def _is_best(course: Course, model: Checkpoint) -> bool:
-    """Say whether the weights of this very step have validated best."""
-    return bool(course.validations) and course.best(model.settings.training)["step"] == course.step
+def _is_best(state: TrainingState, model: Checkpoint) -> bool:
+    """Say whether the current step has the best validation so far."""
+    return bool(state.validations) and state.best(model.settings.training)["step"] == state.step
 
 
 def _kept_scores(out: Path) -> object:
@@ -154,10 +160,10 @@ def _kept_scores(out: Path) -> object:
 
 
 def _keep(
-    model: Checkpoint, corpus: Corpus, course: Course, answers: list[Hypothesis], out: Path
+    model: Checkpoint, corpus: Corpus, state: TrainingState, answers: list[Hypothesis], out: Path
 ) -> None:
     """Calibrate on the greedy answers at hand, so that an interrupted training is usable too."""
-    provenance = {**model.provenance, "validation": course.validations[-1]}
+    provenance = {**model.provenance, "validation": state.validations[-1]}
     calibration = calibrate(model, corpus.validation, answers, beams=1)
     save_checkpoint(replace(model, provenance=provenance, calibration=calibration), out)
 
@@ -188,7 +194,7 @@ def _keys(settings: Sections) -> dict[str, str]:
     }
 
 
-def _resumed(learner: Learner, out: Path, identity: dict[str, str]) -> Course:
+def _resumed(learner: Learner, out: Path, identity: dict[str, str]) -> TrainingState:
     record = read_record(out / RESUME)
     # A setting that came after the record was written had its default then.
     theirs = _keys(Sections()) | record["identity"]
@@ -198,9 +204,9 @@ def _resumed(learner: Learner, out: Path, identity: dict[str, str]) -> Course:
             f"{out} holds another training, and is kept: {changed[0]} differs. Choose a new --out."
         )
     if changed:
-        return Course()
+        return TrainingState()
     learner.restore(out / RESUME)
-    return Course(**record["course"])
+    return TrainingState(**record["course"])
 
 
 VALIDATED = ("token_edit", "bleu", "exact_match", "cer")
@@ -235,7 +241,7 @@ def validate(
 
 def calibrate(
     model: Checkpoint, examples: Sequence[Example], answers: Sequence[Hypothesis], beams: int
-) -> Calibration:
+) -> CalibrationFit:
     """An answer is right if, once repaired as in a run, it is the reference's formula."""
     # Unlike `tree_match`, this needs no TeX.
     texts = [" ".join(word.text for word in repair(_words(model, a), None)) for a in answers]

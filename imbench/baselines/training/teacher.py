@@ -18,11 +18,11 @@ from imbench.manifests.images.loading import load_image
 from imbench.progress import Progress
 
 _KEPT = 8
-"""So many of the likeliest tokens are kept at each place."""
+"""This many of the likeliest tokens are kept at each place."""
 
 
 @dataclass(frozen=True)
-class Advice:
+class TeacherTargets:
     rows: dict[int, tuple[Tensor, Tensor]]
     """By training row, (T, kept): tokens in the student's numbers, and their probabilities."""
     agreement: float
@@ -30,7 +30,7 @@ class Advice:
     cpu_seconds: float
 
     def for_batch(self, batch: Sequence[int], places: int, tokens: int) -> Tensor:
-        """Return (B, T, V) probabilities, which are all 0 where the teacher has no say."""
+        """Return (B, T, V) probabilities, which are all 0 for rows that the teacher skipped."""
         expected = torch.zeros(len(batch), places, tokens)
         for table, row in zip(expected, batch, strict=True):
             if row in self.rows:
@@ -40,16 +40,16 @@ class Advice:
 
 
 @torch.no_grad()
-def consult(
+def ask_teacher(
     teacher: Checkpoint,
     corpus: Corpus,
     student: Vocabulary,
     device: torch.device,
     progress: Progress,
-) -> Advice:
-    """Lead the teacher through each reference, beside the image as the teacher takes images.
+) -> TeacherTargets:
+    """Run the teacher on each reference, with the image prepared by the teacher's own settings.
 
-    Tokens are matched by their text. A row with a token that the teacher lacks gets no advice.
+    Tokens are matched by their text. A row with a token that the teacher lacks is skipped.
     """
     began, network = time.process_time(), teacher.network.to(device)
     formulas = encode((example.tokens for example in corpus.train), teacher.vocabulary)
@@ -74,7 +74,7 @@ def consult(
             rows[row] = numbers[tokens[at, :length]].int(), best[at, :length].softmax(-1)
         progress("ask the teacher", len(rows), len(known))
     agreement = 100 * agreed / sum(len(formulas[row]) for row in known)
-    return Advice(rows, agreement, time.process_time() - began)
+    return TeacherTargets(rows, agreement, time.process_time() - began)
 
 
 def _require_most(known: Sequence[int], corpus: Corpus, vocabulary: Vocabulary) -> None:

@@ -1,4 +1,4 @@
-"""`imbench train`: from what the user asked for to a checkpoint."""
+"""`imbench train`: check the request, prepare the data and the model, and run the loop."""
 
 import copy
 import time
@@ -15,16 +15,16 @@ from msgspec.structs import replace
 
 from imbench.adapters.model import checkpoint_folder
 from imbench.baselines.checkpoint import CONFIG, WEIGHTS, Checkpoint, load_checkpoint, read_tensors
-from imbench.baselines.description import SPECIAL, Vocabulary, build_vocabulary, encode
+from imbench.baselines.description import SPECIAL, Vocabulary, build_vocabulary, describe, encode
 from imbench.baselines.networks import build_network
 from imbench.baselines.networks.network import Network
 from imbench.baselines.networks.resnet import OnResNet, ResNet
-from imbench.baselines.settings import Settings, Training, choose_settings, read_config
+from imbench.baselines.settings import ModelSettings, TrainingSettings, choose_settings, read_config
 from imbench.baselines.training.corpus import Corpus, choose_splits, load_corpus, plan_epoch
-from imbench.baselines.training.course import Limits, guidance_at, openness_at
 from imbench.baselines.training.learner import Learner, choose_device
-from imbench.baselines.training.loop import RESUME, Watcher, fit, has_begun
-from imbench.baselines.training.teacher import consult
+from imbench.baselines.training.loop import RESUME, OnStep, fit, has_begun
+from imbench.baselines.training.state import Limits, guidance_at, openness_at
+from imbench.baselines.training.teacher import ask_teacher
 from imbench.errors import InputError
 from imbench.manifests.digests import file_checksum
 from imbench.progress import Progress
@@ -51,21 +51,23 @@ class Request:
 
 
 def train(
-    request: Request, progress: Progress, tell: Callable[[str], None], watch: Watcher
+    request: Request, progress: Progress, tell: Callable[[str], None], watch: OnStep
 ) -> dict[str, Any]:
-    """Returns what was done, as JSON values."""
+    """Train, and return a summary as JSON values."""
     out, device = request.out, choose_device(request.device)
     parent = load_checkpoint(request.parent) if request.parent else None
     teacher = load_checkpoint(checkpoint_folder(request.teacher)) if request.teacher else None
     settings = _settings(request, parent)
-    _start(request, settings, parent.vocabulary if parent else SPECIAL, parent)  # Fails early.
+    _starting_network(
+        request, settings, parent.vocabulary if parent else SPECIAL, parent
+    )  # Fails early.
     if out.exists() and not (out / RESUME).exists() and not _is_empty(out):
         raise InputError(f"{out} exists already, and is kept. Choose a new or empty --out.")
     splits = choose_splits(request.data, request.split, settings.rows, progress)
     corpus = load_corpus(splits, settings, progress)
     model = _model(request, settings, corpus, parent)
-    parameters = _parameters(model)
-    advice = consult(teacher, corpus, model.vocabulary, device, progress) if teacher else None
+    parameters = describe(model).parameters
+    advice = ask_teacher(teacher, corpus, model.vocabulary, device, progress) if teacher else None
     for note in corpus.record["notes"]:
         tell(note)
     tell(
@@ -75,28 +77,28 @@ def train(
         f"and {len(corpus.validation):,} validate it."
     )
     if device.type == "cpu" and not has_begun(out):
-        pace, rows = measure_pace(model, corpus), len(corpus.train)
+        pace, rows = time_a_step(model, corpus), len(corpus.train)
         tell(forecast(pace, request.preset, settings.training, rows, request.limits))
     if teacher and advice:
         tell(
-            f"The teacher has {_parameters(teacher):,} parameters. It took "
+            f"The teacher has {describe(teacher).parameters:,} parameters. It took "
             f"{advice.cpu_seconds:,.0f} CPU seconds over the {len(advice.rows):,} rows whose "
             f"tokens it knows, and expected {advice.agreement:.1f}% of those tokens."
         )
     out.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(out / ".lock").acquire(blocking=False):
-            course = fit(model, corpus, out, request.limits, device, watch, advice)
+            state = fit(model, corpus, out, request.limits, device, watch, advice)
     except Timeout:
         raise InputError(f"Another training is at work in {out}.") from None
     return {
         "out": str(out),
         "parameters": parameters,
-        "steps": course.step,
-        "seconds": course.seconds,
-        "cpu_seconds": course.cpu_seconds,
-        "stopped_early": course.is_stale(settings.training),
-        "best": course.best(settings.training),
+        "steps": state.step,
+        "seconds": state.seconds,
+        "cpu_seconds": state.cpu_seconds,
+        "stopped_early": state.has_stalled(settings.training),
+        "best": state.best(settings.training),
         "data": corpus.record,
         "teacher": advice
         and {
@@ -107,17 +109,13 @@ def train(
     }
 
 
-def _parameters(model: Checkpoint) -> int:
-    return sum(weight.numel() for weight in model.network.parameters())
-
-
 def _is_empty(folder: Path) -> bool:
-    """But for what a kill before the first save can leave."""
+    """Ignore the files that are left if a training is killed before its first save."""
     ours = (".lock", f".{RESUME}.")
     return folder.is_dir() and all(path.name.startswith(ours) for path in folder.iterdir())
 
 
-def _settings(request: Request, parent: Checkpoint | None) -> Settings:
+def _settings(request: Request, parent: Checkpoint | None) -> ModelSettings:
     changes: list[tuple[dict[str, Any], object]] = []
     architecture = request.architecture
     if (request.out / CONFIG).exists():
@@ -140,7 +138,7 @@ def _settings(request: Request, parent: Checkpoint | None) -> Settings:
 
 
 def _model(
-    request: Request, settings: Settings, corpus: Corpus, parent: Checkpoint | None
+    request: Request, settings: ModelSettings, corpus: Corpus, parent: Checkpoint | None
 ) -> Checkpoint:
     formulas = (example.tokens for example in corpus.train)
     known = parent.vocabulary if parent else SPECIAL
@@ -150,7 +148,7 @@ def _model(
         start = {"sha256": file_checksum(request.parent / WEIGHTS), **parent.provenance}
     elif request.imagenet:
         start = {"sha256": file_checksum(request.imagenet)}
-    network = _start(request, settings, vocabulary, parent)
+    network = _starting_network(request, settings, vocabulary, parent)
     provenance = {"data": corpus.record, "start": start}
     if request.teacher:
         provenance["teacher"] = {
@@ -159,8 +157,8 @@ def _model(
     return Checkpoint(settings, vocabulary, corpus.scale, provenance, network)
 
 
-def _start(
-    request: Request, settings: Settings, vocabulary: Vocabulary, parent: Checkpoint | None
+def _starting_network(
+    request: Request, settings: ModelSettings, vocabulary: Vocabulary, parent: Checkpoint | None
 ) -> Network:
     torch.manual_seed(settings.training.seed)
     network = build_network(settings, vocabulary)
@@ -180,26 +178,27 @@ def _start(
     return network
 
 
-_SHARES = (0.5, 0.5, 0.1, 0.9, 0.3, 0.7)
+_TIMED_AT = (0.5, 0.5, 0.1, 0.9, 0.3, 0.7)
 """Steps are timed as at these shares of the budget. The first only warms up."""
 _ENOUGH_SECONDS = 5
 _UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
 
 
 @dataclass(frozen=True)
-class Pace:
-    """These are for one step."""
+class StepTime:
+    """The time that one step takes."""
 
     seconds: float
     cpu_seconds: float
 
 
-def measure_pace(model: Checkpoint, corpus: Corpus) -> Pace:
+def time_a_step(model: Checkpoint, corpus: Corpus) -> StepTime:
+    """Time a few steps on the CPU, with a copy of the network."""
     training = model.settings.training
     learner = Learner(copy.deepcopy(model.network), training, torch.device("cpu"))
     areas = np.array([example.pixels.size for example in corpus.train])
     times = []
-    for spent in _SHARES:
+    for spent in _TIMED_AT:
         order = np.random.default_rng(0)
         batches = plan_epoch(corpus.train, training.batch_size, openness_at(training, spent), order)
         work = np.array([areas[batch].sum() for batch in batches])
@@ -213,10 +212,13 @@ def measure_pace(model: Checkpoint, corpus: Corpus) -> Pace:
             break
     seconds, cpu_seconds = np.mean(times[1:], axis=0).tolist()
     # Windows counts a process's time in ticks, and a few tiny steps may see none.
-    return Pace(seconds, max(cpu_seconds, 1e-6))
+    return StepTime(seconds, max(cpu_seconds, 1e-6))
 
 
-def forecast(pace: Pace, preset: str, training: Training, rows: int, limits: Limits) -> str:
+def forecast(
+    pace: StepTime, preset: str, training: TrainingSettings, rows: int, limits: Limits
+) -> str:
+    """Say how long the training will take on this CPU."""
     an_epoch = -(-rows // training.batch_size)
     allowed = (
         limits.steps,

@@ -15,8 +15,8 @@ from imbench.benchmark.data.synthesis import SynthesisSettings, write_rows
 from imbench.errors import InputError
 from imbench.formats.reading import TABLE_SUFFIXES
 from imbench.formats.rows import table_suffix
-from imbench.latex.documents import DocumentReader, Found
-from imbench.latex.documents.files import (
+from imbench.latex.documents import DocumentFormula, DocumentReader
+from imbench.latex.documents.source_files import (
     MAX_SOURCE_BYTES,
     decoded,
     file_inside,
@@ -42,7 +42,7 @@ _UNDEFINED = re.compile(r"Undefined control sequence (\\\S+)|Environment (\S+) u
 class DocumentSet:
     rows: int = 0
     repeats: int = 0
-    left_out: list[Found] = field(default_factory=list)
+    left_out: list[DocumentFormula] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """These name the inputs that were skipped."""
 
@@ -91,7 +91,7 @@ def synthesize_documents(
     """`out` appears whole or not at all. Rows are numbered in the order of reading."""
     require_empty(out)
     made = DocumentSet()
-    kept: dict[tuple[str, ...], tuple[str, Found]] = {}
+    kept: dict[tuple[str, ...], tuple[str, DocumentFormula]] = {}
     for document, reader in _read(source, progress, inline):
         made.notes += [note for note in dict.fromkeys(reader.notes) if note not in made.notes]
         for one in reader.found:
@@ -124,7 +124,7 @@ def _is_short(label: str) -> bool:
     return sum(piece.symbol for piece in read_tree(label, lenient=True)) < _FEWEST_INLINE_SYMBOLS
 
 
-def _not_rendered(formula: Found, error: str) -> Found:
+def _not_rendered(formula: DocumentFormula, error: str) -> DocumentFormula:
     if not (undefined := _UNDEFINED.search(error)):
         return replace(formula, cause=error)
     macro = undefined[1] or rf"\begin{{{undefined[2]}}}"

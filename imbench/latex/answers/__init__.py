@@ -10,7 +10,7 @@ from imbench.latex.answers import prose, wrappers
 from imbench.latex.answers.candidates import (
     WAYS,
     Answer,
-    Candidate,
+    FoundFormula,
     Marked,
     NoAnswerError,
     Way,
@@ -94,7 +94,7 @@ def _formula_in(text: str, ways: list[Way], layers: int) -> str:
             unclosed = "".join(marked.texts[-1:]).strip()
             formula = as_lines(formulas, may_be_cut_off=text.rstrip().endswith(unclosed))
         else:
-            formula = only_answer(list(map(Candidate, formulas)))
+            formula = only_answer(list(map(FoundFormula, formulas)))
         return unrivalled(formula, marked.aside)
 
     if "```" not in text and (found := wrappers.json_texts(text)):
@@ -147,7 +147,7 @@ def _formula_among(pieces: list[Piece], ways: list[Way], layers: int) -> str:
             formula = content_of(run[1])
         else:
             formula = join_pieces(run)
-        candidates.append(Candidate(formula, kind, before))
+        candidates.append(FoundFormula(formula, kind, before))
     return only_answer(candidates)
 
 

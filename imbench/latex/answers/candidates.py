@@ -68,7 +68,7 @@ _ALIKE = 0.6
 """A formula that has this share of its tokens in common with another is a reading of the same."""
 
 
-class Candidate(NamedTuple):
+class FoundFormula(NamedTuple):
     formula: str
     kind: Kind = "display"
     before: str = ""
@@ -85,7 +85,7 @@ class Marked(NamedTuple):
     """This is the text beside them that may offer another answer."""
 
 
-def only_answer(candidates: Sequence[Candidate]) -> str:
+def only_answer(candidates: Sequence[FoundFormula]) -> str:
     """Return the most prominent formula, or raise `NoAnswerError` if it has a rival."""
     candidates = [one for one in candidates if one.formula]
     if not candidates:
@@ -105,15 +105,15 @@ def unrivalled(formula: str, aside: str) -> str:
         return ""
     pieces = cut(aside)
     others = [
-        Candidate(content_of(piece), piece.kind, before.text)
+        FoundFormula(content_of(piece), piece.kind, before.text)
         for before, piece in zip(pieces[::2], pieces[1::2], strict=False)
     ]
     others += [
-        Candidate(bare, "inline")
+        FoundFormula(bare, "inline")
         for words in pieces[::2]
         for bare in bare_readings(words.text, formula)
     ]
-    main = Candidate(formula)
+    main = FoundFormula(formula)
     if any(_is_rival(other, main, other.before) for other in set(others)):
         raise NoAnswerError("several")
     return formula
@@ -140,7 +140,7 @@ def are_same(first: str, second: str) -> bool:
     return first == second or _tree(first) == _tree(second) != ()
 
 
-def _is_rival(other: Candidate, main: Candidate, between: str) -> bool:
+def _is_rival(other: FoundFormula, main: FoundFormula, between: str) -> bool:
     # Dots alone hold a place, as in "put it in `$...$`".
     if not other.formula.strip(" .") or are_same(other.formula, main.formula):
         return False

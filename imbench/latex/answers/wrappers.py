@@ -6,7 +6,6 @@ Angle brackets are mathematics too, as in `0<s>t` and `<|x|>`, so only known mar
 import json
 import re
 from typing import Any
-from xml.sax.saxutils import unescape
 
 from imbench.latex.answers.candidates import Marked, NoAnswerError
 from imbench.latex.markup import MEANINGFUL_TAG
@@ -114,7 +113,7 @@ def marked_answers(text: str) -> Marked:
     if start is not None:
         found.append(text[start:])
         done = len(text)
-    return Marked([unescape(part) for part in found], in_a_row, text[done:])
+    return Marked([_unescape(part) for part in found], in_a_row, text[done:])
 
 
 def regions(text: str) -> list[str]:
@@ -130,8 +129,13 @@ def without_tags(text: str) -> str:
         names |= {"br", "img", None}
         if text.count("</td>") + text.count("</th>") > 1:
             names -= {"td", "th", "tr"}
-        return unescape(_ANY_TAG.sub(lambda tag: "\n" if tag[1] in names else tag[0], text))
+        return _unescape(_ANY_TAG.sub(lambda tag: "\n" if tag[1] in names else tag[0], text))
     return text
+
+
+def _unescape(text: str) -> str:
+    """Decode only XML's three entities. `html.unescape` would also change the cells `&para`."""
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
 _KEYS = (

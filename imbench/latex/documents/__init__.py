@@ -1,4 +1,4 @@
-"""Finding the formulas of a LaTeX document, and writing each as a plain label."""
+"""Read a LaTeX document from start to end, and write each of its formulas as a plain label."""
 
 import re
 from collections.abc import Iterator
@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from imbench.errors import InputError
-from imbench.latex.documents.files import file_inside, read_source, tokens_and_lines
 from imbench.latex.documents.labels import DISPLAYS, STAND_INS, NotPlainError, plain_label
 from imbench.latex.documents.scopes import DISPLAY_STARTS, INPUTS, PACKAGES, DocumentMacros
+from imbench.latex.documents.source_files import file_inside, read_source, tokens_and_lines
 from imbench.latex.macros import (
     MAX_EXPANSION,
     Expander,
@@ -36,7 +36,7 @@ _ONLY_IN_DOCUMENTS = {*_CLOSERS, *DISPLAY_STARTS, r"\begin", r"\end"}
 
 
 @dataclass(frozen=True)
-class Found:
+class DocumentFormula:
     """This is a formula, or the place of one that is left out."""
 
     file: str
@@ -54,7 +54,7 @@ class DocumentReader:
 
     def __init__(self, root: Path, *, inline: bool) -> None:
         self.root, self.inline = root, inline
-        self.found: list[Found] = []
+        self.found: list[DocumentFormula] = []
         self.notes: list[str] = []
         self.files: set[Path] = set()
         self.definitions = DocumentMacros(self.spend)
@@ -262,10 +262,12 @@ class _FileReader:
             if len(tokens) > MAX_CHARACTERS:
                 raise NotPlainError("too long", "")
             label = plain_label(tokens, opener)
-            found = Found(self.name, line, label, is_inline, command_lines=tuple(lines.items()))
+            found = DocumentFormula(
+                self.name, line, label, is_inline, command_lines=tuple(lines.items())
+            )
         except NotPlainError as error:
             cause, macro = error.args
-            found = Found(self.name, lines.get(macro, line), "", is_inline, cause, macro)
+            found = DocumentFormula(self.name, lines.get(macro, line), "", is_inline, cause, macro)
         finally:
             for name, meaning in self.definitions.scopes.pop().items():
                 self.definitions.set_meaning(name, meaning)

@@ -1,6 +1,7 @@
 """im2markup's normaliser and tokeniser, which ran on a modified KaTeX of 2016, quirks included.
 
-Both give an empty string where the original fails, and past the limits on length and nesting.
+`normalize` edits a line, parses it, and writes the tree as spaced words. It and `tokenize` give an
+empty string where the original fails, and past the limits on length and nesting.
 """
 
 import re
@@ -25,7 +26,14 @@ from imbench.latex.katex2016.parser import (
 from imbench.latex.text import readable
 from imbench.latex.tokens import BLANKS, MAX_CHARACTERS, words
 
-__all__ = ["normalize", "tokenize"]
+ROUNDS = 300
+"""im2markup's quirk: each edit is of the first occurrence, and is made this many times."""
+# Matching to the end where no unit follows keeps the search linear.
+_SKIP = re.compile(r"hskip(.*?(?:(cm|in|pt|mm|em)|$))")
+
+
+# A repeated argument doubles the output at each level of nesting.
+_MAX_WORDS = 5 * MAX_CHARACTERS
 
 
 def normalize(text: str) -> str:
@@ -50,12 +58,6 @@ def _line(text: str) -> str:
 
 def _ascii_words(text: str) -> str:
     return " ".join(word for word in words(text) if word.isascii())
-
-
-ROUNDS = 300
-"""im2markup's quirk: each edit is of the first occurrence, and is made this many times."""
-# Matching to the end where no unit follows keeps the search linear.
-_SKIP = re.compile(r"hskip(.*?(?:(cm|in|pt|mm|em)|$))")
 
 
 def skips_to_spaces(line: str) -> str:
@@ -103,10 +105,6 @@ def _repeat(edit: Callable[[str], str], text: str) -> str:
     return text
 
 
-# A repeated argument doubles the output at each level of nesting.
-_MAX_WORDS = 5 * MAX_CHARACTERS
-
-
 @dataclass(frozen=True, slots=True)
 class _Spelling:
     r"""Inside `\mathrm`, im2markup spells most commands out letter by letter."""
@@ -128,21 +126,21 @@ def rewrite(line: str, dialect: Dialect = lambda _: None) -> str:
 
 def write(nodes: Sequence[Node], dialect: Dialect) -> str:
     """Write a tree as spaced words. Raises ParseError."""
-    words: list[str] = []
+    written: list[str] = []
     pending: list[tuple[Piece, bool]] = [(node, False) for node in reversed(nodes)]
     while pending:
         piece, spelling = pending.pop()
-        if piece is None or len(words) > _MAX_WORDS:
+        if piece is None or len(written) > _MAX_WORDS:
             raise ParseError
         if isinstance(piece, str):
-            words.append(piece)
+            written.append(piece)
         elif isinstance(piece, Symbol):
-            words += _symbol(piece, spelling=spelling)
+            written += _symbol(piece, spelling=spelling)
         elif isinstance(piece, _Spelling):
             pending += [(item, piece.on) for item in reversed(piece.items)]
         else:
             pending += [(item, spelling) for item in reversed(dialect(piece) or _pieces(piece))]
-    spaced = " ".join(words).replace("SSSSSS", "$", ROUNDS).replace(" S" * 6, "$", ROUNDS)
+    spaced = " ".join(written).replace("SSSSSS", "$", ROUNDS).replace(" S" * 6, "$", ROUNDS)
     return drop_label(spaced)
 
 

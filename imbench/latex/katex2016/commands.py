@@ -1,12 +1,12 @@
 """The commands that the modified KaTeX knows. Any other is an ordinary symbol."""
 
 from dataclasses import dataclass
-from importlib.resources import files
+from pathlib import Path
 
 from imbench.latex.tokens import commands
 
 KEPT_WHOLE = frozenset(
-    ["\\ ", *files(__package__).joinpath("kept_whole.txt").read_text(encoding="ascii").split()]
+    ["\\ ", *Path(__file__).with_name("kept_whole.txt").read_text(encoding="ascii").split()]
 )
 r"""The symbols that are not spelt out letter by letter inside `\mathrm`."""
 
@@ -67,7 +67,7 @@ ENVIRONMENTS = frozenset({*FENCES, "array", "tabular", "matrix", "aligned"})
 
 
 @dataclass(frozen=True)
-class Signature:
+class ArgumentRules:
     arguments: tuple[str, ...] = ()
     """Each is text, size, colour or same (as its surroundings); optional if in brackets."""
     strength: int = 1
@@ -77,17 +77,20 @@ class Signature:
 SIGNATURES = {
     name: signature
     for names, signature in (
-        ({*OPERATORS, *SWITCHES, *INFIXES, r"\KaTeX", r"\begin", r"\end"}, Signature()),
-        (ACCENTS | BIG | commands("overline underline phantom llap rlap"), Signature(("same",))),
-        (commands("left right"), Signature(("same",))),
-        (commands("\\ cr"), Signature(("[size]",))),
-        (commands("sqrt"), Signature(("[same]", "same"))),
-        (commands("rule"), Signature(("[size]", "size", "size"))),
-        (TEXTS, Signature(("text",), 2)),
-        (FONTS, Signature(("same",), 2)),
-        (FRACTIONS, Signature(("same", "same"), 2)),
-        (COLOURS, Signature(("same",), 3)),
-        (commands("color"), Signature(("colour", "same"), 3)),
+        ({*OPERATORS, *SWITCHES, *INFIXES, r"\KaTeX", r"\begin", r"\end"}, ArgumentRules()),
+        (
+            ACCENTS | BIG | commands("overline underline phantom llap rlap"),
+            ArgumentRules(("same",)),
+        ),
+        (commands("left right"), ArgumentRules(("same",))),
+        (commands("\\ cr"), ArgumentRules(("[size]",))),
+        (commands("sqrt"), ArgumentRules(("[same]", "same"))),
+        (commands("rule"), ArgumentRules(("[size]", "size", "size"))),
+        (TEXTS, ArgumentRules(("text",), 2)),
+        (FONTS, ArgumentRules(("same",), 2)),
+        (FRACTIONS, ArgumentRules(("same", "same"), 2)),
+        (COLOURS, ArgumentRules(("same",), 3)),
+        (commands("color"), ArgumentRules(("colour", "same"), 3)),
     )
     for name in names
 }

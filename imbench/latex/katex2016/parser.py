@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, replace
 
 from imbench.latex.katex2016 import commands
-from imbench.latex.katex2016.commands import INFIXES, SIGNATURES, Signature
+from imbench.latex.katex2016.commands import INFIXES, SIGNATURES, ArgumentRules
 from imbench.latex.tokens import MAX_DEPTH
 
 
@@ -79,7 +79,7 @@ _TOKEN = re.compile(
 )
 _ENDS = frozenset({"", "}", r"\end", r"\right", "&", "\\\\", r"\cr"})
 _PLAIN_TEX_TABLES = frozenset({r"\matrix", r"\pmatrix", r"\cases"})
-_SCRIPT = Signature()
+_SCRIPT = ArgumentRules()
 
 
 def parse(line: str) -> tuple[tuple[Node, ...], list[str]]:
@@ -208,7 +208,7 @@ class Parser:
             raise ParseError
         return token
 
-    def _argument(self, user: Signature) -> Node | None:
+    def _argument(self, user: ArgumentRules) -> Node | None:
         """None for a command that is too weak to stand here without braces."""
         token = self._take()
         if token == "{":

@@ -4,7 +4,7 @@ import re
 
 from imbench.latex.groups import group_end
 from imbench.latex.katex2016 import clean, commands, switches_to_mathrm
-from imbench.latex.katex2016.commands import Signature
+from imbench.latex.katex2016.commands import ArgumentRules
 from imbench.latex.katex2016.parser import (
     Array,
     Command,
@@ -101,10 +101,10 @@ class _TolerantParser(Parser):
         if token == "---":
             return Symbol("-- -")
         if token == r"\mbox":
-            return Command(token, (self._argument(Signature()),))
+            return Command(token, (self._argument(ArgumentRules()),))
         return self._command(token) if token in _WITH_ARGUMENTS else Symbol(token, self._in_text)
 
-    def _argument(self, user: Signature) -> Node:
+    def _argument(self, user: ArgumentRules) -> Node:
         if self.peek() in _GROUP_ENDS:
             return _EMPTY
         self._descend()

@@ -1,6 +1,6 @@
-"""The commands of KaTeX and MathJax, which models write, are defined for TeX or respelt as LaTeX.
+"""The commands of KaTeX and MathJax, which models write: defined for TeX, or rewritten as LaTeX.
 
-Colour is no part of a formula, so it is taken out. White stays, since white ink cannot be seen.
+They are listed in `commands.toml`. Colour is removed, except white, which hides what it colours.
 """
 
 import re
@@ -35,8 +35,6 @@ def tex_definitions() -> str:
         lines.append(rf"\ifdefined{command}\else{prefix}\def{command}{parameters}{{{body}}}\fi")
     return "\n".join([*lines, r"\makeatother", ""])
 
-
-__all__ = ["close_up_primes", "respell", "tex_definitions"]
 
 _ENCLOSURES = {
     "box": r"\boxed",

@@ -7,7 +7,7 @@ from imbench.baselines.description import END, PAD, SPECIAL, START
 from imbench.baselines.ink import canvas
 from imbench.baselines.networks import build_network
 from imbench.baselines.networks.network import TorchBackend, grid_positions
-from imbench.baselines.networks.recurrent import Focus
+from imbench.baselines.networks.recurrent import AttentionWeights
 from imbench.baselines.networks.trail import Trail
 from imbench.baselines.search import encode_alone
 from imbench.baselines.settings import Shape, choose_settings
@@ -111,7 +111,7 @@ def test_ink_changes_the_cell_where_it_lies(tiny, architecture):
 
 
 def test_coarse_to_fine_weighs_the_group_and_then_the_cell():
-    focus = Focus(Shape(coarse=2, hidden=4), 4)
+    focus = AttentionWeights(Shape(coarse=2, hidden=4), 4)
     grid, mask = torch.randn(1, 3, 5, 4), torch.ones(1, 3, 5, dtype=torch.bool)
     scores, query = torch.randn(3, 5), torch.randn(4)
     weights = focus(scores.view(1, 1, 15), query[None, None], focus.begin(grid, mask)).view(3, 5)

@@ -1,8 +1,8 @@
 import pytest
 
-from imbench.baselines.settings import Training
-from imbench.baselines.training.course import Limits
-from imbench.baselines.training.trainer import Pace, forecast
+from imbench.baselines.settings import TrainingSettings
+from imbench.baselines.training.state import Limits
+from imbench.baselines.training.trainer import StepTime, forecast
 
 
 @pytest.mark.parametrize(
@@ -16,4 +16,4 @@ from imbench.baselines.training.trainer import Pace, forecast
     ],
 )
 def test_the_first_limit_to_be_reached_gives_the_time(preset, limits, said):
-    assert said in forecast(Pace(2, 8), preset, Training(), 16_000, limits)
+    assert said in forecast(StepTime(2, 8), preset, TrainingSettings(), 16_000, limits)

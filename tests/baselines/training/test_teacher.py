@@ -7,7 +7,7 @@ from imbench.baselines.checkpoint import load_checkpoint
 from imbench.baselines.description import END, PAD, SPECIAL
 from imbench.baselines.ink import canvas
 from imbench.baselines.training.corpus import choose_splits, load_corpus
-from imbench.baselines.training.teacher import consult
+from imbench.baselines.training.teacher import ask_teacher
 from imbench.errors import InputError
 
 
@@ -24,7 +24,7 @@ def test_advice_is_in_the_students_tokens_and_from_the_teachers_images(
     corpus = load_corpus(splits, teacher.settings, quiet)
     blind = [replace(example, pixels=example.pixels * 0) for example in corpus.train]
     student = (*SPECIAL, "x", "3", "2", "1")
-    advice = consult(teacher, replace(corpus, train=blind), student, torch.device("cpu"), quiet)
+    advice = ask_teacher(teacher, replace(corpus, train=blind), student, torch.device("cpu"), quiet)
     expected = advice.for_batch([0, 1, 2], 4, len(student))
     assert expected[[0, 2]].argmax(-1).tolist() == [[7, 6, 5, END], [5, 6, 6, END]]
     torch.testing.assert_close(expected.sum(-1), torch.tensor([[1.0], [0], [1]]).expand(3, 4))

@@ -17,9 +17,9 @@ from imbench.baselines.checkpoint import (
 from imbench.baselines.description import SPECIAL, UNKNOWN, encode
 from imbench.baselines.ink import canvas
 from imbench.baselines.training.corpus import Example
-from imbench.baselines.training.course import Limits
 from imbench.baselines.training.learner import read_record
 from imbench.baselines.training.loop import read_examples, validate
+from imbench.baselines.training.state import Limits
 from imbench.errors import InputError
 
 EVERY_CHANCE = {
