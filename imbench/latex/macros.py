@@ -2,7 +2,8 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal, NamedTuple
@@ -33,6 +34,49 @@ class Macro(NamedTuple):
     r"""These must follow the name, as `(` does after `\def\pair(#1,#2)`."""
     final: bool = False
     r"""If this is set, the body keeps LaTeX's own meaning, as after `\let`."""
+
+
+@dataclass(frozen=True)
+class Macros:
+    """The macros of a protocol's preamble."""
+
+    definitions: tuple[tuple[str, Macro], ...] = ()
+    """Each is under its command, or under its character."""
+    characters: tuple[str, ...] = ()
+    """The preamble declares these, whether or not the parser can read the declaration."""
+    unexpanded: tuple[str, ...] = ()
+    """The preamble defines these in a way that the expander cannot follow."""
+
+    @cached_property
+    def text_commands(self) -> frozenset[str]:
+        """Name the commands, LaTeX's and these, that may set their argument as text."""
+        found = set(TEXT_COMMANDS)
+        for name, macro in self.definitions:
+            if (macro.parameters or macro.body[-1:] != ("}",)) and found & set(macro.body):
+                found.add(name)
+        return frozenset(found)
+
+    def expand(self, formula: str) -> str:
+        """Give the formula without these macros. Raises RunawayError for a recursive one."""
+        if not (self.definitions and self._any_name.search(formula)):
+            return formula
+        expander = Expander(Cursor(tokens_with_spaces(formula), skip_spaces=True), self._by_name)
+        written = []
+        while token := expander.next():
+            written.append(token)
+            expander.follow(token)
+        return joined(written)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Macro]:
+        return dict(self.definitions)
+
+    @cached_property
+    def _any_name(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(re.escape, self._by_name)))
+
+
+NO_MACROS = Macros()
 
 
 class RunawayError(Exception):
@@ -73,7 +117,7 @@ class Expander:
         self.tokens, self.macros = tokens, macros
         self.budget = MAX_EXPANSION
         self.unread = len(tokens.rest)
-        """How much of the source was left at the last expansion. Macros wrote what is above it."""
+        """This many of the cursor's last tokens are from the source. Macros wrote the others."""
         self.decided: list[bool] = []
         """For each open conditional, whether its test could be worked out."""
         self.groups = [_Group()]
@@ -142,16 +186,18 @@ class Expander:
         outer = self.tokens, self.unread, self.groups
         self.tokens, self.groups = Cursor(tokens, skip_spaces=True), [_Group()]
         try:
-            return "".join(self._nested(lambda: list(iter(self.next, "")))).strip()
+            with self._nested():
+                return "".join(iter(self.next, "")).strip()
         finally:
             self.tokens, self.unread, self.groups = outer
 
-    def _nested(self, work: Callable[[], Sequence[str]]) -> Sequence[str]:
+    @contextmanager
+    def _nested(self) -> Iterator[None]:
         self._depth += 1
         try:
             if self._depth > MAX_DEPTH // 2:
                 raise RunawayError
-            return work()
+            yield
         finally:
             self._depth -= 1
 
@@ -245,11 +291,8 @@ class Expander:
         return first == second or {first.body, second.body} <= empty
 
     def _same_character(self) -> bool:
-        def take() -> str:
-            self.tokens.peek()
-            return self.next()
-
-        first, second = self._nested(lambda: (take(), take()))
+        with self._nested():
+            first, second = (self.tokens.peek() and self.next() for _ in range(2))
         return first == second or min(len(first), len(second)) > 1
 
     def _compare_numbers(self) -> bool | None:
@@ -286,16 +329,11 @@ class Expander:
         return None if holds is None or test.peek() else self._choose(holds != negated)
 
     def _expand_after(self) -> Sequence[str]:
-        def work() -> Tokens:
+        with self._nested():
             first, second = self.tokens.take(), self.tokens.take()
             if second and not self.expand(second):
                 self.put_back((second,))
-            return (first,) if first else ()
-
-        return self._nested(work)
-
-    def _named_command(self) -> Tokens:
-        return ("\\" + self.expanded(self.until((r"\endcsname",), r"\csname")),)
+        return (first,) if first else ()
 
     def _ensure_math(self) -> Tokens:
         body = self.argument()
@@ -344,51 +382,10 @@ PRIMITIVES: dict[str, Callable[[Expander], Sequence[str] | None]] = {
     r"\@firstoftwo": lambda state: state._choose(True),
     r"\@secondoftwo": lambda state: state._choose(False),
     r"\expandafter": Expander._expand_after,
-    r"\csname": Expander._named_command,
+    r"\csname": lambda state: ("\\" + state.expanded(state.until((r"\endcsname",), r"\csname")),),
     r"\detokenize": lambda state: [c.replace("\\", "/") for c in "".join(state.argument())],
     r"\mathchoice": lambda state: [state.argument() for _ in range(4)][state.groups[-1].style],
     r"\ensuremath": Expander._ensure_math,
     r"\xspace": Expander._xspace,
 }
 """The expander works these out itself. Each gives its replacement, or None if it cannot."""
-
-
-@dataclass(frozen=True)
-class Macros:
-    definitions: tuple[tuple[str, Macro], ...] = ()
-    """Each is under its command, or under its character."""
-    characters: tuple[str, ...] = ()
-    """The preamble declares these, whether or not the parser can read the declaration."""
-    unexpanded: tuple[str, ...] = ()
-    """The preamble defines these in a way that the expander cannot follow."""
-
-    @cached_property
-    def text_commands(self) -> frozenset[str]:
-        """Name the commands, LaTeX's and these, that may set their argument as text."""
-        found = set(TEXT_COMMANDS)
-        for name, macro in self.definitions:
-            if (macro.parameters or macro.body[-1:] != ("}",)) and found & set(macro.body):
-                found.add(name)
-        return frozenset(found)
-
-    def expand(self, formula: str) -> str:
-        """Give the formula without these macros. Raises RunawayError for a recursive one."""
-        if not (self.definitions and self._any_name.search(formula)):
-            return formula
-        expander = Expander(Cursor(tokens_with_spaces(formula), skip_spaces=True), self._by_name)
-        written = []
-        while token := expander.next():
-            written.append(token)
-            expander.follow(token)
-        return joined(written)
-
-    @cached_property
-    def _by_name(self) -> dict[str, Macro]:
-        return dict(self.definitions)
-
-    @cached_property
-    def _any_name(self) -> re.Pattern[str]:
-        return re.compile("|".join(map(re.escape, self._by_name)))
-
-
-NO_MACROS = Macros()

@@ -27,7 +27,7 @@ from imbench.baselines.networks.network import TorchBackend
 from imbench.baselines.search import Hypothesis, read
 from imbench.baselines.settings import Sections
 from imbench.baselines.training.corpus import Corpus, Example, plan_epoch
-from imbench.baselines.training.learner import Learner, read_record
+from imbench.baselines.training.learner import Learner, TeacherTargets, read_record
 from imbench.baselines.training.state import (
     Limits,
     TrainingState,
@@ -35,7 +35,6 @@ from imbench.baselines.training.state import (
     openness_at,
     write_curves,
 )
-from imbench.baselines.training.teacher import TeacherTargets
 from imbench.errors import InputError, SetupError
 from imbench.latex.repair import repair
 from imbench.manifests.images.perturbations import Degradation, degrade

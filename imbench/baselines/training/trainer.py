@@ -21,10 +21,9 @@ from imbench.baselines.networks.network import Network
 from imbench.baselines.networks.resnet import OnResNet, ResNet
 from imbench.baselines.settings import ModelSettings, TrainingSettings, choose_settings, read_config
 from imbench.baselines.training.corpus import Corpus, choose_splits, load_corpus, plan_epoch
-from imbench.baselines.training.learner import Learner, choose_device
+from imbench.baselines.training.learner import Learner, ask_teacher, choose_device
 from imbench.baselines.training.loop import RESUME, OnStep, fit, has_begun
 from imbench.baselines.training.state import Limits, guidance_at, openness_at
-from imbench.baselines.training.teacher import ask_teacher
 from imbench.errors import InputError
 from imbench.manifests.digests import file_checksum
 from imbench.progress import Progress

@@ -9,12 +9,7 @@ from imbench.errors import InputError
 from imbench.latex.documents.labels import DISPLAYS, STAND_INS, NotPlainError, plain_label
 from imbench.latex.documents.scopes import DISPLAY_STARTS, INPUTS, PACKAGES, DocumentMacros
 from imbench.latex.documents.source_files import file_inside, read_source, tokens_and_lines
-from imbench.latex.macros import (
-    MAX_EXPANSION,
-    Expander,
-    RunawayError,
-    macro_argument,
-)
+from imbench.latex.macros import MAX_EXPANSION, Expander, RunawayError, macro_argument
 from imbench.latex.preamble import DEFINERS, name_argument
 from imbench.latex.tokens import MAX_CHARACTERS, Cursor, commands
 

@@ -3,11 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from imbench.latex.documents.labels import DISPLAYS
-from imbench.latex.macros import (
-    PRIMITIVES,
-    Macro,
-    Tokens,
-)
+from imbench.latex.macros import PRIMITIVES, Macro, Tokens
 from imbench.latex.preamble import DEFINERS, PROGRAMMING, is_known, is_provided
 from imbench.latex.tokens import commands
 from imbench.latex.web import DRAWN, SYNONYMS

@@ -7,7 +7,7 @@ from imbench.baselines.checkpoint import load_checkpoint
 from imbench.baselines.description import END, PAD, SPECIAL
 from imbench.baselines.ink import canvas
 from imbench.baselines.training.corpus import choose_splits, load_corpus
-from imbench.baselines.training.teacher import ask_teacher
+from imbench.baselines.training.learner import ask_teacher
 from imbench.errors import InputError
 
 
