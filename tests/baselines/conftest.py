@@ -8,11 +8,10 @@ from PIL import Image, ImageDraw
 
 torch = pytest.importorskip("torch")
 
-from imbench.baselines.training.course import Limits  # noqa: E402
-
 from imbench.baselines.description import SPECIAL  # noqa: E402
 from imbench.baselines.networks import build_network  # noqa: E402
 from imbench.baselines.settings import choose_settings  # noqa: E402
+from imbench.baselines.training.state import Limits  # noqa: E402
 from imbench.baselines.training.trainer import Request, train  # noqa: E402
 
 SIZES = {"width": 32, "embedding": 16, "hidden": 32, "layers": 2, "heads": 2, "coverage": 3}
