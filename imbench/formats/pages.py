@@ -12,15 +12,12 @@ from imbench.formats.omnidocbench import annotated_blocks, crop_of, named_values
 from imbench.formats.reading import read_rows
 from imbench.formats.rows import IMAGE_SUFFIX, Columns, Crop, Row, meaning, spelling
 from imbench.formats.text_files import MAX_LINE_LENGTH, choose_encoding, read_lines
-from imbench.latex.pages.markdown import count_words, find_formulas
+from imbench.latex.pages.markdown import count_words, find_formulas, nearby_letters, texts_around
+from imbench.latex.pages.rules import NEARBY, NO_DOLLARS, STRETCH
 from imbench.latex.unwrap import unwrap
 
 MARKDOWN_SUFFIXES = (".md", ".mmd", ".markdown")
 ADD_PAGES = "To find and score the formulas on each page, add --pages (in Python, pages=True)."
-STRETCH = "stretch"
-"""A row with this hint may be any part of a formula that the system wrote."""
-NO_DOLLARS = "no-dollars"
-"""For a row with this hint, formulas between dollars do not count."""
 
 Attributes = tuple[tuple[str, str], ...]
 
@@ -61,11 +58,30 @@ class Page:
 
 
 def formulas_in(markdown: str) -> list[Formula]:
+    return _with_nearby_letters(_texts_and_formulas(markdown))
+
+
+def _texts_and_formulas(markdown: str, *, annotate: bool = True) -> Iterator[str | Formula]:
+    formulas = find_formulas(markdown)
+    *texts, last = texts_around(markdown, formulas)
+    for text, found in zip(texts, formulas, strict=True):
+        annotated = f"$${found.text}$$" if annotate and found.display else ""
+        yield from (text, Formula(found.text, "display" if found.display else "inline", annotated))
+    yield last
+
+
+def _with_nearby_letters(page: Iterable[str | Formula]) -> list[Formula]:
+    """Return a page's formulas, each with a hint of where it stands in the running text."""
+    texts, formulas = [""], []
+    for item in page:
+        if isinstance(item, str):
+            texts[-1] += item
+        else:
+            texts.append("")
+            formulas.append(item)
     return [
-        Formula(found.text, "display", f"$${found.text}$$")
-        if found.display
-        else Formula(found.text, "inline")
-        for found in find_formulas(markdown)
+        formula._replace(hints=(NEARBY + letters,)) if letters else formula
+        for formula, letters in zip(formulas, nearby_letters(texts), strict=True)
     ]
 
 
@@ -131,15 +147,17 @@ def is_block(row: Row) -> bool:
 
 
 def page_of_blocks(name: str, rows: Iterable[Row]) -> Page:
-    formulas = []
+    page: list[str | Formula] = []
     for row in rows:
         if not is_block(row):
             raise row.error("this is not a block of pdf-parse-bench, with a `type` and `data`.")
         subset, is_formula, _ = row.text("type").partition("-formula")
         if is_formula:
             text = without_delimiters(row.text("data"))
-            formulas.append(Formula(text, subset, f"$${text}$$" if subset == "display" else ""))
-    return Page(name, formulas)
+            page.append(Formula(text, subset, f"$${text}$$" if subset == "display" else ""))
+        elif subset == "text":
+            page.append(row.optional_text("data") or "")
+    return Page(name, _with_nearby_letters(page))
 
 
 def is_test(row: Row) -> bool:
@@ -176,15 +194,14 @@ def annotated_pages(path: Path, encoding: str | None) -> list[Page]:
     for image, page_attributes, blocks in annotated_blocks(
         path, read_json_text(path, choose_encoding(path, encoding))
     ):
-        formulas = []
+        page: list[str | Formula] = []
         for block in sorted(blocks, key=lambda one: (one.order is None, one.order or 0)):
             if block.category_type == "equation_isolated":
                 latex, own = block.latex or "", named_values(block.attribute)
                 crop = crop_of(block.poly) if block.poly else None
-                formulas.append(Formula(without_delimiters(latex), "display", latex, crop, own))
+                page.append(Formula(without_delimiters(latex), "display", latex, crop, own))
             elif block.category_type not in _NOT_RUNNING_TEXT:
-                found = formulas_in(block.text or block.html or "")
-                formulas += [formula._replace(annotated="") for formula in found]
-        name = IMAGE_SUFFIX.sub("", image)
+                page += _texts_and_formulas(block.text or block.html or "", annotate=False)
+        name, formulas = IMAGE_SUFFIX.sub("", image), _with_nearby_letters(page)
         pages.append(Page(name, formulas, Path(image), named_values(page_attributes)))
     return pages

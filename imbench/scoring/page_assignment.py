@@ -16,6 +16,9 @@ _OFFERS = 12
 """Each reference is offered this many of its best runs."""
 _ORDER_WEIGHT = 0.001
 """Being out of order costs at most this, so order decides only between runs that are as near."""
+_WORDS_WEIGHT = 0.01
+"""The same words around two formulas count for more than their order."""
+_ALIKE_BY_CHANCE = 0.4
 _MOST_NODES = 50
 """The solver's search is limited by a count, so that no result depends on a clock."""
 _LANDMARK_LENGTH = 8
@@ -32,6 +35,18 @@ class Run(NamedTuple):
     """If this is set, they are all of one formula, which serves as it was written."""
 
 
+class Places(NamedTuple):
+    """These facts tell which copy of a repeated formula is which."""
+
+    formulas: Sequence[int]
+    """This is the formula of each part."""
+    landmarks: dict[int, int]
+    """This is the part of each row whose place is known."""
+    beside_rows: Sequence[str]
+    """These are the letters around each row of the page. They are empty if it has no text."""
+    beside_formulas: Sequence[str]
+
+
 class _Offer(NamedTuple):
     row: int
     run: Run
@@ -39,18 +54,10 @@ class _Offer(NamedTuple):
 
 
 def choose_runs(
-    wanted: Mapping[int, str],
-    runs: dict[Run, str],
-    formulas: Sequence[int],
-    landmarks: dict[int, int],
-    rows: int,
-    rules: MatchRules,
+    wanted: Mapping[int, str], runs: dict[Run, str], places: Places, rules: MatchRules
 ) -> dict[int, Run]:
-    """Return the runs that are nearest in all to the keys in `wanted`, by row.
-
-    `formulas` has the formula of each part, and `landmarks` the part of each row whose place is
-    known. The page has `rows` references.
-    """
+    """Return the runs that are nearest in all to the keys in `wanted`, by row."""
+    formulas, rows = places.formulas, len(places.beside_rows)
     if not runs:
         return {}
     columns = {key: i for i, key in enumerate(dict.fromkeys(runs.values()))}
@@ -76,7 +83,8 @@ def choose_runs(
             and distance.min() <= _LANDMARK_DISTANCE
         ):
             known[row] = listed[distance.argmin()].start
-    order = _Order(known | landmarks, formula)
+    order = _Order(known | places.landmarks, formula)
+    beside = np.array(places.beside_formulas, dtype=object)
 
     offers = []
     for (row, key), distance in zip(wanted.items(), distances, strict=True):
@@ -84,6 +92,10 @@ def choose_runs(
         weight = len(key) + 1 if rules.weigh_by_length else 1
         gain = weight * (rules.threshold - distance[near]) - costs[near]
         gain += _ORDER_WEIGHT * (2 - order.disorder(row, start[near]))
+        if letters := places.beside_rows[row]:
+            others = beside[formula[start[near] + 1]].tolist()
+            alike = cdist([letters], others, scorer=Levenshtein.normalized_similarity)[0]
+            gain += _WORDS_WEIGHT * np.maximum(0, alike - _ALIKE_BY_CHANCE)
         best = np.argsort(-gain, kind="stable")[:_OFFERS]
         offers += [_Offer(row, listed[near[i]], float(gain[i])) for i in best if gain[i] > 0]
     found = _choose(offers, rows, len(formulas))

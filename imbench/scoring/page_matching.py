@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from imbench.errors import InputError
 from imbench.latex.pages.keys import shows_a_formula
-from imbench.latex.pages.markdown import Found
+from imbench.latex.pages.markdown import Found, nearby_letters, texts_around
 from imbench.latex.pages.omnidocbench import OMNIDOCBENCH
-from imbench.latex.pages.rules import MatchRules, Share
+from imbench.latex.pages.rules import NEARBY, NEXT_REPEAT, NO_DOLLARS, STRETCH, MatchRules, Share
 from imbench.latex.pages.standard import STANDARD
-from imbench.latex.pages.stretches import best_stretch, read_stretches
+from imbench.latex.pages.stretches import Stretches, best_stretch, read_stretches
 from imbench.manifests.dataset import Sample
-from imbench.scoring.page_assignment import Run, choose_runs
+from imbench.scoring.page_assignment import Places, Run, choose_runs
 
 RULES: dict[str, MatchRules] = {"standard": STANDARD, "omnidocbench": OMNIDOCBENCH}
 
@@ -56,41 +56,49 @@ class _Part(NamedTuple):
 
 def match_page(references: Sequence[Sample], markdown: str, rules: MatchRules) -> PageMatch:
     """Match one page. `references` are its rows, in the page's order."""
-    if len(markdown) > MAX_PAGE_CHARACTERS:
+    has_tests = any(STRETCH in sample.tool_hints for sample in references)
+    repeats = markdown.split(NEXT_REPEAT) if has_tests else [markdown]
+    if (size := max(map(len, repeats))) > MAX_PAGE_CHARACTERS:
         raise PageTooLargeError(
-            f"The page has {len(markdown):,} characters, and the limit is {MAX_PAGE_CHARACTERS:,}."
+            f"The page has {size:,} characters, and the limit is {MAX_PAGE_CHARACTERS:,}."
         )
     if len(references) > MAX_REFERENCES:
         raise PageTooLargeError(
             f"The page has {len(references):,} reference formulas, and the limit is "
             f"{MAX_REFERENCES:,}."
         )
-    formulas = rules.find(markdown)
-    if any("stretch" in sample.tool_hints for sample in references):
-        return _match_stretches(references, formulas, markdown)
-    return _match([sample.reference for sample in references], formulas, markdown, rules)
+    if has_tests:
+        return _match_tests(references, repeats, rules)
+    return _match(references, markdown, rules)
 
 
-def _match_stretches(
-    references: Sequence[Sample], formulas: Sequence[Found], markdown: str
-) -> PageMatch:
+def _match_tests(tests: Sequence[Sample], repeats: Sequence[str], rules: MatchRules) -> PageMatch:
     """Follow olmOCR-bench. Its tests do not cover the page, so nothing is surplus."""
-    distinct = list({(f.text, markdown[f.start] == "$"): f for f in reversed(formulas)}.values())
-    searched = [(formula, read_stretches(formula.text)) for formula in reversed(distinct)]
-    match = PageMatch([], [()] * len(references), [], [])
-    for sample in references:
-        dollars = "no-dollars" not in sample.tool_hints
-        allowed = [pair for pair in searched if dollars or markdown[pair[0].start] != "$"]
-        best = best_stretch(sample.reference, [tokens for _, tokens in allowed], STANDARD.threshold)
-        match.answers.append(best[1] if best else "")
-        match.spans.append([allowed[best[0]][0][2:]] if best else [])
-    return match
+    found: list[list[tuple[float, str, list[tuple[int, int]]]]] = [[] for _ in tests]
+    offset = 0
+    for markdown in repeats:
+        first: dict[tuple[str, bool], tuple[Found, Stretches]] = {}
+        for formula in rules.find(markdown):
+            if (kind := (formula.text, markdown[formula.start] == "$")) not in first:
+                first[kind] = formula, read_stretches(formula.text)
+        for test, answers in zip(tests, found, strict=True):
+            dollars = NO_DOLLARS not in test.tool_hints
+            allowed = [pair for (_, in_dollars), pair in first.items() if dollars or not in_dollars]
+            if best := best_stretch(test.reference, [s for _, s in allowed], STANDARD.threshold):
+                formula = allowed[best.formula][0]
+                span = offset + formula.start, offset + formula.end
+                answers.append((best.distance, best.text, [span]))
+            else:
+                answers.append((1, "", []))
+        offset += len(markdown) + len(NEXT_REPEAT)
+    # A test passes if over half of the repeats do, which is when the middle one does.
+    middle = [sorted(answers)[len(repeats) // 2] for answers in found]
+    return PageMatch([m[1] for m in middle], [()] * len(tests), [m[2] for m in middle], [])
 
 
-def _match(
-    references: Sequence[str], formulas: Sequence[Found], markdown: str, rules: MatchRules
-) -> PageMatch:
-    key = cache(rules.key)
+def _match(samples: Sequence[Sample], markdown: str, rules: MatchRules) -> PageMatch:
+    references, formulas = [sample.reference for sample in samples], rules.find(markdown)
+    gaps, key = texts_around(markdown, formulas), cache(rules.key)
     wanted = [key(reference) for reference in references]
     keys = [key(formula.text) for formula in formulas]
     equal = _equal_pairs(wanted, keys)
@@ -102,22 +110,25 @@ def _match(
     place = {part.formula: at for at, part in enumerate(parts)}
     chosen = {row: Run(place[i], place[i] + 1, True) for row, i in settled.items()}
     if rest := {row: key for row, key in enumerate(wanted) if row not in chosen}:
-        joined = [
-            i in place
-            and i - 1 in place
-            and rules.may_join(formulas[i - 1], _gap(markdown, formulas, i), formula)
-            for i, formula in enumerate(formulas)
-        ]
+        links = {
+            i: rules.link(formulas[i - 1], gaps[i], formulas[i], others)
+            for i in place
+            if i - 1 in place
+        }
         taken = {run.start for run in chosen.values()}
-        runs = _runs(parts, keys, joined, taken, list(rest.values()), rules)
-        landmarks = {row: place[i] for row, i in equal.items()}
-        formula_of = [part.formula for part in parts]
-        chosen |= choose_runs(rest, runs, formula_of, landmarks, len(wanted), rules)
+        runs = _runs(parts, keys, links, taken, list(rest.values()), rules)
+        places = Places(
+            formulas=[part.formula for part in parts],
+            landmarks={row: place[i] for row, i in equal.items()},
+            beside_rows=list(map(_nearby_in_truth, samples)),
+            beside_formulas=nearby_letters(gaps),
+        )
+        chosen |= choose_runs(rest, runs, places, rules)
 
     chosen, surplus = _settle_leftovers(chosen, parts, formulas, rules)
     match = PageMatch([], [], [], surplus)
     for row, reference in enumerate(references):
-        shares = _shares(chosen[row], parts, formulas, markdown) if row in chosen else []
+        shares = _shares(chosen[row], parts, formulas, gaps) if row in chosen else []
         answer, hints = rules.write(reference, shares) if shares else ("", ())
         match.answers.append(answer)
         match.hints.append(hints)
@@ -125,8 +136,8 @@ def _match(
     return match
 
 
-def _gap(markdown: str, formulas: Sequence[Found], i: int) -> str:
-    return markdown[formulas[i - 1].end : formulas[i].start]
+def _nearby_in_truth(row: Sample) -> str:
+    return "".join(hint.removeprefix(NEARBY) for hint in row.tool_hints if hint.startswith(NEARBY))
 
 
 def _equal_pairs(wanted: Sequence[str], keys: Sequence[str]) -> dict[int, int]:
@@ -155,12 +166,12 @@ def _parts(
 def _runs(
     parts: Sequence[_Part],
     keys: Sequence[str],
-    joined: Sequence[bool],
+    links: dict[int, str | None],
     taken: set[int],
     wanted: Sequence[str],
     rules: MatchRules,
 ) -> dict[Run, str]:
-    """Return the key of each run that may serve. `joined` says which formulas continue a run."""
+    """Return the key of each run that may serve. `links` has what leads up to each formula."""
     runs: dict[Run, str] = {}
     free = [at for at in range(len(parts)) if at not in taken]
     for i, group in groupby(free, lambda at: parts[at].formula):
@@ -175,10 +186,11 @@ def _runs(
             runs[Run(start, start + 1)] = key
         for at in range(start + 1, min(start + most_parts, len(parts))):
             part = parts[at]
-            follows = part.formula == parts[at - 1].formula or joined[part.formula]
-            if at in taken or not follows or len(key) > longest:
+            same_formula = part.formula == parts[at - 1].formula
+            link = rules.key_separator if same_formula else links.get(part.formula)
+            if at in taken or link is None or len(key) > longest:
                 break
-            key += rules.key_separator + part.key
+            key += link + part.key
             runs[Run(start, at + 1)] = key
     return runs
 
@@ -218,10 +230,10 @@ def _settle_leftovers(
 
 
 def _shares(
-    run: Run, parts: Sequence[_Part], formulas: Sequence[Found], markdown: str
+    run: Run, parts: Sequence[_Part], formulas: Sequence[Found], gaps: Sequence[str]
 ) -> list[Share]:
     shares: list[Share] = []
     for i, group in groupby(parts[run.start : run.stop], lambda part: part.formula):
         texts = [] if run.whole else [part.text for part in group if part.text]
-        shares.append(Share(formulas[i], texts, _gap(markdown, formulas, i) if shares else ""))
+        shares.append(Share(formulas[i], texts, gaps[i] if shares else ""))
     return shares

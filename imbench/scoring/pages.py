@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from imbench.latex.pages.docling import docling_to_markdown
 from imbench.latex.pages.markdown import Found
+from imbench.latex.pages.rules import NEARBY
 from imbench.manifests.dataset import Sample
 from imbench.processes import map_on_cores
 from imbench.scoring.page_matching import RULES, PageTooLargeError, match_page
@@ -32,7 +33,7 @@ class MatchedPage(NamedTuple):
 class MatchedPages:
     pages: list[MatchedPage]
     samples: list[Sample]
-    """These are the rows, with the hints that matching added."""
+    """These are the rows, with only the hints that scoring reads."""
     answers: list[str]
 
 
@@ -61,9 +62,8 @@ def match_pages(
             found.pages.append(page)
             for i, answer, more in zip(page.rows, answers, hints, strict=True):
                 found.answers[i] = answer
-                if more:
-                    row = samples[i]
-                    found.samples[i] = replace(row, tool_hints=(*row.tool_hints, *more))
+                kept = (hint for hint in samples[i].tool_hints if not hint.startswith(NEARBY))
+                found.samples[i] = replace(samples[i], tool_hints=(*kept, *more))
     return found
 
 

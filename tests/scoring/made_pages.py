@@ -5,12 +5,15 @@ import random
 import re
 from typing import NamedTuple
 
+from imbench.latex.pages.markdown import nearby_letters
+from imbench.latex.pages.rules import NEARBY
 from imbench.latex.unwrap import unwrap
 from imbench.manifests.dataset import Sample
 from imbench.metrics.trees.comparison import compare_trees
 from imbench.scoring.page_matching import RULES, match_page
 
 SHORT = ["x", "n", "k", "x_i", "x_j", r"\alpha", r"\mathbf{x}", "f(x)", "n=1", "x^2", r"\Omega"]
+WORDS = "so and for we have the of is where let be then with each value case set term bound that"
 SPELLINGS = [
     (r"\\left(?![a-zA-Z])\s*\.?|\\right(?![a-zA-Z])\s*\.?", ""),
     (r"\\frac(?![a-zA-Z])", r"\\dfrac"),
@@ -82,14 +85,19 @@ def halves(formula):
     return None
 
 
-def make_page(formulas, seed):
-    rng = random.Random(seed)
+def misread(words, rng):
+    return "".join(rng.choice("eil") if rng.random() < 0.03 else letter for letter in words)
+
+
+def make_page(formulas, seed, *, with_text=True):
+    """Without text, nothing shows which of two neighbouring copies of a formula was dropped."""
+    rng, writer = random.Random(seed), random.Random(-seed - 1)
     formulas = [(text, display) for text, display in formulas if text and "%" not in text]
     # A final control space would lose its space, and escape what is written after it.
     formulas = [(text.rstrip("\\ "), display) for text, display in formulas]
     for _ in range(rng.randrange(10)):
         formulas.insert(rng.randint(0, len(formulas)), (rng.choice(SHORT), False))
-    rows, blocks = [], []
+    rows, blocks, texts, text_before = [], [], [], []
     while formulas:
         (text, display), fate = formulas.pop(0), rng.random()
         pair = display and formulas and formulas[0][1] and "\\\\" not in text + formulas[0][0]
@@ -125,17 +133,25 @@ def make_page(formulas, seed):
         else:
             rows.append((text, True, "restyled"))
             blocks.append((written, display and fate < 0.9))
+        words = writer.choices(WORDS.split(), k=writer.randint(not display, 8) * with_text)
+        texts += [" ".join(words), ""][: len(rows) - len(texts)]
+        # A system that drops a formula keeps the words before it.
+        text_before.append(misread(" ".join(words) + " " * bool(words), writer))
+        if rows[-1][2] != "dropped":
+            blocks[-1], text_before = ("".join(text_before), *blocks[-1]), []
     # Half of the pages have two stretches exchanged, as when columns are read in the wrong order.
     if rng.random() < 0.5:
         a, b, c = sorted(rng.randint(0, len(blocks)) for _ in range(3))
         blocks[a:c] = blocks[b:c] + blocks[a:b]
+    inline = ["$%s$ ", r"\(%s\) "] if with_text else ["so $%s$ and ", r"for \(%s\) we "]
     markdown = "".join(
-        f"\n\n$$ {text} $$\n\n"
-        if display
-        else rng.choice(["so $%s$ and ", r"for \(%s\) we "]) % text
-        for text, display in blocks
-    )
-    references = [Sample(str(i), str(i), row[0], row[0]) for i, row in enumerate(rows)]
+        before + (f"\n\n$$ {text} $$\n\n" if display else rng.choice(inline) % text)
+        for before, text, display in blocks
+    ) + "".join(text_before)
+    references = [
+        Sample(str(i), str(i), row[0], row[0], tool_hints=(NEARBY + letters,))
+        for i, (row, letters) in enumerate(zip(rows, nearby_letters([*texts, ""]), strict=True))
+    ]
     return Page(references, markdown, [row[1] for row in rows], [row[2] for row in rows])
 
 

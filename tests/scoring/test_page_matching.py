@@ -4,8 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from imbench.formats.pages import Page, formulas_in
+from imbench.latex.pages.rules import NEXT_REPEAT
 from imbench.latex.tokens import tokens_of
 from imbench.manifests.dataset import Sample
+from imbench.manifests.layouts.pages import page_rows
 from imbench.scoring.page_matching import (
     MAX_PAGE_CHARACTERS,
     MAX_REFERENCES,
@@ -37,6 +40,8 @@ def verdicts(references, markdown, *hints):
         rf"$${A}, \qquad {B}$$",
         rf"$${A}; \; {B}$$",
         rf"$${A}, {B}$$",
+        f"$$\n{A}\n{B}\n$$",
+        rf"$${A} \text{{ and }} {B}$$",
         rf"$${A} \; . \quad \text{{and}} \quad {B}$$",
         rf"$${A} \quad \text{{and}} \quad {B}$$",
         rf"$$\begin{{array}}{{ll}} {A} & {B} \end{{array}}$$",
@@ -58,6 +63,10 @@ def test_order_joining_and_writing_inline_cost_nothing(markdown):
         ("f(x)=(x+1)^2", "$$f(x)$$ $$=(x+1)^2$$"),
         (r"a=1,\qquad b=2", "$$a=1,$$ $$b=2$$"),
         ("a=1, b=2", "$a=1$, $b=2$"),
+        (ALIGNED, "$$f(x)=(x+1)^2$$\n\n$$(3)$$\n\n$$=x^2+2x+1$$"),
+        (ALIGNED, "$$f(x)=(x+1)^2 \\qquad (3)$$\n\n**(A.4)** and so\n\n$$=x^2+2x+1$$"),
+        (r"a=1 \quad\mathrm{and}\quad b=2", "$$a=1$$\n\nand\n\n$$b=2$$"),
+        (r"f>0, \text{ for all } x", "$f>0$, for all $x$"),
     ],
 )
 def test_a_split_formula_is_put_together_as_the_reference_is_laid_out(reference, markdown):
@@ -82,6 +91,9 @@ def test_a_formula_cut_from_a_display_keeps_a_comma_only_if_it_is_its_own():
         (A, rf"$${A}, \quad c=1$$"),
         (A, rf"$${A} \\ =1$$"),
         ("x", "$x, y$"),
+        ("xy", "$x$ and $y$"),
+        (A, rf"$${A} \text{{ or }} 0$$"),
+        (r"a=1 \text{ and } b=2", "$$a=1$$ or $$b=2$$"),
         ("a=1, b=2", "$a=1$ $b=2$"),
         (ALIGNED, "$$f(x)=(x+1)^2$$"),
         (r"\begin{matrix} 1&2 \\ 3&4 \end{matrix}", r"$$\begin{matrix} 1&2&3&4 \end{matrix}$$"),
@@ -117,6 +129,20 @@ def test_repeated_formulas_are_told_apart_by_their_neighbours():
 
 
 @pytest.mark.parametrize(
+    ("markdown", "right"),
+    [
+        ("Let n be even. We then divide $n$ by two.", [False, True]),
+        ("Let $n$ be even. We then divide n by two.", [True, False]),
+        ("We then divide $n$ by two. Let $m$ be even.", [False, True]),
+    ],
+)
+def test_repeated_formulas_are_told_apart_by_the_words_around_them(markdown, right):
+    truth = Page("p", formulas_in("Let $n$ be even. We then divide $n$ by two."))
+    found = match_page(list(page_rows(truth, "standard")), markdown, RULES["standard"])
+    assert [answer == "n" for answer in found.answers] == right
+
+
+@pytest.mark.parametrize(
     ("reference", "formula", "right"),
     [
         ("x=1", "x=12", False),
@@ -142,6 +168,18 @@ def test_a_stretch_is_any_whole_piece_of_a_formula(reference, formula, right):
 
 def test_a_stretch_may_refuse_dollars():
     assert verdicts([A, B], rf"${A}$ \({B}\)", "stretch", "no-dollars") == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("repeats", "right"),
+    [("-++", True), ("+--", False), ("+-", False), ("+ +", True), ("+  ", False), ("++-+", True)],
+)
+def test_a_stretch_is_right_if_over_half_of_the_repeats_have_it(repeats, right):
+    texts = {"+": f"So $${A}$$", "-": "$$E=mc^3$$", " ": "No formula"}
+    markdown = NEXT_REPEAT.join(texts[repeat] for repeat in repeats)
+    found = match([A], markdown, "stretch")
+    assert (found.answers == [A]) == right
+    assert all(markdown[start:end] == f"$${found.answers[0]}$$" for start, end in found.spans[0])
 
 
 def test_a_loop_is_surplus_and_spoils_no_row():

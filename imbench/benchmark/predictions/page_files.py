@@ -1,7 +1,7 @@
 """Read a system's Markdown for whole pages, from a folder or a table."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,7 +23,8 @@ from imbench.formats.pages import (
     read_page,
 )
 from imbench.formats.rows import IMAGE_SUFFIX
-from imbench.manifests.dataset import Dataset
+from imbench.latex.pages.rules import NEXT_REPEAT, STRETCH
+from imbench.manifests.dataset import Dataset, Sample
 from imbench.manifests.describing import NO_OPTIONS, TableOptions
 from imbench.manifests.unicode_names import composed
 
@@ -44,9 +45,9 @@ def read_pages(
         rows = replace(source, columns=columns).rows()
         return table_entries(rows, source.path, pages, replace(options, columns=columns))
     if source.is_dir():
-        return _read_files(source, list(files_in(source, _SUFFIXES)), pages, options.encoding)
+        return _read_files(source, list(files_in(source, _SUFFIXES)), dataset, options.encoding)
     if source.suffix.lower() in MARKDOWN_SUFFIXES:
-        entries = _read_files(source.parent, [source], pages, options.encoding)
+        entries = _read_files(source.parent, [source], dataset, options.encoding)
         return [entries[0].named(pages.samples[0].id)] if len(pages.samples) == 1 else entries
     header = page_table_header(source, options.columns, options.encoding)
     columns = page_columns(header, "prediction", options.columns)
@@ -54,11 +55,11 @@ def read_pages(
 
 
 def _read_files(
-    folder: Path, files: list[Path], pages: Dataset, encoding: str | None
+    folder: Path, files: list[Path], dataset: Dataset, encoding: str | None
 ) -> list[Entry]:
     if not files:
         raise InputError(f"{folder} has no Markdown files. Give one for each page, as PAGE.md.")
-    ids = _ids_by_name(pages)
+    ids, has_tests = _ids_by_name(dataset.pages), STRETCH in dataset.samples[0].tool_hints
     choices: dict[str, list[tuple[tuple[int, ...], Path]]] = {}
     for path in sorted(files):
         name = composed(path.relative_to(folder).with_suffix("").as_posix())
@@ -75,14 +76,21 @@ def _read_files(
                 f"Both {path} and {rivals[0]} are named after the page {page!r}. "
                 "Give the folder of one system."
             )
-        predictions.append(Prediction(page, read_page(path, encoding)))
+        repeats = [other for _, other in others if has_tests and _are_repeats(path, other)]
+        texts = (read_page(file, encoding) for file in (path, *repeats))
+        predictions.append(Prediction(page, NEXT_REPEAT.join(texts)))
     return numbered(predictions)
 
 
-def _ids_by_name(pages: Dataset) -> dict[str, str]:
+def _are_repeats(first: Path, other: Path) -> bool:
+    same_kind = (first.parent, first.suffix) == (other.parent, other.suffix)
+    return same_kind and all(_REPEAT.search(path.stem) for path in (first, other))
+
+
+def _ids_by_name(pages: Sequence[Sample]) -> dict[str, str]:
     """Give each page's id by every name that its output may have, unless two pages share it."""
     meant: dict[str, set[str]] = {}
-    for page in pages.samples:
+    for page in pages:
         stem = IMAGE_SUFFIX.sub("", page.id)
         names = [stem, _PDF.sub("", stem), stem.rpartition("/")[2]]
         if image := page.image:
@@ -91,7 +99,7 @@ def _ids_by_name(pages: Dataset) -> dict[str, str]:
         for name in names:
             meant.setdefault(composed(name), set()).add(page.id)
     ids = {name: found.pop() for name, found in meant.items() if len(found) == 1}
-    return ids | {composed(page.id): page.id for page in pages.samples}
+    return ids | {composed(page.id): page.id for page in pages}
 
 
 def _pages_named(name: str, ids: dict[str, str]) -> Iterator[tuple[str, tuple[int, ...]]]:

@@ -62,7 +62,7 @@ EQUATION_NUMBER = re.compile(
     r"[\s{]*+(?:\\(?:text|mathrm|mbox|left)[\s{]*+)?\([\d .]+[a-z]?\s*(?:\\right\s*)?\)[\s}]*+"
     r"(?=\\\\|\\end|$)"
 )
-_NUMBER = re.compile(rf"\\(?:q?quad|eqno){EQUATION_NUMBER.pattern}")
+NUMBERED = re.compile(rf"\\(?:q?quad|eqno){EQUATION_NUMBER.pattern}")
 _WRAPPED = re.compile(r"\s*\\[\[(]")
 _PRIVATE_USE = 0xF0000
 
@@ -73,7 +73,7 @@ def key_of(formula: str) -> str:
         formula = unwrap(formula)
     if not formula.isascii():
         formula = plain_latex(formula, NO_MACROS) or formula
-    key = "".join(map(token_key, TOKEN.findall(_NUMBER.sub("", formula))))
+    key = "".join(map(token_key, TOKEN.findall(NUMBERED.sub("", formula))))
     if "_" in key:
         key = _SCRIPTS.sub(r"\2\1", key)
     key = key.replace("{", "").replace("}", "").replace("^'", "'")

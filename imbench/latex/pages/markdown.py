@@ -5,7 +5,8 @@ Each search for a closing delimiter stops at the next opening one, so the time i
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from imbench.latex.markup import mathml_to_latex
@@ -21,7 +22,7 @@ class Found(NamedTuple):
     end: int
 
 
-_FENCE_LINE = re.compile(r"^[ \t>]*+(`{3,}+|~{3,}+)[ \t]*+([^\s`]*+)[^`\n]*+$", re.MULTILINE)
+_FENCE_LINE = re.compile(r"^[ \t>\ufeff]*+(`{3,}+|~{3,}+)[ \t]*+([^\s`]*+)[^`\n]*+$", re.MULTILINE)
 _ENVIRONMENT = re.compile(
     rf"\\(begin|end)\s*\{{((?:{DISPLAYS}|aligned|alignedat|gathered|split|array|d?cases"
     r"|[pbBvV]?matrix)\*?)\}"
@@ -31,7 +32,7 @@ _NOT_MATHEMATICS = "|".join(
     (
         # A backtick with a space before it opens a quotation, as in TeX, and closes no code.
         r"(?P<ticks>`++)(?:(?:[^`\n]++(?<! )| [^`\n]++)(?P=ticks))?",
-        r"<(?P<tag>pre|code)\b[^<>]*+>(?:(?!<(?P=tag)\b).)*?</(?P=tag)>",
+        r"<(?P<tag>pre|code|think)\b[^<>]*+>(?:(?!<(?P=tag)\b).)*?</(?P=tag)>",
         r"<!--(?:(?!<!--).)*?-->",
         r"!\[[^\[\]\n]*+\]\([^()\n]*+\)",
         r"\]\(https?://[^\s()]*+",
@@ -39,7 +40,9 @@ _NOT_MATHEMATICS = "|".join(
 )
 _OPENING = re.compile(
     rf"(?P<delimiter>\$\$?|\\[\[(])|(?P<environment>\\begin)|\\.|{_NOT_MATHEMATICS}"
-    r"|<math\b(?P<attributes>[^<>]*+)>(?P<math>(?:(?!<math\b).)*?)</math\s*>",
+    # MinerU writes `<eq>` in its tables.
+    r"|<(?P<name>math|eq)\b(?P<attributes>[^<>]*+)>(?P<math>(?:(?!<(?P=name)\b).)*?)"
+    r"</(?P=name)\s*>",
     re.DOTALL,
 )
 _BLANK_LINE = re.compile(r"\n[ \t\r>]*+\n")
@@ -71,6 +74,9 @@ _LEADS_ON = "(/,;:|-\u2013"
 _CITATION = re.compile(r"\d[\d\s,;\u2013-]*|[A-Za-z][a-z .]{2,}[\d ]*|\.\.\.")
 _ESCAPED_FOR_HTML = re.compile(r"&(?:lt|gt|amp|quot|#x27|#39);")
 _ENDS_PARAGRAPH = re.compile(r"[ \t\r]*+(?:\n[ \t\r]*+(?:\n|\Z)|\Z)")
+_LIST_ITEM = re.compile(r"\n[ \t]*+(?:[-*+]|\d+[.)]) ")
+_MARKUP = re.compile(r"<[^<>]*+>|[\W_]")
+_NEARBY_LETTERS = 16
 
 
 def find_formulas(markdown: str) -> list[Found]:
@@ -89,9 +95,24 @@ def find_formulas(markdown: str) -> list[Found]:
 
 def count_words(markdown: str, formulas: list[Found]) -> int:
     """Count the words of running text around these formulas."""
+    return len(_WORD.findall(_bare(" ".join(texts_around(markdown, formulas)))))
+
+
+def texts_around(markdown: str, formulas: Sequence[Found]) -> list[str]:
+    """Return the text before each formula, and then the text after the last."""
     starts, ends = [one.start for one in formulas], [one.end for one in formulas]
-    gaps = (markdown[a:b] for a, b in zip([0, *ends], [*starts, len(markdown)], strict=True))
-    return len(_WORD.findall(_bare(" ".join(gaps))))
+    return [markdown[a:b] for a, b in zip([0, *ends], [*starts, len(markdown)], strict=True)]
+
+
+def nearby_letters(texts: Sequence[str]) -> list[str]:
+    """Give the letters on both sides of each formula that stands between two of these texts.
+
+    They tell copies of a formula apart. Other formulas are left out, since a system may drop them.
+    """
+    letters = [_MARKUP.sub("", text).lower() for text in texts]
+    page, size = "".join(letters), _NEARBY_LETTERS
+    places = accumulate(map(len, letters[:-1]))
+    return [page and f"{page[max(0, at - size) : at]}|{page[at : at + size]}" for at in places]
 
 
 def _code_blocks(page: str) -> Iterator[tuple[re.Match[str], re.Match[str]]]:
@@ -154,8 +175,7 @@ def _math_element(element: re.Match[str]) -> str:
 def _delimited(text: str, start: int, opener: str) -> Found | None:
     """Return the formula that this delimiter opens, unless it is stray or means something else."""
     inside, closer, display = start + len(opener), _CLOSER[opener], opener in ("$$", r"\[")
-    stops = (mark for mark in _NEXT_DELIMITER[opener].finditer(text, inside) if mark["stop"])
-    stop = next(stops, None)
+    stop = _next_delimiter(text, inside, opener)
     body = text[inside : stop.start() if stop else len(text)]
     before = text[max(0, start - 1) : start]
     if stop and stop[0] == closer:
@@ -166,7 +186,7 @@ def _delimited(text: str, start: int, opener: str) -> Found | None:
             # Markdown escapes plain square brackets in the same way.
             is_formula = before in "\n" and after[:1] in "\r\n"
         else:
-            is_formula = _is_enclosed(body, after)
+            is_formula = _is_enclosed(body, after) and not _opens_next_display(body, stop)
         if is_formula:
             return Found(_cleaned(body), display, start, stop.end())
     if display and before in "\n":
@@ -175,6 +195,26 @@ def _delimited(text: str, start: int, opener: str) -> Found | None:
         if _is_mathematics(body) and not _PROSE.search(bare := _bare(body)) and "$" not in bare:
             return Found(_cleaned(body), True, start, inside + len(body.rstrip()))
     return None
+
+
+def _next_delimiter(text: str, start: int, opener: str) -> re.Match[str] | None:
+    marks = _NEXT_DELIMITER[opener].finditer(text, start)
+    return next((mark for mark in marks if mark["stop"]), None)
+
+
+def _opens_next_display(body: str, mark: re.Match[str]) -> bool:
+    """After a lost `$$`, each `$$` that seems to close running text really opens a display."""
+    if mark[0] != "$$" or not body.rstrip(" \t").endswith("\n") or not _has_text(body):
+        return False
+    closing = _next_delimiter(mark.string, mark.end(), "$$")
+    following = mark.string[mark.end() : closing.start()] if closing else ""
+    return _is_mathematics(following) and not _has_text(following)
+
+
+def _has_text(body: str) -> bool:
+    """Tell whether it has a word, an inline formula or the end of a paragraph."""
+    bare = _bare(body)
+    return bool(_WORD.search(bare) or "$" in bare or r"\(" in body or _BLANK_LINE.search(body))
 
 
 def _is_enclosed(body: str, after: str) -> bool:
@@ -190,7 +230,8 @@ def _is_enclosed(body: str, after: str) -> bool:
     if is_prose or "$" in bare:
         return False
     closes = paragraphs[-1].strip() or _ENDS_PARAGRAPH.match(after)
-    return bool(closes or (not paragraphs[0].strip() and _is_mathematics(body)))
+    is_padded = not paragraphs[0].strip() and not _has_text(body.strip())
+    return bool(closes or (is_padded and _is_mathematics(body)))
 
 
 def _starts_with_prose(bare: str) -> bool:
@@ -206,7 +247,7 @@ def _is_between_dollars(body: str, before: str, after: str) -> bool:
     space_first, space_last = body[0].isspace(), body[-1].isspace()
     # The second dollar then looks like the start of something, and not like an end.
     leads_on = after[:1].isalnum() or after[:1] in ("\\", "$")
-    is_amount, is_prose = _AMOUNT.match(body), _PROSE.search(bare)
+    is_amount, is_prose = _AMOUNT.match(body), _PROSE.search(bare) or _LIST_ITEM.search(bare)
     if _NOTATION.search(body):
         return not (is_prose and space_last and leads_on and (is_amount or not space_first))
     if is_amount and _AMOUNT.match(after) and (after[0] != " " or space_last):

@@ -144,8 +144,12 @@ def _looks_like_formula(text: str) -> bool:
     return bool(_OPERATOR.search(maths)) and sum(map(str.isalnum, rest)) <= 12
 
 
-def _may_join(before: Found, gap: str, after: Found) -> bool:
-    return all(found.display or isinstance(found, _PlainText) for found in (before, after))
+def _link(before: Found, gap: str, after: Found, wanted: str) -> str | None:
+    return None if _is_inline(before) or _is_inline(after) else " "
+
+
+def _is_inline(found: Found) -> bool:
+    return not (found.display or isinstance(found, _PlainText))
 
 
 def _write(reference: str, shares: Sequence[Share]) -> tuple[str, tuple[str, ...]]:
@@ -157,7 +161,7 @@ OMNIDOCBENCH = MatchRules(
     prefers_one_to_one=True,
     find=candidates,
     cut=cut_lines,
-    may_join=_may_join,
+    link=_link,
     key=edit_text,
     write=_write,
     key_separator=" ",

@@ -6,6 +6,15 @@ from typing import Literal, NamedTuple
 
 from imbench.latex.pages.markdown import Found
 
+STRETCH = "stretch"
+"""A row with this hint may be any part of a formula that the system wrote."""
+NO_DOLLARS = "no-dollars"
+"""For a row with this hint, formulas between dollars do not count."""
+NEARBY = "nearby:"
+"""A hint that starts so goes on with the letters around the row's formula in the truth."""
+NEXT_REPEAT = "\n\n<!-- The next repeat of this page -->\n\n"
+"""This stands between a system's repeated outputs for one of olmOCR-bench's pages."""
+
 Leftover = Literal["surplus", "added", "ignored"]
 """Parts that were `added` to a formula go into the answer beside them, and count against it."""
 
@@ -28,14 +37,17 @@ class MatchRules:
     """This returns the formulas of a page of Markdown that may serve, in their order."""
     cut: Callable[[str], Sequence[str]]
     """This returns a formula's parts, which may serve different references, or none."""
-    may_join: Callable[[Found, str, Found], bool]
-    """This says whether two formulas, with this Markdown between them, may make one answer."""
+    link: Callable[[Found, str, Found, str], str | None]
+    """This returns what stands between two formulas in a key, or None if they cannot be joined.
+
+    It is given the first, the Markdown between them, the second, and the references' keys.
+    """
     key: Callable[[str], str]
     """This gives the text that is compared. A distance is its edits over the longer length."""
     write: Callable[[str, Sequence[Share]], tuple[str, tuple[str, ...]]]
     """Given a reference and what serves it, this returns the answer and hints for its row."""
     key_separator: str = ""
-    """The key of several parts is their keys with this between them."""
+    """The key of several parts of a formula is their keys with this between them."""
     most_parts: int = 12
     """One answer has at most this many parts."""
     threshold: float = 1.0

@@ -10,7 +10,14 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise, zip_longest
 
 from imbench.latex.groups import outer_breaks
-from imbench.latex.pages.keys import EQUATION_NUMBER, TOKEN, key_of, token_key
+from imbench.latex.pages.keys import (
+    EQUATION_NUMBER,
+    NUMBERED,
+    TOKEN,
+    key_of,
+    shows_a_formula,
+    token_key,
+)
 from imbench.latex.pages.markdown import Found, find_formulas
 from imbench.latex.pages.rules import Leftover, MatchRules, Share
 from imbench.latex.tokens import commands
@@ -26,9 +33,12 @@ _CLOSES = re.compile(r"\}|\\right(?![a-zA-Z])|\\end(?![a-zA-Z])")
 _BRACKETS = {"(": 1, "[": 1, r"\{": 1, ")": -1, "]": -1, r"\}": -1}
 _WIDE_GAP = re.compile(r"\\\\|\\(?:q?quad|hfill|hspace)(?![a-zA-Z])")
 _SEPARATORS = commands(", ; : enspace") | {"\\ ", "~", "&", ",", ";"}
-_MAY_BE_CUT = re.compile(rf"[,;~&]|\\ |{_WIDE_GAP.pattern}")
+_CONJUNCTION = re.compile(r"\\(?:text|mbox|mathrm)\s*\{[ ~]*(?:and|or|where|with|for|if|so)[ ~]*\}")
+_MAY_BE_CUT = re.compile(rf"[,;~&\n]|\\ |{_WIDE_GAP.pattern}|{_CONJUNCTION.pattern}")
 _PUNCTUATION = re.compile(r"(?<!\\)[,;.]")
-_BETWEEN = re.compile(r"(?:[\s,;.]|\(\d[\d.]*[a-z]?\)|<br ?/?>)*+")
+_MARKS = r"(?:[\s,;.:*]|[(\uff08](?:[A-Z][.-]?)?\d[\d.-]*+[a-z']?[)\uff09]|</?(?:br|p) ?/?>)*+"
+_BETWEEN = re.compile(rf"{_MARKS}((?:[^\W\d_]{{1,12}}+ ?){{0,4}}+){_MARKS}")
+"""Punctuation, equation numbers and a few words may stand between the pieces of a formula."""
 _ONLY_WORDS = re.compile(r"\\(?:text[a-z]*|mbox|mathrm)\s*\{[^{}]*\}")
 _RELATION = re.compile(
     r"[=<>]|\\(?:[lgn]eq?|[lg]eqslant|approx|equiv|sim|simeq|cong|propto|in|subset|subseteq|to"
@@ -60,21 +70,24 @@ def _is_separator(token: str) -> bool:
 
 
 def _cut(formula: str) -> list[str]:
-    """Cut after line breaks, gaps, commas and `&`. The parts add up to the formula's body."""
+    """Cut after line breaks, gaps, commas and `&`, and around "and". The parts add up to it."""
     if not _MAY_BE_CUT.search(formula):
         return []
     body = _open_up(formula)[1]
-    starts, brackets, started = [0], 0, False
+    starts, brackets, started, words_end = [0], 0, False, -1
     separators: list[str] = []
     for found in _outer_tokens(body):
         if _is_separator(token := found[0]):
             separators.append(token)
             continue
-        may_start = started and token != "."
-        if separators and may_start and not EQUATION_NUMBER.match(body, found.start()):
+        at, words = found.start(), _CONJUNCTION.match(body, found.start())
+        if 0 <= words_end <= at or words or (body[at - 1] == "\n" and token not in "{^_"):
+            separators.append(" ")
+            words_end = words.end() if words else -1
+        if separators and started and token != "." and not EQUATION_NUMBER.match(body, at):
             wide = any(map(_WIDE_GAP.match, separators))
             if wide or (brackets <= 0 and separators != [r"\,"]):
-                starts.append(found.start())
+                starts.append(at)
                 brackets = 0
         separators, started = [], True
         brackets += _BRACKETS.get(token, 0)
@@ -91,8 +104,36 @@ def _take_separator(part: str) -> tuple[str, str]:
     return trim(part[:end]), part[end:]
 
 
-def _may_join(before: Found, gap: str, after: Found) -> bool:
-    return _BETWEEN.fullmatch(gap) is not None
+def _words_in(gap: str) -> str | None:
+    """Return the words between two formulas, or None if too much stands there to join them."""
+    found = _BETWEEN.fullmatch(gap)
+    return found and found[1].strip()
+
+
+def _link(before: Found, gap: str, after: Found, wanted: str) -> str | None:
+    """Words that no reference has are running text, which may only interrupt a display."""
+    if (words := _words_in(gap)) is None:
+        return None
+    if (key := key_of(words)) in wanted:
+        return key
+    return "" if before.display and after.display else None
+
+
+def _pieces(shares: Sequence[Share], reference: str) -> Iterator[tuple[str, str]]:
+    """Yield each piece of an answer, after the Markdown that stands before it."""
+    spelling = {key_of(words): words for words in _ONLY_WORDS.findall(reference)}
+    for i, (formula, parts, gap) in enumerate(shares):
+        if words := _words_in(gap):
+            is_running_text = formula.display and shares[i - 1].formula.display
+            if text := spelling.get(key_of(words), "" if is_running_text else rf"\text{{{words}}}"):
+                yield gap[: gap.index(words)], text
+                gap = gap.partition(words)[2]
+        piece = "".join(parts) or _open_up(formula.text)[1]
+        # An equation number may follow each piece, but has no place inside the whole.
+        if formula.display and i < len(shares) - 1 and not NUMBERED.search(reference):
+            piece = NUMBERED.sub("", piece) if shows_a_formula(piece) else ""
+        if piece or not i:
+            yield gap, piece
 
 
 def _leftover(formula: Found, before: str, unused: str, after: str, shared: bool) -> Leftover:
@@ -113,8 +154,8 @@ def _write(reference: str, shares: Sequence[Share]) -> tuple[str, tuple[str, ...
     if len(shares) == 1 and (not first.parts or first.parts == _cut(first.formula.text)):
         return first.formula.text, ()
     opening, body, closing = _open_up(reference)
-    pieces = ["".join(share.parts) or _open_up(share.formula.text)[1] for share in shares]
-    text, separator = _take_separator(_joined(pieces, [share.gap for share in shares[1:]], body))
+    gaps, pieces = zip(*_pieces(shares, reference), strict=True)
+    text, separator = _take_separator(_joined(pieces, gaps[1:], body))
     if opening:
         text = _open_up(text)[1]
     # A comma between two formulas is the first one's only if the reference says so.
@@ -188,7 +229,7 @@ def _aligned_like(line: str, model: str) -> str:
 STANDARD = MatchRules(
     find=find_formulas,
     cut=_cut,
-    may_join=_may_join,
+    link=_link,
     key=key_of,
     write=_write,
     most_parts=48,

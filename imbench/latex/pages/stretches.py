@@ -47,6 +47,14 @@ class Stretches(NamedTuple):
     """These are the first and last token of each piece that a stretch takes whole or not at all."""
 
 
+class Stretch(NamedTuple):
+    formula: int
+    """This is the place of the formula that holds it."""
+    text: str
+    distance: float
+    """It is negative if the stretch has the reference's tree."""
+
+
 def read_stretches(formula: str) -> Stretches:
     text = unwrap(formula)[:MAX_CHARACTERS]
     text = text if text.isascii() else plain_latex(text, NO_MACROS)
@@ -125,10 +133,8 @@ def _worth_searching(wanted: str, formulas: Sequence[str]) -> list[int]:
     return sorted(places)
 
 
-def best_stretch(
-    reference: str, formulas: Sequence[Stretches], threshold: float
-) -> tuple[int, str] | None:
-    """Return the place of the formula that holds the nearest stretch, and that stretch."""
+def best_stretch(reference: str, formulas: Sequence[Stretches], threshold: float) -> Stretch | None:
+    """Return the nearest stretch of any of the formulas."""
     wanted = read_stretches(reference)
     key, letters = key_of(wanted.text), wanted.letters.rstrip(".,;")
     found: dict[str, tuple[float, int]] = {}
@@ -142,5 +148,6 @@ def best_stretch(
         return None
     # A formula may serve several tests, so the choice among equal keys must be by the verdict.
     tree = read_tree(wanted.text)
-    best = next((text for text in nearest if read_tree(text) == tree), nearest[0])
-    return found[best][1], best
+    right = next((text for text in nearest if read_tree(text) == tree), None)
+    distance, formula_place = found[right or nearest[0]]
+    return Stretch(formula_place, right or nearest[0], -1 if right else distance)

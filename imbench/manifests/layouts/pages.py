@@ -9,7 +9,6 @@ from imbench.errors import InputError
 from imbench.formats.memory_tables import MemoryTable
 from imbench.formats.omnidocbench import is_annotation_file
 from imbench.formats.pages import (
-    STRETCH,
     Formula,
     Page,
     annotated_pages,
@@ -21,6 +20,7 @@ from imbench.formats.pages import (
 from imbench.formats.reading import TABLE_SUFFIXES
 from imbench.formats.rows import table_suffix
 from imbench.latex.pages.omnidocbench import reference_rows
+from imbench.latex.pages.rules import STRETCH
 from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Sample
 from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions, describe, is_named
 from imbench.manifests.digests import content_digest
@@ -40,8 +40,8 @@ from imbench.progress import Progress
 
 _OLMOCR_NOTE = (
     "These are olmOCR-bench's maths tests, with imbench's verdict, which does not pass `x=12` for "
-    "`x=1`. The scores do not compare with its published figures. Of a page's repeats, only the "
-    "first is scored."
+    "`x=1`. The scores do not compare with its published figures. A test is right if over half "
+    "of its page's repeats have it right."
 )
 
 
@@ -125,7 +125,7 @@ def _as_the_tool_cuts(formula: Formula) -> list[Formula]:
     if STRETCH in formula.hints:
         return [formula]
     lines = reference_rows(formula.annotated) if formula.annotated else []
-    return [formula._replace(text=line) for line in lines]
+    return [formula._replace(text=line, hints=()) for line in lines]
 
 
 def _read(

@@ -35,6 +35,9 @@ def shown(markdown):
         ("<math><msup><mi>x</mi><mn>2</mn></msup></math>", ["x^{2}"]),
         ("| $a$ | $5 |\n|---|---|\n| $6 | $|b|$ |", ["a", "|b|"]),
         ("<tr><td>$5</td><td>$a&gt;b$</td></tr>", ["a>b"]),
+        ("<td><eq>a+b</eq></td>", ["a+b"]),
+        ("\ufeff```math\nx\n```", ["D:x"]),
+        ("- a stray $ sign\n- then $y$", ["y"]),
         ("> $$\n> x=1\n> $$", ["D:x=1"]),
         ("```markdown\n$a$\n\n```sh\necho $b $c\n```\n\n$d$\n```", ["a", "d"]),
         ("```html\n<td>$a$</td>\n```\n$b$\n```\n$c$\n```", ["a", "b"]),
@@ -69,6 +72,7 @@ def test_formulas_are_found(markdown, formulas):
         "```python\nx = '$a$'\n\n$$b$$\n```\n",
         r"As in \[1, 2\] and \[Smith 2020\]",
         "![$a$](b.png) <!-- $c$ -->",
+        "<think>Is it $$a$$?</think>",
         "Rated $$ and $$$ by guests",
     ],
 )
@@ -84,6 +88,14 @@ def test_prices_and_code_are_not_formulas(words, gap):
 def test_a_stray_delimiter_spoils_only_its_paragraph(stray, display, spoilt):
     parts = [spoilt.format(stray), display.format("a=1"), "Let $b$.", display.format("c")]
     assert shown("\n\n".join(parts)) == ["D:a=1", "b", "D:c"]
+
+
+@pytest.mark.parametrize("gap", ["\n", "\n\n"])
+@pytest.mark.parametrize("text", ["Thus", "Let x = 3.", r"Let \(x_i = 3\).", "Since $x_i = 3$,"])
+def test_a_lost_opening_does_not_turn_the_next_text_into_a_display(gap, text):
+    page = gap.join(["E=mc^2\n$$", text, "$$\na=1\n$$", "Hence", "$$\nb=2\n$$"])
+    assert [found for found in shown(page) if found != "x_i = 3"][-2:] == ["D:a=1", "D:b=2"]
+    assert len(shown(page)) == 3 or "x_i" not in text
 
 
 def test_a_display_that_is_not_closed_does_not_take_the_next():
