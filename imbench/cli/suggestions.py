@@ -11,6 +11,7 @@ from pathlib import Path
 from imbench.benchmark.job import Job
 from imbench.benchmark.predictions.files import read_predictions
 from imbench.errors import InputError
+from imbench.formats.nested import first_column, plain
 from imbench.formats.rows import ColumnError, Columns, is_ours, name_columns, spelling
 from imbench.manifests.images.finding import NoImagesError
 
@@ -34,7 +35,7 @@ def command_to_try(job: Job, error: InputError, predictions: Path | None) -> str
             return shlex.join([*_without(words, "--images"), "--images", str(error.folder)])
         if not isinstance(error, ColumnError):
             break
-        guesses = _guess_columns(error, tables.columns)
+        guesses = _guess_columns(error, tables.columns, reads_predictions=bool(predictions))
         new = [pair for pair in guesses.items() if pair not in tables.columns]
         # A name that the table lacks was mistyped, unless the other of two tables may have it.
         replaced = guesses.keys() - ({"id", "image"} if predictions else set())
@@ -60,14 +61,19 @@ def _without(words: list[str], option: str) -> list[str]:
     return [word for before, word in pairs if option not in (before, word.partition("=")[0])]
 
 
-def _guess_columns(error: ColumnError, given: Columns) -> dict[str, str]:
-    named = name_columns(error.header, given)
+def _guess_columns(
+    error: ColumnError, given: Columns, *, reads_predictions: bool
+) -> dict[str, str]:
+    cells = ((name, plain(error.cells.get(spelling(name)))) for name in error.header)
+    header = tuple(path for name, cell in cells for path in _paths_into(name, cell))
+    named = name_columns(header, given)
+    keys = {key: signs for key, signs in _WORDS.items() if reads_predictions or key != "prediction"}
     present = {name for name, _ in named}
     guesses: dict[str, str] = {}
     others = []
-    for column in (error.header[place] for name, place in named if name not in _WORDS):
+    for column in (header[place] for name, place in named if name not in _WORDS):
         words = _words_of(column)
-        key = next((key for key, signs in _WORDS.items() if words & set(signs.split())), None)
+        key = next((key for key, signs in keys.items() if words & set(signs.split())), None)
         if key and key not in present and key not in guesses:
             guesses[key] = column
         elif not key and column and not is_ours(spelling(column)):
@@ -79,6 +85,16 @@ def _guess_columns(error: ColumnError, given: Columns) -> dict[str, str]:
         fits = fits or others
         guesses.setdefault(error.column, fits[0] if len(fits) == 1 else _UNKNOWN)
     return guesses
+
+
+def _paths_into(path: str, value: object) -> list[str]:
+    """List the paths to the texts in a nested cell. Of a list, only the first item is tried."""
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return _paths_into(f"{path}[0]", value[0])
+    if not isinstance(value, dict) or not first_column(path):
+        return [path]
+    keys = filter(str.isidentifier, map(str, value))
+    return [inner for key in keys for inner in _paths_into(f"{path}.{key}", value.get(key))]
 
 
 def _words_of(column: str) -> set[str]:

@@ -9,55 +9,26 @@ from pathlib import Path
 from typing import Any
 
 from imbench.errors import InputError
-from imbench.formats.nested import fitting_layouts, nested_layout
+from imbench.formats.nested import decode_json
 from imbench.formats.omnidocbench import annotation_rows, is_annotations
 from imbench.formats.rows import (
     FORMULA_COLUMNS,
-    IMAGE_SUFFIX,
     Columns,
     Row,
     make_row,
     name_columns,
+    nested_layouts,
     row_error,
 )
 from imbench.formats.text_files import read_lines
 
 MAX_JSON_BYTES = 256 << 20
-LOST_BACKSLASH = re.compile(r"[\b\f\t\r](?:(?<=[\b\f])|[a-z]{2})")
-"""JSON makes this of a command such as `\\beta` or `\\times` that has only one backslash."""
-
-# Numbers keep their spelling, so the id 1e5 is not 100000.0. NaN is how pandas writes an empty
-# cell. Objects stay tuples of pairs, so that a column given twice is seen.
-_DECODER = json.JSONDecoder(
-    parse_int=str,
-    parse_float=str,
-    parse_constant=lambda word: None if word == "NaN" else word,
-    object_pairs_hook=tuple,
-)
-
-# After one backslash, these are LaTeX: either JSON has no such escape, or it would be a backspace,
-# a form feed, or a tab or line end followed by the very letters of a command.
-_LATEX = r"""
-    [^"\\/bfnrtu] | u(?![0-9a-fA-F]{4}) | [bf][a-zA-Z]
-  | (?: t(?:heta|au|imes|op?|anh?|ilde|ag|frac|binom|herefore|iny|t|(?:ext|riangle)[a-z]*)
-      | r(?:ho|m|angle|floor|ceil|[vV]ert|brace|brack|times|ule|aisebox|ight[a-z]*)
-      | n(?:abla|eq|eg|ot|otin|otag|onumber|olimits|[lg]eq|less|gtr|mid|sim|cong|exists|parallel
-           |su[bp]seteq|ewline|atural|[ew]arrow|[rR]ightarrow)
-    )(?![a-zA-Z])
-"""
-_COMMAND = re.compile(rf"\\(?={_LATEX})", re.VERBOSE)
-# `\nu` alone may be a line that starts with u, but beside such a command it is the letter.
-_ANY_COMMAND = re.compile(rf"\\(?={_LATEX}|n[uei](?![a-zA-Z]))", re.VERBOSE)
-_LONE_BACKSLASH = re.compile(r"\\(?<!\\\\)(?!\\)")
-_STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
-# A run's own predictions and OmniDocBench's pairs are exact: `$$\nmid=1` there has a line end.
-_WRITTEN_BY_A_TOOL = re.compile(r'", "status": "[a-z]+", "seconds": |"gt_idx"\s*:')
 
 
 def jsonl_rows(path: Path, lines: Iterable[str], columns: Columns) -> Iterator[Row]:
     for number, line in enumerate(lines, 1):
         if line.strip():
-            yield _row(path, number, decode_json(path, line.rstrip(), number), columns)
+            yield _row(path, number, _decode(path, line.rstrip(), number), columns)
 
 
 def read_json_text(path: Path, encoding: str) -> str:
@@ -71,15 +42,13 @@ def document_rows(path: Path, columns: Columns, encoding: str) -> Iterator[Row]:
         return jsonl_rows(path, io.StringIO(text), columns)
     if is_annotations(text):
         return annotation_rows(path, text, columns)
-    rows = _unfold(path, decode_json(path, text, 1), columns)
+    rows = _unfold(path, _decode(path, text, 1), columns)
     return (_row(path, number, row, columns) for number, row in enumerate(rows, 1))
 
 
-def decode_json(path: Path, text: str, first_line: int) -> Any:
-    if _LONE_BACKSLASH.search(text) and not _WRITTEN_BY_A_TOOL.search(text):
-        text = _STRING.sub(lambda string: _with_backslashes_doubled(string[0]), text)
+def _decode(path: Path, text: str, first_line: int) -> Any:
     try:
-        return _DECODER.decode(text)
+        return decode_json(text)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}, line {first_line + error.lineno - 1}: not JSON ({error.msg}, column "
@@ -90,15 +59,6 @@ def decode_json(path: Path, text: str, first_line: int) -> Any:
         raise InputError(f"{path}, line {first_line}: nested too deeply to be a row.") from error
 
 
-def _with_backslashes_doubled(string: str) -> str:
-    """Mend a string that was typed by hand. One with a doubled backslash is JSON as it stands."""
-    if "\\" not in string or "\\\\" in string:
-        return string
-    if IMAGE_SUFFIX.search(string[:-1]):
-        return re.sub(r'\\(?![/"]|u[0-9a-fA-F]{4})', r"\\\\", string)
-    return _ANY_COMMAND.sub(r"\\\\", string) if _COMMAND.search(string) else string
-
-
 def _unfold(path: Path, content: object, columns: Columns) -> Iterable[object]:
     """Find the rows of a document, in any of the shapes that tables are saved in."""
     if isinstance(content, list):
@@ -106,7 +66,7 @@ def _unfold(path: Path, content: object, columns: Columns) -> Iterable[object]:
     if not isinstance(content, tuple):
         raise InputError(f"{path} must hold a list of rows, or an object of rows by id.")
     with suppress(ValueError, TypeError, RecursionError):  # Then it is no row of a known layout.
-        if nested_layout(fitting_layouts("nested", dict(content)), dict(content)):
+        if nested_layouts(content):
             return [content]
     tables = [cell for _, cell in content if isinstance(cell, list) and cell and _all(cell, tuple)]
     if len(tables) == 1:

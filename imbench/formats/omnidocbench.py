@@ -1,4 +1,4 @@
-"""OmniDocBench's files are read as tables here: its annotated pages, and its matched pairs."""
+"""Read OmniDocBench's annotated pages: as a table of their formulas, or block by block."""
 
 import json
 import re
@@ -9,9 +9,9 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from imbench.errors import InputError
+from imbench.formats.nested import plain
 from imbench.formats.rows import Columns, Crop, Row, make_row
 from imbench.formats.typed import FilledText, checked
-from imbench.latex.omnidocbench import MERGED
 
 _HEAD_LENGTH = 1 << 16
 _LIST_OF_PAGES = re.compile(r'\s*\[\s*\{.*?"layout_dets"\s*:\s*\[', re.DOTALL)
@@ -35,14 +35,6 @@ class _Page(Struct):
     layout_dets: list[dict[str, Any]]
 
 
-class _Formula(Struct):
-    poly: _Corners
-    latex: str | None = None
-    pred: str | None = None
-    anno_id: int | str | None = None
-    attribute: Any = None
-
-
 class Block(Struct):
     """A block is a paragraph, a formula, a table or another part of a page."""
 
@@ -53,6 +45,12 @@ class Block(Struct):
     html: str | None = None
     poly: _Corners | None = None
     attribute: Any = None
+
+
+class _Formula(Block, kw_only=True):
+    poly: _Corners
+    pred: str | None = None
+    anno_id: int | str | None = None
 
 
 def is_annotations(text: str) -> bool:
@@ -70,7 +68,12 @@ def is_annotation_file(path: Path) -> bool:
 
 def annotation_rows(path: Path, text: str, columns: Columns) -> Iterator[Row]:
     """Yield a row for each display formula that is not ignored, named `PAGE[anno_id]`."""
-    formulas = list(_formulas(path, text))
+    formulas = [
+        (page, place, checked(block, _Formula, where))
+        for page, blocks in _pages(path, text)
+        for place, block, where in blocks
+        if block.get("category_type") == "equation_isolated"
+    ]
     if not formulas:
         raise InputError(f"{path} has no display formulas: no block is `equation_isolated`.")
     # The tool's own task of formula recognition writes each prediction beside its reference.
@@ -106,13 +109,6 @@ def _with_usable_corners(block: dict[str, Any]) -> dict[str, Any]:
     return block if block.get("category_type") == "equation_isolated" else block | {"poly": None}
 
 
-def _formulas(path: Path, text: str) -> Iterator[tuple[_PageInfo, int, _Formula]]:
-    for page, blocks in _pages(path, text):
-        for place, block, where in blocks:
-            if block.get("category_type") == "equation_isolated":
-                yield page, place, checked(block, _Formula, where)
-
-
 def _pages(
     path: Path, text: str
 ) -> Iterator[tuple[_PageInfo, list[tuple[int, dict[str, Any], str]]]]:
@@ -131,32 +127,11 @@ def _pages(
         yield page.page_info, blocks
 
 
-def is_matched_pair(row: Row) -> bool:
-    return row.has("gt_idx")
-
-
-def is_surplus(row: Row) -> bool:
-    """Tell a prediction that was matched to no reference. The tool lets it cost nothing."""
-    if not (is_matched_pair(row) and row.has("reference")) or row.value("reference"):
-        return False
-    return not re.search(r"(?<![-\d])\d", str(row.value("gt_idx")))
-
-
-def tool_hints(row: Row) -> tuple[str, ...]:
-    """Mark a pair whose prediction the pipeline joined from several."""
-    return (MERGED,) if row.has("pred_idx") and len(_listed(row.value("pred_idx"))) > 1 else ()
-
-
-def attributes(row: Row) -> tuple[tuple[str, str], ...]:
-    """Give the names and values of a row's attributes. One name may have several values."""
-    return named_values(row.value("gt_attribute")) if row.has("gt_attribute") else ()
-
-
 def named_values(groups: object) -> tuple[tuple[str, str], ...]:
+    """Give the names and values of attributes. One name may have several values."""
     found = []
-    for group in _listed(groups):
-        # The reader of JSON tables gives an object as a tuple of pairs.
-        for name, values in dict(group).items() if isinstance(group, dict | tuple) else ():
+    for group in _listed(plain(groups)):
+        for name, values in group.items() if isinstance(group, dict) else ():
             # A page with no special issue has the issue "None".
             found += [(name, str(v)) for v in _listed(values) if v not in (None, "", "None")]
     return tuple(dict.fromkeys(found))

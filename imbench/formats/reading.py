@@ -14,8 +14,8 @@ from imbench.formats.rows import (
     ColumnError,
     Columns,
     Row,
+    is_needed,
     make_row,
-    needed_columns,
     table_suffix,
     typed_cell,
 )
@@ -128,7 +128,7 @@ def _parquet_rows(path: Path, columns: Columns) -> Iterator[Row]:
         with path.open("rb") as stream:
             file = pq.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
             names = [name for name in file.schema_arrow.names if not name.startswith("__index_")]
-            used = needed_columns(tuple(names), columns)
+            used = [name for name in names if is_needed(name, columns)]
             batches = file.iter_batches(_BATCH_ROWS, columns=used or names, use_threads=False)
             records = (record for batch in batches for record in batch.to_pylist())
             for number, record in enumerate(records, 1):

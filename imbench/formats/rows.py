@@ -4,15 +4,20 @@ import base64
 import hashlib
 import math
 import re
+import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import Struct, convert
+
 from imbench.errors import InputError
 from imbench.formats import nested
+from imbench.formats.nested import IMAGE_SUFFIX as IMAGE_SUFFIX
 
+Pairs = Sequence[tuple[str, object]]
 Columns = tuple[tuple[str, str], ...]
 """Each pair is imbench's name for a column and a table's own, as `--column` gives them."""
 
@@ -27,15 +32,13 @@ _SPELLINGS = {
     " | predict rec_formula filtered_resps | resps",
     "formula": "formula latex latex_code latex_formula equation | label caption | text | answers",
     **{key: key for key in ("render_reference", "split", "subset", "status", "seconds", "error")},
-    **{key: key for key in ("confidence", "candidates", "gt_idx")},
+    **{key: key for key in ("confidence", "candidates")},
 }
-_PROMPT = "the prompt"
-"""A layout gives this name to a column that is known to hold no ids and no answers."""
 FORMULA_COLUMNS = frozenset({"reference", "prediction", "formula"})
 
-IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|bmp|gif|tiff?|webp|p[bgp]m|inkml)$", re.IGNORECASE)
 # VLMEvalKit keeps a JPEG or a PNG in the cell, in base 64.
 _BASE64_IMAGE = re.compile(r"(?:/9j/|iVBO)(?:[A-Za-z0-9+/]{4}){16,}+(?:[A-Za-z0-9+/]{2,3}==?)?")
+_HALF_CHARACTER = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _MEANINGS = {
     spelling: (ours, rank)
     for ours, groups in _SPELLINGS.items()
@@ -47,27 +50,67 @@ _MEANINGS = {
 class ColumnError(InputError):
     """A table lacks a column, which `--column` could name among those of its header."""
 
-    def __init__(self, cause: str, column: str, header: tuple[str, ...]) -> None:
+    def __init__(self, cause: str, column: str, header: tuple[str, ...], cells: Pairs = ()) -> None:
         super().__init__(f"{cause} Say which column is which, with --column KEY=NAME.")
-        self.column, self.header = column, header
+        self.column, self.header, self.cells = column, header, dict(cells)
+
+
+class Layout(Struct, eq=False, forbid_unknown_fields=True):
+    """This is one entry of layouts.toml, which explains the fields."""
+
+    signs: list[str]
+    paths: dict[str, str] = {}
+    uses: list[str] = []
+    when: str = ""
+
+
+_LAYOUTS = convert(
+    tomllib.loads(Path(__file__).with_name("layouts.toml").read_text("utf-8")), dict[str, Layout]
+).values()
 
 
 @lru_cache(maxsize=64)
-def name_columns(header: tuple[str, ...], chosen: Columns) -> tuple[tuple[str, int], ...]:
-    """Give each column's name and place: our name if we use it, else its own in lower case."""
-    names, meanings = [spelling(name) for name in header], dict(_MEANINGS)
-    for layout in nested.fitting_layouts("names", names):
-        meanings |= {theirs: (ours, 9) for ours, theirs in layout.paths.items()}
-    if "gt_idx" in names:
-        # OmniDocBench's `image_name` is a whole page.
-        meanings.pop("image_name")
+def _signed_layouts(header: tuple[str, ...]) -> list[Layout]:
+    return [one for one in _LAYOUTS if set(one.signs) <= set(map(spelling, header))]
+
+
+def nested_layouts(pairs: Pairs) -> tuple[Layout, ...]:
+    """Give the layouts that have a `when` which this row passes."""
+    cells = dict(pairs)
+    return tuple(
+        layout
+        for layout in _signed_layouts(tuple(cells))
+        if layout.when
+        and any(nested.may_be_nested(cells.get(name, "")) for name in layout.signs)
+        and nested.search(layout.when, {n: nested.plain(cells.get(n)) for n in layout.signs})
+    )
+
+
+def _layouts(header: tuple[str, ...], passed: tuple[Layout, ...]) -> list[Layout]:
+    return [one for one in _signed_layouts(header) if not one.when or one in passed]
+
+
+@lru_cache(maxsize=64)
+def name_columns(
+    header: tuple[str, ...], chosen: Columns, passed: tuple[Layout, ...] = ()
+) -> tuple[tuple[str, int], ...]:
+    """Give each column's name and place: our name if we use it, else its own in lower case.
+
+    The user's choice wins over a column's own name, and that wins over a layout.
+    """
+    layouts, names = _layouts(header, passed), [spelling(name) for name in header]
+    paths = list(enumerate((pair for one in layouts for pair in one.paths.items()), 9))
+    used = {name for one in layouts for name in one.signs + one.uses}
     found = []
     for place, name in enumerate(names):
         picked = [(ours, -1) for ours, theirs in chosen if spelling(theirs) == name]
-        found += [(*one, place) for one in picked or [meanings.get(name, (name, 0))]]
+        picked = picked or [(ours, rank) for rank, (ours, path) in paths if spelling(path) == name]
+        own = [] if name in used else [_MEANINGS.get(name, (name, 0))]
+        found += [(*one, place) for one in picked or own]
     best = {ours: rank for ours, rank, _ in sorted(found, reverse=True)}
     spare = [f"unused {name}" if name in best else name for name in names]
-    return tuple((ours if rank == best[ours] else spare[at], at) for ours, rank, at in found)
+    kept = [(ours, rank, at) for ours, rank, at in found if rank < 9 or rank == best[ours]]
+    return tuple((ours if rank == best[ours] else spare[at], at) for ours, rank, at in kept)
 
 
 @lru_cache(maxsize=256)
@@ -130,7 +173,7 @@ class Row:
         cause = f"there is no `{column}` column. The row's columns are: {self.listed_columns()}."
         if "markdown" in map(spelling, self.header):
             cause += " If each row is a whole page, add --pages."
-        return ColumnError(str(self.error(cause)), column, self.header)
+        return ColumnError(str(self.error(cause)), column, self.header, self.cells)
 
     def own(self, columns: Columns) -> Columns:
         """Keep those of the user's names that this row has."""
@@ -155,19 +198,13 @@ class Row:
 
     def optional_text(self, column: str) -> str | None:
         """Give the cell as it is written, or None where it is absent or null."""
-        if column not in self._by_name:
-            return None
         text = self.value(column)
         # lmms-eval wraps each response in a list, or in two.
         while isinstance(text, list) and len(text) == 1:
             [text] = text
         if text is not None and not isinstance(text, str):
             raise self.error(f"`{column}` must be text, not a list, an object, true or false.")
-        if (
-            text
-            and not text.isascii()
-            and (half := re.search("[\ud800-\udc7f\udd00-\udfff]", text))
-        ):
+        if text and not text.isascii() and (half := _HALF_CHARACTER.search(text)):
             raise self.error(f"`{column}` holds {half[0]!a}, which is half a character.")
         return text
 
@@ -196,23 +233,14 @@ class Row:
 
     def crop(self) -> Crop | None:
         """Give the row's part of its image, if that is a whole page."""
-        for _, cell in self.cells:
-            if isinstance(cell, Crop):
-                return cell
-        return None
+        return box if isinstance(box := self.value("poly"), Crop) else None
 
     def name(self) -> str | None:
         """Give its id, or else its image's. None in a table whose rows have only their order."""
         if self.has("id"):
             if not (name := self.text("id").strip()):
                 raise self.error("`id` is empty. Give each row its own.")
-            # OCRBench numbers the rows of each of its sources apart.
-            if source := self.optional_text("id_within"):
-                return f"{source}/{name}"
-            # OmniDocBench's id names a page, and `gt_idx` the formulas on it.
-            place = self.value("gt_idx")
-            places = place if isinstance(place, list) else [place]
-            return name if place is None else f"{name}[{','.join(map(str, places))}]"
+            return f"{self.value('id prefix') or ''}{name}{self.value('id suffix') or ''}"
         if isinstance(image := self.image(), EmbeddedImage):
             files = (cell for key, cell in self.cells if key != "image" and meaning(key) == "image")
             named = next((cell for cell in files if isinstance(cell, str)), "")
@@ -220,79 +248,46 @@ class Row:
         if self.has("image") and not image:
             raise self.error("there is no `id`, and `image` is empty. Give the row one of them.")
         # An unknown column may hold the ids, and pairing by order would then be a guess.
-        if not image and self.has_unknown_column() and not self.has_both_sides():
+        both_sides = self.has("prediction") and self.has(self.reference_column())
+        if not (image or both_sides) and self.has_unknown_column():
             raise self.lacks("id")
         return image or None
 
     def has_unknown_column(self) -> bool:
-        return any(name not in ("", _PROMPT) and not meaning(name) for name, _ in self.cells)
-
-    def has_both_sides(self) -> bool:
-        return self.has("prediction") and self.has(self.reference_column())
+        return any(name and not meaning(name) for name, _ in self.cells)
 
 
-class _Plan(NamedTuple):
-    """This says how to read the rows that have one header."""
-
-    named: tuple[tuple[str, int], ...]
-    paths: tuple[str, ...]
-    """These are the user's paths into the columns. They count as further columns."""
-    layouts: list[nested.Layout]
-    signs: list[int]
-    """One of the layouts can fit a row only if a cell in one of these places is nested."""
+def is_needed(name: str, chosen: Columns) -> bool:
+    """Say whether `make_row` may use the values of a column."""
+    paths = " ".join(spelling(path) for _, path in chosen)
+    in_layout = any(spelling(name) in one.signs + one.uses for one in _LAYOUTS)
+    return bool(meaning(name)) or in_layout or spelling(name) in paths
 
 
 @lru_cache(maxsize=64)
-def _plan(header: tuple[str, ...], chosen: Columns) -> _Plan:
+def _paths(header: tuple[str, ...], chosen: Columns, passed: tuple[Layout, ...]) -> dict[str, bool]:
+    """List the paths to follow, each with whether it is a column even where its value is null."""
+    known = (pair for layout in _layouts(header, passed) for pair in layout.paths.items())
+    paths = {path: key == "prediction" for key, path in known}
+    paths |= {path: True for _, path in chosen if nested.first_column(path) in header}
     names = set(map(spelling, header))
-    unmatched = dict.fromkeys(name for _, name in chosen if spelling(name) not in names)
-    paths = tuple(name for name in unmatched if nested.first_column(name) in header)
-    layouts = nested.fitting_layouts("nested", header)
-    signs = [header.index(name) for layout in layouts for name in layout.signs.split()]
-    return _Plan(name_columns(header + paths, chosen), paths, layouts, signs)
+    return {path: kept for path, kept in paths.items() if spelling(path) not in names}
 
 
-def needed_columns(header: tuple[str, ...], chosen: Columns) -> list[str]:
-    """List the columns whose values `make_row` may use."""
-    plan = _plan(header, chosen)
-    used = {(header + plan.paths)[at] for name, at in plan.named if meaning(name)}
-    used.update(*(layout.columns for layout in plan.layouts))
-    return [name for name in header if name in used or plan.paths]
-
-
-def make_row(path: Path, line: int, pairs: Sequence[tuple[str, object]], columns: Columns) -> Row:
+def make_row(path: Path, line: int, pairs: Pairs, columns: Columns) -> Row:
+    """The value of each path, the user's or a layout's, counts as one more column."""
     header = tuple([name for name, _ in pairs])
-    named, paths, layouts, signs = _plan(header, columns)
     try:
-        if paths:
+        passed = nested_layouts(pairs) if _signed_layouts(header) else ()
+        if paths := _paths(header, columns, passed):
             record = {name: nested.plain(cell) for name, cell in pairs}
-            pairs = [*pairs, *((one, typed_cell(nested.search(one, record))) for one in paths)]
-            header += paths
-        for at in signs:
-            if nested.may_be_nested(pairs[at][1]):
-                if found := nested.nested_layout(layouts, dict(pairs)):
-                    return Row(path, line, _layout_cells(*found, pairs, columns), header)
-                break
+            found = ((one, typed_cell(nested.search(one, record))) for one in paths)
+            pairs = [*pairs, *((one, v) for one, v in found if v is not None or paths[one])]
     except (ValueError, TypeError, RecursionError) as error:
         raise row_error(path, line, f"a path cannot be followed here: {error!s:.200}.") from error
+    named = name_columns(tuple([name for name, _ in pairs]) if paths else header, columns, passed)
+    header += tuple([name for _, name in columns if name in paths])
     return Row(path, line, tuple([(name, pairs[at][1]) for name, at in named]), header)
-
-
-def _layout_cells(
-    layout: nested.Layout, record: object, pairs: Sequence[tuple[str, object]], columns: Columns
-) -> tuple[tuple[str, object], ...]:
-    """Replace a layout's columns with the values of its paths. The row's own columns win."""
-    spent = set(layout.columns) - {name for _, name in columns}
-    pairs = [pair for pair in pairs if pair[0] not in spent]
-    cells = [(name, pairs[at][1]) for name, at in name_columns(tuple(n for n, _ in pairs), columns)]
-    taken = {name for name, _ in cells}
-    for key, path in layout.paths.items():
-        if key in taken or (key == "reference" and "formula" in taken):
-            continue
-        # A null prediction is a missing one. Any other null is a column that the row lacks.
-        if (value := nested.search(path, record)) is not None or key == "prediction":
-            cells.append((key, typed_cell(value)))
-    return tuple(cells)
 
 
 def typed_cell(value: object) -> object:

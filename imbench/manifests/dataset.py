@@ -56,6 +56,11 @@ class Sample:
         """Say whether the reference holds what the 2016 normaliser wrote for a root's index."""
         return "[object Object]" in self.reference
 
+    def is_font_copy_of(self, other: "Sample") -> bool:
+        """`data synth --fonts` draws a formula once for each font, with the ids `NUMBER-FONT`."""
+        mine, its = (row.id.removesuffix(f"-{row.subset}") for row in (self, other))
+        return mine == its and self.subset != other.subset
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -104,14 +109,14 @@ class SplitRows:
 
 def number_repeats(rows: Iterable[Sample], origin: object) -> list[Sample]:
     """Return the rows, with ids that tell a repeated name's rows apart."""
-    samples = []
-    seen: Counter[str] = Counter()
-    for row in rows:
-        seen[row.name] += 1
-        count = seen[row.name]
-        samples.append(row if count == 1 else replace(row, id=f"{row.name}#{count}"))
+    samples = list(rows)
     if not samples:
         raise InputError(f"{origin} has no rows.")
-    if len({sample.id for sample in samples}) < len(samples):
-        raise InputError(f"{origin} repeats a name and also has it as NAME#N. Rename that one.")
+    taken, seen = {row.name for row in samples}, Counter[str]()
+    for place, row in enumerate(samples):
+        seen[row.name] += 1
+        if seen[row.name] > 1:
+            while f"{row.name}#{seen[row.name]}" in taken:
+                seen[row.name] += 1
+            samples[place] = replace(row, id=f"{row.name}#{seen[row.name]}")
     return samples

@@ -178,7 +178,9 @@ def _folder_of_tables(found: Manifest, options: TableOptions) -> Manifest:
     for name, entry in found.splits.items():
         table = _table(found.folder / entry.file, name, options)
         columns |= table.columns
-        for inner, split in table.splits.items():
+        for inner, own in table.splits.items():
+            images = own.images and (Path(entry.file).parent / own.images).as_posix()
+            split = replace(own, file=entry.file, images=images)
             if splits.setdefault(inner, split) is not split:
                 raise InputError(
                     f"{found.folder} has rows of the split {inner!r} in both "

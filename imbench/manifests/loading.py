@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import structs
 
 from imbench.errors import InputError
-from imbench.formats.json_tables import LOST_BACKSLASH
+from imbench.formats.nested import LOST_BACKSLASH
 from imbench.formats.pages import ADD_PAGES, are_pages
 from imbench.formats.reading import refuse_pickles
 from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Sample, SplitRows

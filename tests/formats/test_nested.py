@@ -90,9 +90,12 @@ def test_failed_requests_of_a_batch_are_errors():
         line("a", None, {"code": "batch_expired", "message": "Too late."}),
         line("b", {"status_code": 429, "body": {"error": {"message": "Too many."}}}),
         line("c", {"status_code": 200, "body": {"error": None, "output": output}}),
+        line("d", {"body": {"choices": [{"text": "w", "finish_reason": "length"}]}}),
+        line("e", {"status_code": 200, "body": {"choices": [{"message": {"content": None}}]}}),
     ]
     expected = [("a", "", "error"), ("b", "", "error"), ("c", "z", "ok")]
-    assert answers(saved("p.jsonl", rows)) == expected
+    expected += [("d", "w", "truncated"), ("e", "", "missing")]
+    assert answers(saved("p.jsonl", rows[::-1])) == expected[::-1]
 
 
 def test_label_studio_tasks_have_any_number_of_annotations():
@@ -160,7 +163,78 @@ def test_a_text_file_labels_the_image_of_its_name(images, texts):
     assert labels("d") == {"a.png": "x", "b.png": "y", "c.png": ""}
 
 
-def test_a_donut_label_that_cannot_be_read_is_an_error():
-    row = {"file_name": "a.png", "ground_truth": '{"gt_parse": {"other": "x"}}'}
+@pytest.mark.parametrize(
+    "label", ['{"gt_parse": {"other": "x"}}', '{"gt_parses": [{"other": "x"}]}', '{"gt_parse": {']
+)
+def test_a_donut_label_that_cannot_be_read_is_an_error(label):
     with pytest.raises(InputError, match="line 1: `reference` must be text"):
-        load(saved("d.jsonl", [row]))
+        load(saved("d.jsonl", [{"file_name": "a.png", "ground_truth": label}]))
+
+
+def test_donut_keeps_a_table_in_the_folder_of_each_split():
+    for split, texts in ("train", "t"), ("test", "xy"):
+        Path("d", split).mkdir(parents=True)
+        label = json.dumps({"gt_parses": [{"text_sequence": text} for text in texts]})
+        saved(f"d/{split}/metadata.jsonl", [{"file_name": "a.png", "ground_truth": label}])
+    [row] = load("d").samples
+    assert (row.reference, row.other_references) == ("x", ("y",))
+    assert row.image == Path("d/test/a.png").absolute()
+
+
+def chat(asked, answer="x", **more):
+    turns = [{"role": "user", "content": asked}, {"role": "assistant", "content": answer}]
+    return {"messages": turns, **more}
+
+
+def sharegpt(asked, **more):
+    turns = [("system", "Be exact."), ("user", asked), ("assistant", "x")]
+    return {"conversations": [{"from": who, "value": text} for who, text in turns], **more}
+
+
+ALPACA = {"instruction": "Write it.", "input": "", "output": "x"}
+FLAT_TASK = {"annotator": 1, "annotation_id": 4, "lead_time": 2.5, "created_at": "2025-01-01"}
+UPLOAD = "/data/upload/1/0a1b2c3d-a.png"
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        ALPACA | {"images": ["example.png", "a.png"], "history": [["Write it.", "e"]]},
+        ALPACA | {"image": "a.png"},
+        chat("<image>", images="a.png"),
+        chat("<image>", images=[{"bytes": None, "path": "a.png"}]),
+        chat("<image>", image=["a.png"]),
+        chat([{"type": "image"}], [{"type": "text", "text": "x"}], images=["a.png"]),
+        chat([{"type": "input_image", "image_url": "a.png"}]),
+        chat([{"type": "image", "image": "file:///b.png"}], image="a.png"),
+        {"messages": str(chat("<image>")["messages"]), "images": "['a.png']"},
+        sharegpt("<image>", images=["a.png"]),
+        sharegpt("Picture 1: <img>a.png</img>\nWrite it."),
+        {"query": "<image>", "response": "x", "images": ["a.png"]},
+        FLAT_TASK | {"image": UPLOAD, "latex": "x"},
+        FLAT_TASK | {"ocr": UPLOAD, "label": [{"x": 1}], "transcription": ["x"]},
+    ],
+)
+def test_a_tools_row_serves_as_either_side(row):
+    assert labels(saved("d.jsonl", [row])) == {"a.png": "x"}
+    assert answers("d.jsonl") == [("a.png", "x", "ok")]
+
+
+def test_a_flat_task_that_nobody_annotated_has_an_empty_reference():
+    rows = [FLAT_TASK | {"id": 1, "image": UPLOAD, "latex": "x"}]
+    rows += [dict.fromkeys(FLAT_TASK) | {"id": 2, "image": "b.png"}]
+    assert labels(saved("d.json", [rows])) == {"1": "x", "2": ""}
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        chat("<image>", "no", response='{"latex": "y"}', labels="x"),
+        {"query": "<image>", "response": '{"latex": "y"}', "label": "x"},
+        ALPACA | {"predict": '{"latex": "y"}'},
+    ],
+)
+def test_a_result_keeps_an_answer_that_is_json_as_text(row):
+    path = saved("p.jsonl", [row | {"images": ["a.png"]}])
+    assert labels(path) == {"a.png": "x"}
+    assert answers(path) == [("a.png", '{"latex": "y"}', "ok")]

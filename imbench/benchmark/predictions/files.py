@@ -1,9 +1,7 @@
 """Read files and folders of predictions, with their confidences and candidates."""
 
-import ast
-import json
 import math
-import warnings
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,8 +12,7 @@ from typing import cast, get_args
 from imbench.adapters.prediction import MAX_CANDIDATES, Candidate, Prediction, Status
 from imbench.benchmark.store import run_folder
 from imbench.errors import InputError
-from imbench.formats.json_tables import LOST_BACKSLASH
-from imbench.formats.omnidocbench import is_matched_pair, is_surplus
+from imbench.formats.nested import LOST_BACKSLASH, plain
 from imbench.formats.pages import ADD_PAGES, are_pages, files_in, read_page
 from imbench.formats.reading import TABLE_SUFFIXES, read_rows
 from imbench.formats.rows import Columns, Row, row_unit, table_suffix
@@ -26,66 +23,15 @@ from imbench.manifests.describing import NO_OPTIONS, TableOptions
 from imbench.manifests.digests import content_digest
 from imbench.plurals import counted
 
+TEXT_SUFFIXES = (".txt", ".md", ".mmd", ".markdown", ".tex")
+PADDLEX_ENDING = "_res.json"
+
 _STATUSES = get_args(Status)
 _BY_HAND = "prediction by hand"
 """Label Studio's layout gives a task's last annotation under this name."""
 _NO_VALUE = ("", "nan", "na", "n/a", "#n/a", "none", "null")
 # A model may explain one formula at some length.
 _WORDS_OF_A_PAGE = 25
-
-
-def read_confidence(row: Row) -> float | None:
-    cell = row.value("confidence")
-    with suppress(ValueError):
-        if (number := _number(cell)) is None or math.isfinite(number):
-            return number
-    raise row.error(
-        f"`confidence` is {cell!r:.40}. Give a finite number that is higher where the model is "
-        "surer, or leave it empty."
-    )
-
-
-def read_candidates(row: Row) -> list[Candidate] | None:
-    cell = row.value("candidates")
-    if cell is None or (isinstance(cell, str) and cell.strip().lower() in _NO_VALUE):
-        return None
-    with suppress(ValueError, TypeError, LookupError, SyntaxError, RecursionError, MemoryError):
-        listed = _list_in(cell) if isinstance(cell, str) else cell
-        if isinstance(listed, list):
-            return list(map(_candidate, listed[:MAX_CANDIDATES])) or None
-    raise row.error(
-        f"`candidates` is {cell!r:.60}. Give a list, best first, such as "
-        '["x", "y"] or [{"text": "x", "score": -0.1}].'
-    )
-
-
-def _list_in(text: str) -> object:
-    """Read a cell that holds JSON, or a list as Python prints it, which is what pandas saves."""
-    try:
-        return json.loads(text)
-    except ValueError:
-        # Python warns of a backslash that was not doubled, and would read `\frac` wrongly.
-        with warnings.catch_warnings(action="error"):
-            return ast.literal_eval(text.strip())
-
-
-def _candidate(item: object) -> Candidate:
-    # The JSON reader gives an object as a tuple of pairs.
-    fields = dict(item) if isinstance(item, dict | tuple) else {"text": item}
-    if not isinstance(text := fields["text"], str):
-        raise TypeError(text)
-    text.encode("utf-8", "surrogateescape")  # Half a surrogate pair could be stored nowhere.
-    score = _number(fields.get("score"))
-    finite = score is not None and math.isfinite(score)
-    return {"text": text[:MAX_CHARACTERS], "score": score if finite else None}
-
-
-def _number(cell: object) -> float | None:
-    """Read a number, also as a spreadsheet shows it, or raise ValueError."""
-    text = str(cell).strip().lower().replace(",", ".").replace("\u2212", "-")
-    if text in _NO_VALUE:
-        return None
-    return float(f"{text[:-1].strip()}e-2" if text.endswith("%") else text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,13 +80,13 @@ def table_entries(
         if not entries:
             own = row.own(options.columns)
             require_columns(options, (*own, *dataset.columns), dataset.name, path)
-            if is_matched_pair(row) and dataset.samples[0].crop:
+            if row.has("id suffix") and dataset.samples[0].crop:
                 raise InputError(
                     f"{path} holds OmniDocBench's matched pairs, which are not the cropped "
                     f"formulas of {dataset.name}. Give the same file as --data too."
                 )
         row.require(own)
-        if not is_surplus(row):
+        if not row.value("is surplus"):
             entries.append(entry := table_entry(row))
             if not entry.prediction.id and row.has_unknown_column():
                 _require_same_row(row, dataset.samples[len(entries) - 1 : len(entries)])
@@ -167,11 +113,10 @@ def table_entries(
 
 def _require_same_row(row: Row, in_place: Sequence[Sample]) -> None:
     """An unknown column may hold ids, so pairing by order needs the references to agree."""
-    given = row.value(row.reference_column())
-    # A list of references is not compared, whether it is a real one or written as text.
-    if not isinstance(given, str) or given.startswith(('["', "['")):
-        return
-    if any("".join(given.split()) != "".join(one.reference.split()) for one in in_place):
+    given = plain(row.value(row.reference_column()))
+    expected = ("".join(sample.reference.split()) for sample in in_place)
+    # A list of references is not compared.
+    if isinstance(given, str) and any(one != "".join(given.split()) for one in expected):
         raise row.lacks("id")
 
 
@@ -194,8 +139,8 @@ def control_character_notes(predictions: Sequence[Prediction]) -> list[str]:
 
 def table_entry(row: Row) -> Entry:
     # Beside an unknown column, which may be the model's, `formula` is as likely the reference.
-    plain = row.has("formula") and not (row.has("prediction") or row.has_unknown_column())
-    column = "formula" if plain else "prediction"
+    alone = row.has("formula") and not (row.has("prediction") or row.has_unknown_column())
+    column = "formula" if alone else "prediction"
     # A null prediction is a model that gave none; a row without the column is a wrong file.
     text = row.optional_text(column) if row.has(column) else row.text(column)
     given = (row.optional_text("status") or "").strip().lower()
@@ -207,10 +152,10 @@ def table_entry(row: Row) -> Entry:
         name,
         text or "",
         cast(Status, status),
-        _seconds(row),
+        _finite_number(row, "seconds", "a number of seconds", least=0),
         error,
-        candidates=read_candidates(row),
-        confidence=read_confidence(row),
+        candidates=_candidates(row),
+        confidence=_finite_number(row, "confidence", "a number, higher where the model is surer"),
     )
     if fields := row.value(RESULT_FIELDS):
         return Entry(prediction, row.line, row.text("reference"), well_formed=fields == 5)
@@ -231,20 +176,41 @@ def _in_order(path: Path, entries: Sequence[Entry], dataset: Dataset) -> list[En
     return [entry.named(sample.id) for entry, sample in zip(entries, dataset.samples, strict=False)]
 
 
-def _seconds(row: Row) -> float | None:
-    text = (row.optional_text("seconds") or "").strip()
-    if not text:
+def _finite_number(row: Row, column: str, wanted: str, least: float = -math.inf) -> float | None:
+    with suppress(ValueError):
+        number = _number(row.value(column))
+        if number is None or (math.isfinite(number) and number >= least):
+            return number
+    raise row.error(f"`{column}` is {row.value(column)!r:.40}. Give {wanted}, or leave it empty.")
+
+
+def _number(cell: object) -> float | None:
+    """Read a number, also as a spreadsheet shows it, or raise ValueError."""
+    if cell is None or (text := str(cell).strip().lower()) in _NO_VALUE:
         return None
-    try:
-        if 0 <= (seconds := float(text.replace(",", "."))) < math.inf:
-            return seconds
-    except ValueError:
-        pass
-    raise row.error(f"`seconds` is {text[:40]!r}, not a number of seconds.")
+    return float(re.sub(r"\s*%$", "e-2", text.replace(",", ".").replace("\u2212", "-")))
 
 
-TEXT_SUFFIXES = (".txt", ".md", ".mmd", ".markdown", ".tex")
-PADDLEX_ENDING = "_res.json"
+def _candidates(row: Row) -> list[Candidate] | None:
+    cell = row.value("candidates")
+    if cell is None or (isinstance(cell, str) and cell.strip().lower() in (*_NO_VALUE, "[]")):
+        return None
+    with suppress(ValueError, TypeError, LookupError, RecursionError):
+        if isinstance(listed := plain(cell), list):
+            return list(map(_candidate, listed[:MAX_CANDIDATES])) or None
+    raise row.error(
+        f"`candidates` is {cell!r:.60}. Give a list, best first, such as "
+        '["x", "y"] or [{"text": "x", "score": -0.1}].'
+    )
+
+
+def _candidate(item: object) -> Candidate:
+    fields = item if isinstance(item, dict) else {"text": item}
+    # This raises unless it is text that can be stored, which half a surrogate pair cannot.
+    str.encode(fields["text"], "utf-8", "surrogateescape")
+    score = _number(fields.get("score"))
+    finite = score is not None and math.isfinite(score)
+    return {"text": fields["text"][:MAX_CHARACTERS], "score": score if finite else None}
 
 
 def is_run(path: Path) -> bool:

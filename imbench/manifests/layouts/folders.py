@@ -242,6 +242,14 @@ def _tables(listing: FolderListing) -> Manifest | None:
         main = main or [table for table in tables if _stem(table) == "omnidocbench"]
         main = main or [table for table in tables if is_annotation_file(listing.folder / table)]
         named = [(DEFAULT_SPLIT, Split(table)) for table in main or tables]
+    # Donut and Hugging Face's image folders keep a table in the folder of each split.
+    named = named or [
+        (folder.lower(), Split(f"{folder}/{real}"))
+        for folder in listing.subfolders()
+        if folder.lower() in SPLIT_WORDS and len(listing.subfolders()) > 1
+        for name, real in listing.inside(folder).files.items()
+        if _stem(name) == "metadata" and table_suffix(Path(name)) in TABLE_SUFFIXES
+    ]
     return listing.manifest("table", _by_name(listing, named))
 
 

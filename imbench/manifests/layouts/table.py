@@ -1,24 +1,19 @@
 """This reads a dataset that is kept as a table, with a row for each sample."""
 
-import ast
 import re
-import warnings
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from imbench.errors import InputError, SetupError
-from imbench.formats.json_tables import decode_json
-from imbench.formats.omnidocbench import attributes, is_matched_pair, is_surplus, tool_hints
+from imbench.formats.nested import plain
+from imbench.formats.omnidocbench import named_values
 from imbench.formats.reading import read_rows
 from imbench.formats.rows import IMAGE_SUFFIX, EmbeddedImage, Row, row_unit
-from imbench.manifests.dataset import Sample
+from imbench.manifests.dataset import Sample, number_repeats
 from imbench.storage import cache_dir, replacing
 
-_JSON_LIST = re.compile(r'\[\s*(?:"(?:[^"\\]|\\.)*+"\s*,?\s*)++\]')
-_PYTHON_LIST = re.compile(r"""\[(?:(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(?:, )?)++\]""")
+_QUOTED_LIST = re.compile(r"""\[(?:(['"])(?:(?!\1)[^\\]|\\.)*+\1,? ?)++\]""")
 
 
 def read_table(
@@ -46,7 +41,7 @@ def samples_by_split(
     chosen = tuple(columns.items())
     for row in rows:
         row.require(chosen)
-        if is_surplus(row):
+        if row.value("is surplus"):
             continue
         split = (row.optional_text("split") or "").strip().lower()
         if splits and bool(split) == ("" in splits):
@@ -54,7 +49,7 @@ def samples_by_split(
         samples = splits.setdefault(split, [])
         sample = _sample(row)
         # OmniDocBench's rows are named by imbench, and two may come to one name.
-        if row.has("id") and not ("id" in columns or is_matched_pair(row) or sample.crop):
+        if row.has("id") and not ("id" in columns or row.has("id suffix") or sample.crop):
             first = lines.setdefault((split, sample.id), row.line)
             if first != row.line:
                 earlier = f"{row_unit(path)} {first}"
@@ -68,7 +63,8 @@ def samples_by_split(
             samples.pop()
     if not any(splits.values()):
         raise InputError(f"{path} has no rows.")
-    return {split or unlabelled: _with_ids(rows) for split, rows in splits.items() if rows}
+    named = {split or unlabelled: _with_ids(rows) for split, rows in splits.items() if rows}
+    return {split: number_repeats(rows, path) for split, rows in named.items()}
 
 
 def _sample(row: Row) -> Sample:
@@ -84,54 +80,32 @@ def _sample(row: Row) -> Sample:
         subset=(row.optional_text("subset") or "").strip(),
         other_references=tuple(others),
         crop=row.crop(),
-        attributes=attributes(row),
-        tool_hints=tool_hints(row),
+        attributes=named_values(groups) if (groups := row.value("gt_attribute")) else (),
+        tool_hints=(str(hint),) if (hint := row.value("tool hint")) else (),
     )
 
 
 def _references(row: Row) -> list[str]:
     """Give every formula that the row accepts: one, or a list, or a list written as text."""
     column = row.reference_column()
-    listed = row.value(column)
-    if not isinstance(listed, list):
-        if "[" not in (text := row.text(column))[:20]:
-            return [text]
-        listed = _list_in_text(row, text)
+    if not isinstance(listed := plain(row.value(column)), list):
+        # Only quoted items make a list, so the interval `[0,1]` stays one formula.
+        if _QUOTED_LIST.fullmatch(text := row.text(column)):
+            raise row.error('this list of references is not JSON. Write it as ["a", "\\\\beta"].')
+        return [text]
     texts = [replace(row, cells=((column, item),)).text(column) for item in listed]
     if len(texts) == 1:
         return texts
     return list(dict.fromkeys(text for text in texts if text.strip())) or [""]
 
 
-def _list_in_text(row: Row, text: str) -> list[object]:
-    """Only quoted items make a list, so the interval `[0,1]` stays one formula."""
-    if _JSON_LIST.fullmatch(text.strip()):
-        return list(decode_json(row.path, text, row.line))
-    # lmms-eval and VLMEvalKit write a list as Python prints it.
-    if _PYTHON_LIST.fullmatch(text):
-        with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
-            if repr(listed := ast.literal_eval(text)) == text:
-                return list(listed)
-        raise row.error('this list of references is not JSON. Write it as ["a", "\\\\beta"].')
-    return [text]
-
-
-def _with_ids(samples: Sequence[Sample]) -> list[Sample]:
+def _with_ids(samples: Sequence[Sample]) -> Iterator[Sample]:
     paths = {sample.name for sample in samples if not sample.id}
     # A file name is the same on every machine, so the folder is kept only where it is needed.
     short = len({path.rpartition("/")[2] for path in paths}) == len(paths)
-    names = [
-        sample.id or (sample.name.rpartition("/")[2] if short else sample.name) or f"row-{number}"
-        for number, sample in enumerate(samples, 1)
-    ]
-    taken, seen, named = set(names), Counter[str](), []
-    for sample, name in zip(samples, names, strict=True):
-        seen[name] += 1
-        while seen[name] > 1 and f"{name}#{seen[name]}" in taken:
-            seen[name] += 1
-        unique = f"{name}#{seen[name]}" if seen[name] > 1 else name
-        named.append(sample if sample.id == unique else replace(sample, id=unique, name=name))
-    return named
+    for number, sample in enumerate(samples, 1):
+        name = (sample.name.rpartition("/")[2] if short else sample.name) or f"row-{number}"
+        yield sample if sample.id else replace(sample, id=name, name=name)
 
 
 def _image_path(image: EmbeddedImage | str) -> Path | None:

@@ -238,7 +238,8 @@ def _pairs(group: Group) -> Iterator[tuple[ComparedRow, ComparedRow]]:
     for part, rows in members.items():
         firsts = {variant: row for row, variant in reversed(rows)}
         distinct[part] = [(row, variant) for row, variant in rows if firsts[variant] is row]
-        yield from ((rows[0][0], row) for row, _ in distinct[part][1:])
+        head, *repeats = (row for row, _ in distinct[part])
+        yield from ((head, row) for row in repeats if not row.sample.is_font_copy_of(head.sample))
     for first, second in combinations(members, 2):
         for row, variant in members[second]:
             if partner := next((r for r, other in distinct[first] if other != variant), None):

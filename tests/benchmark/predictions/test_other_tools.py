@@ -158,3 +158,13 @@ def test_the_command_that_an_unknown_layout_suggests_works(cli, monkeypatch, nam
     assert refused.exit_code == 2
     result = cli(*shlex.split(refused.stderr.splitlines()[-1])[1:])
     assert json.loads(result.stdout)["metrics"]["exact_match"]["value"] == 100
+
+
+def test_a_run_is_told_the_path_to_a_nested_label(cli, monkeypatch, write_rows):
+    Image.new("RGB", (30, 20)).save("a.png")
+    Path("m.py").write_text("def predict(image):\n    return 'x'\n")
+    write_rows("d.jsonl", [{"image": "a.png", "out": {"best": [{"rank": 1, "tex": "x^2"}]}}])
+    command = ["imbench", "run", *TEXT, "--model", "m.py", "--data", "d.jsonl"]
+    monkeypatch.setattr("sys.argv", command)
+    suggested = shlex.split(cli(*command[1:]).stderr.splitlines()[-1])
+    assert suggested == [*command, "--column", "reference=out.best[0].tex"]

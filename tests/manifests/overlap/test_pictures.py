@@ -8,7 +8,9 @@ from imbench.manifests.dataset import Sample
 from imbench.manifests.images.preprocessing import preprocess
 from imbench.manifests.overlap import pictures
 from imbench.manifests.overlap.batches import BatchRunner
+from imbench.manifests.overlap.groups import find_overlap, tallies
 from imbench.manifests.overlap.ink import are_copies, binarised
+from imbench.manifests.overlap.parts import load_parts
 from imbench.manifests.overlap.pictures import close_pairs, picture_keys
 
 FORMULA = r"\sum_{i=1}^{n} \frac{a_i x^2 + b}{\sqrt{1 - y}} = \int_0^1 f(t) \, dt + \Gamma(z)"
@@ -115,3 +117,13 @@ def test_workers_find_what_one_process_finds(draw, tmp_path, monkeypatch):
 def test_few_batches_stay_in_this_process():
     results = BatchRunner(lambda *_: None).map(lambda batch: list(batch), range(6), 2, "")
     assert list(results) == list(range(6))  # A lambda cannot be sent to a worker.
+
+
+def test_font_copies_are_no_repeats_but_stay_in_one_group(write_rows):
+    names = [("1", "cm"), ("1", "times"), ("2", "cm")]
+    rows = [{"id": f"{n}-{font}", "subset": font, "reference": "x+1"} for n, font in names]
+    data = str(write_rows("d.jsonl", rows))
+    overlap = find_overlap(load_parts(data, lambda *_: None), lambda *_: None)
+    assert [len(group.rows) for group in overlap.groups] == [3]
+    [tally] = tallies(overlap)
+    assert [row.sample.id for _, row in tally.pairs] == ["2-cm"]
