@@ -2,10 +2,9 @@
 
 import shlex
 
-from imbench.adapters.prediction import FAILED
 from imbench.benchmark.store.run_folder import REPORT
 from imbench.benchmark.store.stored_run import StoredRun
-from imbench.benchmark.store.summary import Summary
+from imbench.benchmark.store.summary import IMAGE_FAULT, Summary
 from imbench.cli.terminal import table
 from imbench.comparing.comparability import (
     comparable_metrics,
@@ -21,6 +20,8 @@ from imbench.reports.run import confidence, findings
 
 SUBSET_METRICS_A_TABLE = 5
 SUBSETS_ON_A_LINE = 6
+CLOSING_LINES = 7
+"""So many lines may follow the tables. Under `standard`, the whole text then has 20."""
 _BACKGROUND_NOTES = (
     "Exact and within-k rates are token-level",
     "Rows that CDM scores 1",
@@ -31,27 +32,31 @@ _BACKGROUND_NOTES = (
     "Mean latency",
 )
 """Notes that start like this ask nothing of the user. Any other note is always shown."""
-_BACKGROUND_FINDINGS = ("repeated", "corrupt", "recovered", "cropped", "cdm_cropped")
+_BACKGROUND_FINDINGS = ("failure", "repeated", "corrupt", "recovered", "cropped", "cdm_cropped")
 _LABEL_FAULTS = ("empty", "unrenderable", "no_boxes", "no_graph")
 """Users can correct these in their own data, but not in a built-in dataset."""
+_SAID_OF_PAGES = ("missing", "no_image")
 
 
 def describe_run(run: StoredRun, *, verbose: bool = False) -> str:
     """Give the whole text that `run`, `score` and `report` print."""
+    summary = run.summary
+    subsets = [] if verbose else _subset_line(summary)
     ending = [*_published_lines(run, verbose=verbose), f"Report: {run.folder / REPORT}"]
-    return "\n\n".join([describe_scores(run.summary, verbose=verbose), "\n".join(ending)])
-
-
-def describe_scores(summary: Summary, *, verbose: bool = False) -> str:
+    notes = _notes(summary, verbose=verbose)
+    if not verbose and len(notes) > (room := CLOSING_LINES - len(subsets) - len(ending)):
+        more = len(notes) - room + 1
+        notes[-more:] = [f"{more:,} more notes are in the report. --verbose prints them."]
     blocks = [
         [findings.headline_sentence(summary)],
-        [_title(summary), _score_table(summary, verbose=verbose)],
-        *(_subset_tables(summary) if verbose else [_subset_line(summary)]),
+        [_title(summary), _score_table(summary, verbose=verbose), *subsets],
+        *(_subset_tables(summary) if verbose else []),
         findings.training_sentences(summary),
         _with_table(findings.unseen_rows(summary)),
         _with_table(findings.corrected_rows(summary), *findings.errata_sentences(summary)),
+        _with_table(graph_table(run) if place(run) else []),
         *(_details(summary) if verbose else []),
-        _notes(summary, verbose=verbose),
+        [*notes, *ending],
     ]
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
@@ -67,7 +72,7 @@ def _title(summary: Summary) -> str:
 
 
 def _score_table(summary: Summary, *, verbose: bool) -> str:
-    rows = [("metric", "score", "95% interval", "best possible", "original scripts")]
+    rows = [("metric", "score", "95% interval", "usable labels", "original scripts")]
     capped = any(s.ceiling is not None and s.ceiling < 100 for s in summary.metrics.values())
     for row in findings.score_rows(summary):
         ceiling = row.ceiling if verbose or capped else ""
@@ -115,50 +120,62 @@ def _details(summary: Summary) -> list[list[str]]:
 
 
 def _notes(summary: Summary, *, verbose: bool) -> list[str]:
-    """List what went wrong. Without `verbose`, keep only what the user can act on."""
+    """List what went wrong, the most important first.
+
+    Without `verbose`, keep only what the user can act on.
+    """
     found, notes = findings.row_findings(summary), summary.notes
     repeat_check = []
     if not verbose:
         builtin = builtin_manifests().get(summary.dataset.builtin)
-        quiet = (*_BACKGROUND_FINDINGS, *(_LABEL_FAULTS if builtin else ()))
+        quiet = (
+            *_BACKGROUND_FINDINGS,
+            *(_LABEL_FAULTS if builtin else ()),
+            *(_SAID_OF_PAGES if summary.pages else ()),
+        )
         found = [one for one in found if one.kind not in quiet]
         background = (*_BACKGROUND_NOTES, *(read_manifest(builtin).notes if builtin else ()))
         notes = [note for note in notes if not note.startswith(background)]
         repeat_check = findings.repeat_sentences(summary)
-    return [
-        *_page_lines(summary),
-        *_status_lines(summary),
-        *(_listed(one.label, one.count, one.ids) for one in found),
+    by_size = sorted(found, key=lambda one: -one.count)
+    lines = [
+        *notes[:2],  # These say such things as that the run is partial. A manifest may add many.
+        *_failure_line(summary, verbose=verbose),
         *repeat_check,
-        *notes,
+        *_page_lines(summary),
+        *(_listed(one.label, one.count, one.ids) for one in by_size),
+        *notes[2:],
     ]
+    return [" ".join(line.splitlines()) for line in lines]
 
 
 def _listed(label: str, count: int, names: list[str]) -> str:
-    return f"{label}: {count:,} ({', '.join(names[:3])}{', ...' if count > 3 else ''})"
+    if not names:
+        return f"{label}: {count:,}"
+    return f"{label}: {count:,} ({', '.join(names[:3])}{', ...' if count > len(names[:3]) else ''})"
 
 
-def _status_lines(summary: Summary) -> list[str]:
-    lines = []
-    if failed := summary.failed_rows:
-        parts = [f"{n:,} {status}" for status, n in summary.statuses.items() if status in FAILED]
-        fate = "having no answer" if summary.unlabelled else "wrong"
-        lines.append(
-            f"Rows where the model failed, counted as {fate}: {failed:,} ({', '.join(parts)})"
-        )
-    if cut_off := summary.rows_with("truncated"):
-        lines.append(f"Answers that were cut off (allow more tokens): {cut_off:,}")
-    return lines
+def _failure_line(summary: Summary, *, verbose: bool) -> list[str]:
+    no_image = summary.ids.get("no_image")
+    cause = next(iter(summary.failures), "")
+    reason = f". Commonest cause: {cause}" if cause and not verbose else ""
+    if summary.pages and (pages := summary.pages.failed).count:
+        reason = reason or (". The image is missing or unreadable." if no_image else "")
+        return [_listed("Failed pages", pages.count, pages.ids) + reason]
+    if not (failed := summary.failed_rows - (no_image.count if no_image else 0)):
+        return []
+    # In a run of 0.3.0, these rows include those with no image.
+    mixed = any(cause.startswith(IMAGE_FAULT) for cause in summary.failures)
+    label = "Failed rows" if mixed else "Rows where the model failed"
+    fate = "having no answer" if summary.unlabelled else "wrong"
+    ids = [name for rows in summary.failures.values() for name in rows.ids]
+    return [_listed(f"{label}, counted as {fate}", failed, ids) + reason]
 
 
 def _page_lines(summary: Summary) -> list[str]:
     if not (pages := summary.pages):
         return []
-    listings = {
-        "Missing pages": pages.missing,
-        "Failed pages": pages.failed,
-        "Formulas not found": pages.not_found,
-    }
+    listings = {"Missing pages": pages.missing, "Formulas not found": pages.not_found}
     lines = [_listed(label, some.count, some.ids) for label, some in listings.items() if some.count]
     if summary.surplus:
         lines.append(f"Extra formulas that match no label: {summary.surplus:,}")
@@ -168,8 +185,6 @@ def _page_lines(summary: Summary) -> list[str]:
 def _published_lines(run: StoredRun, *, verbose: bool) -> list[str]:
     """Say which scores compare with published figures, if the run's test set has any."""
     lines, placed = [], place(run)
-    if placed and (rows := graph_table(run)):
-        lines += [table(rows), ""]
     agreed = comparable_metrics(judge(run, load_published())) if placed else set()
     if agreed or (placed and verbose):
         names = ", ".join(name for name in run.summary.metrics if name in agreed) or "none"

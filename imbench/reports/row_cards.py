@@ -21,7 +21,7 @@ from imbench.benchmark.store.pictures_table import NO_PICTURES, RENDERS, Picture
 from imbench.benchmark.store.run_folder import PICTURES
 from imbench.benchmark.store.samples_table import Columns
 from imbench.benchmark.store.stored_run import StoredRun
-from imbench.benchmark.store.summary import Summary
+from imbench.benchmark.store.summary import IMAGE_FAULT, Summary
 from imbench.latex.tokens import tokens_of
 from imbench.metrics.catalog import EVIDENCE
 from imbench.renderers.drawing.layouts import NUMBER, START, Glyph, whole_layout
@@ -62,6 +62,7 @@ ERROR_CLASSES = {
     "loops": "A part repeats far more than in the reference.",
     "does not compile": "TeX raises an error.",
     "no answer": "The model gave nothing, or nothing in which one formula was found.",
+    "no image": "The model is not to blame: the image is missing or unreadable.",
     "bad reference": "The model is not to blame: the reference is blank, or has a stray brace.",
 }
 _LABELS = {"missing": "lacks symbols", "extra": "adds symbols"}
@@ -99,6 +100,12 @@ def text_columns(rows: Rows) -> dict[str, Any]:
         tokens = _latex_tokens(references), _latex_tokens(answers)
     printed = [a or b for a, b in zip(columns["render_reference"], references, strict=True)]
     classes = zip(columns.get("error_class", ()), answers, strict=False)
+    errors = {
+        label: {i: text[:limit] for i, text in enumerate(columns.get(name, ())) if text}
+        for name, label in _ERRORS.items()
+    }
+    no_image = [i for i, text in errors["Model error"].items() if text.startswith(IMAGE_FAULT)]
+    errors["Image"] = {i: errors["Model error"].pop(i).removeprefix(IMAGE_FAULT) for i in no_image}
     return {
         "id": columns["id"],
         "status": columns["status"],
@@ -118,11 +125,9 @@ def text_columns(rows: Rows) -> dict[str, Any]:
             if text
         },
         "perturbation": summary.perturbation or "",
-        "errors": {
-            label: {i: text[:limit] for i, text in enumerate(columns.get(name, ())) if text}
-            for name, label in _ERRORS.items()
-        },
-        "errorClass": {i: class_label(*row) for i, row in enumerate(classes) if row[0]},
+        "errors": errors,
+        "errorClass": {i: class_label(*row) for i, row in enumerate(classes) if row[0]}
+        | dict.fromkeys(no_image, "no image"),
         "classMeanings": ERROR_CLASSES | (_FAULTS_WITHOUT_LABELS if summary.unlabelled else {}),
         "unlabelled": summary.unlabelled,
         "differences": _differences(columns) if "differences" in columns else None,

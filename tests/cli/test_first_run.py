@@ -56,6 +56,9 @@ def test_the_suggested_command_works_and_the_run_remembers_it(cli, job, monkeypa
     assert "at most 2 of 4 formulas can be right (50.0%)" in before_the_model
 
     [run] = Path("runs").iterdir()
+    shown = cli("report", run).stdout
+    assert "Rows whose image is missing or unreadable, counted as wrong: 1 (gone)" in shown
+    assert "failed" not in shown
     again = cli("score", "--predictions", run, "--metrics", "bleu", "--json")
     assert json.loads(again.stdout)["dataset"]["digest"] == summary["dataset"]["digest"]
 

@@ -83,8 +83,26 @@ def test_failed_and_cut_off_rows_are_named(score, write_rows, printed):
     rows = [{"id": status, "reference": "x"} for status in ("ok", "error", "truncated")]
     answers = [{"id": row["id"], "prediction": "x", "status": row["id"]} for row in rows]
     lines = printed(score(write_rows("p.jsonl", answers), write_rows("d.jsonl", rows), *EXACT))
-    assert "Rows where the model failed, counted as wrong: 1 (1 error)" in lines
-    assert "Answers that were cut off (allow more tokens): 1" in lines
+    assert "Rows where the model failed, counted as wrong: 1" in lines
+    assert "Answers that were cut off (allow more tokens): 1 (truncated)" in lines
+
+
+def test_many_notes_still_take_twenty_lines(score, write_rows, printed):
+    labels = ["", r"\\\newpage x \end{", "a", "b", "c", "d", "e", "f"]
+    texts = ["z", "z", "$$a$$ or $$b$$", "<think>b", "c % d", "", "e"]
+    statuses = ["ok", "ok", "ok", "truncated", "ok", "error", "truncated"]
+    rows = [{"id": i, "reference": a, "subset": "AB"[i % 2]} for i, a in enumerate(labels)]
+    answers = [
+        {"id": i, "prediction": text, "status": status}
+        for i, (text, status) in enumerate(zip(texts, statuses, strict=True))
+    ]
+    run = score(write_rows("p.jsonl", answers), write_rows("d.jsonl", rows), protocol="standard")
+    lines = printed(run)
+    assert len(lines) == 20
+    assert lines[-2] == "5 more notes are in the report. --verbose prints them."
+    # Row 0 cannot be drawn either, and row 3 was cut off too.
+    for ending in "counted as wrong: 1 (0)", "draw, still counted: 1 (1)", "tokens): 1 (6)":
+        assert f"{ending}\n" in run.output
 
 
 def test_a_run_without_labels_claims_no_accuracy(cli, tmp_path):

@@ -9,7 +9,14 @@ from msgspec.structs import asdict
 
 from imbench.adapters.prediction import Prediction
 from imbench.benchmark.predictions.matching import Matched
-from imbench.benchmark.store.summary import Answers, Listing, NormalizedRows, Score, TextReading
+from imbench.benchmark.store.summary import (
+    IMAGE_FAULT,
+    Answers,
+    Listing,
+    NormalizedRows,
+    Score,
+    TextReading,
+)
 from imbench.latex.percent import hides_text, signs_as_comments
 from imbench.latex.text_rules import READING_VERSION, prevailing_style, style_of
 from imbench.latex.unwrap import unwrap
@@ -89,6 +96,10 @@ def answers_record(scorer: Scorer, predictions: Sequence[Prediction], scores: Sc
         if prediction.answered:
             found[way] += 1
             listed.get("text_left" if has_text else way, []).append(prediction.id)
+        if prediction.status == "truncated":
+            cut_off = listed.setdefault("cut_off", [])
+            if way != "unfinished":  # That listing has the row already.
+                cut_off.append(prediction.id)
     if commented := _commented_rows(scorer, scores):
         listed["commented"] = commented
     return Answers(
@@ -128,10 +139,14 @@ def status_counts(predictions: Sequence[Prediction]) -> dict[str, int]:
 def commonest_failures(predictions: Sequence[Prediction]) -> dict[str, Listing]:
     causes: dict[str, list[str]] = {}
     for row in predictions:
-        if not row.answered and row.error.strip():
+        if not row.answered and row.error.strip() and not _lacks_image(row):
             causes.setdefault(_cause(row.error), []).append(row.id)
     commonest = sorted(causes, key=lambda cause: -len(causes[cause]))[:_LISTED_CAUSES]
     return {cause: Listing.of(causes[cause]) for cause in commonest}
+
+
+def _lacks_image(row: Prediction) -> bool:
+    return row.status == "error" and row.error.startswith(IMAGE_FAULT)
 
 
 def _cause(error: str) -> str:
@@ -144,10 +159,12 @@ def _cause(error: str) -> str:
 
 def unmatched_ids(matched: Matched) -> dict[str, Listing]:
     missing = [row.id for row in matched.predictions if row.status == "missing"]
+    no_image = [row.id for row in matched.predictions if _lacks_image(row)]
     return {
         "missing": Listing.of(missing),
         "repeated": Listing.of(matched.repeated),
         "unknown": Listing.of(matched.unknown),
+        **({"no_image": Listing.of(no_image)} if no_image else {}),
     }
 
 

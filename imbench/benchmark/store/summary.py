@@ -20,6 +20,13 @@ from imbench.scoring.signature import Signature
 
 LISTED_IDS = 200
 """A summary lists this many of each kind, so that it stays small enough to commit."""
+IMAGE_FAULT = "The data's fault, not the model's: "
+"""A row's error starts like this if its image could not be read, so the model never saw it."""
+SAYS_RIGHT = (
+    *("tree_match", "exact_match", "graph_match", "cdm_exact"),
+    *("render_exact", "image_match", "image_match_no_space"),
+)
+"""Other built-in verdicts, such as `compile_rate` and `within_1`, also pass wrong formulas."""
 
 
 class Listing(Record, frozen=True):
@@ -183,7 +190,7 @@ class Summary(Record, frozen=True, kw_only=True):
     n: Count
     statuses: dict[str, Count]
     failures: dict[str, Listing] = field(default_factory=dict)
-    """These are the commonest causes of the statuses `error` and `timeout`, each with its rows."""
+    """These are the commonest causes of the model's errors and timeouts, each with its rows."""
     ids: dict[str, Listing]
     headline: str
     metrics: dict[str, Score]

@@ -2,19 +2,13 @@
 
 from dataclasses import dataclass
 
-from imbench.benchmark.store.summary import NormalizedRows, Summary
+from imbench.benchmark.store.summary import SAYS_RIGHT, Listing, NormalizedRows, Summary
 from imbench.latex.answers import WAYS
 from imbench.manifests.official_graphs import rows_by_source
 from imbench.manifests.overlap.groups import KINDS
 from imbench.metrics.catalog import EVIDENCE
 from imbench.metrics.intervals import Interval
 from imbench.plurals import counted
-
-_SAYS_RIGHT = (
-    *("tree_match", "exact_match", "graph_match", "cdm_exact"),
-    *("render_exact", "image_match", "image_match_no_space"),
-)
-"""Other built-in verdicts, such as `compile_rate` and `within_1`, also pass wrong formulas."""
 
 
 def headline_sentence(summary: Summary) -> str:
@@ -46,9 +40,9 @@ def headline_verdict(summary: Summary) -> str | None:
     rows = own.value * summary.n / 100
     # A user's verdict may leave rows out, and then its share is no count of all the rows.
     counts_rows = own.per_sample == "verdict" and abs(rows - round(rows)) < 1e-6
-    if summary.headline in _SAYS_RIGHT or (counts_rows and not own.lower_is_better):
+    if summary.headline in SAYS_RIGHT or (counts_rows and not own.lower_is_better):
         return summary.headline
-    return next((name for name in _SAYS_RIGHT if name in summary.metrics), None)
+    return next((name for name in SAYS_RIGHT if name in summary.metrics), None)
 
 
 def _rounded(score: Interval) -> tuple[str, str]:
@@ -112,7 +106,9 @@ def unseen_rows(summary: Summary) -> list[list[str]]:
 
 
 _FINDINGS = {
+    "no_image": "Rows whose image is missing or unreadable, counted as wrong",
     "missing": "Rows with no prediction, counted as wrong",
+    "cut_off": "Answers that were cut off (allow more tokens)",
     "repeated": "Repeated predictions, counted once",
     "unknown": "Predictions for ids not in the dataset, not scored",
     "text_left": "Answers with text left around the formula (ask for the formula alone, or score "
@@ -124,6 +120,7 @@ _FINDINGS = {
     **{fault: label for kind in EVIDENCE.values() for fault, label in kind.faults.items()},
 }
 _WITHOUT_LABELS = {
+    "no_image": "Rows whose image is missing or unreadable, counted as having no answer",
     "missing": "Rows with no prediction, counted as having no answer",
     "several": "Predictions with two different formulas (ask for one)",
     "unfinished": "Predictions whose reasoning never ends (allow more tokens)",
@@ -240,7 +237,8 @@ def _graph_sentences(summary: Summary) -> list[str]:
 
 def row_findings(summary: Summary) -> list[Finding]:
     answers = summary.answers.rows if summary.answers else {}
-    listings = {**summary.ids, **answers, **summary.references}
+    truncated = Listing(summary.rows_with("truncated"), [])  # A run of 0.3.0 has no list of them.
+    listings = {"cut_off": truncated, **summary.ids, **answers, **_label_faults(summary)}
     failures = [
         Finding("failure", f"Rows that failed with “{cause}”", rows.count, rows.ids)
         for cause, rows in summary.failures.items()
@@ -251,6 +249,16 @@ def row_findings(summary: Summary) -> list[Finding]:
         for kind, label in labels.items()
         if kind in listings and listings[kind].count
     ]
+
+
+def _label_faults(summary: Summary) -> dict[str, Listing]:
+    """A blank label cannot be drawn either. It is reported once, as blank."""
+    faults = dict(summary.references)
+    blank = faults.get("empty", Listing.of([]))
+    for kind in faults.keys() & {"unrenderable", "no_boxes"}:
+        ids = [name for name in faults[kind].ids if name not in blank.ids]
+        faults[kind] = Listing(max(len(ids), faults[kind].count - blank.count), ids)
+    return faults
 
 
 def inference_sentences(summary: Summary) -> list[str]:

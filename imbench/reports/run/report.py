@@ -111,8 +111,14 @@ def write_report(run: StoredRun, published: Sequence[Path] = (), ids: Sequence[s
     rows = listed_rows(run, additions.inputs)
     listed = len(rows.columns["id"])
     placed = place(run, rows.columns if listed == summary.n else None)
-    pages = page_data(run, rows.columns, additions.inputs) if summary.pages else None
     verdict, verdicts = findings.headline_verdict(summary), verdict_columns(rows)
+    if verdict is None or verdict not in verdicts:
+        verdict = summary.missed_by
+    pages = None
+    if summary.pages:
+        # The pages mark the same misses as the first sentence counts.
+        missed = [not hit for hit in verdicts[verdict]]
+        pages = page_data(run, rows.columns | {"missed": missed}, additions.inputs)
     return write_page(
         run.folder / REPORT,
         "run.html",
@@ -120,7 +126,7 @@ def write_report(run: StoredRun, published: Sequence[Path] = (), ids: Sequence[s
         pages=pages,
         summary=summary,
         sentence=findings.headline_sentence(summary),
-        verdict=verdict if verdict in verdicts else summary.missed_by,
+        verdict=verdict,
         scores=findings.score_rows(summary),
         published=published_context(run, additions.published_rows),
         subsets=findings.subset_rows(summary),

@@ -25,7 +25,7 @@ function confusionsCard() {
 function missCard(i) {
   const reading = {table: run, i};
   const link = withAttributes(element("a", "mono", run.id[i]), {href: address.link({row: run.id[i]})});
-  const {reference, answer} = textsOf(run, i);
+  const {reference, prediction, answer} = textsOf(run, i);
   const parts = element("dl", "pictures", ...inputEntries([reading]));
   const card = element("article", "card row-card", element("div", "bar", link, tag("strong", run.errorClass[i]), answer && differenceList(reading)), parts);
   card.ariaBusy = true;
@@ -33,7 +33,7 @@ function missCard(i) {
     const lacksPicture = run.renders.prediction[i] < 0 || (!run.unlabelled && run.renders.reference[i] < 0);
     const text = (label, value) => entry(label, value ? element("code", "", value.slice(0, 300), value.length > 300 && "…") : faint("None"));
     const picturesSuffice = !lacksPicture && ![SAME_FORMULA, "does not compile"].includes(run.errorClass[i]);
-    parts.append(...entries, ...(picturesSuffice ? [] : [...(run.unlabelled ? [] : text("Reference text", reference)), ...text("Answer text", answer)]));
+    parts.append(...entries, ...(picturesSuffice ? [] : [...(run.unlabelled ? [] : text("Reference text", reference)), ...text("Answer text", answer || prediction)]));
     card.ariaBusy = null;
   });
   return card;
@@ -43,8 +43,11 @@ if (misses.length) {
   byId("misses").hidden = false;
   byId("reasons").append(classesCard(), confusionsCard());
   // The first miss of each kind says more than three of one kind, and the commonest kinds come first.
+  // Faults of the data say nothing of the model, so they come last.
   const ofEachKind = tally(misses.map((i) => run.errorClass[i])).map(([kind]) => misses.find((i) => run.errorClass[i] === kind));
-  byId("first-misses").append(...[...new Set([...ofEachKind, ...misses])].slice(0, FIRST_MISSES).map(missCard));
+  const isOfData = (i) => ["no image", "bad reference"].includes(run.errorClass[i]);
+  const ordered = [...new Set([...ofEachKind, ...misses])].sort((a, b) => isOfData(a) - isOfData(b));
+  byId("first-misses").append(...ordered.slice(0, FIRST_MISSES).map(missCard));
   byId("all-misses").textContent = misses.length > 1 ? `Show all ${count(misses.length)}, with details` : "Show its details";
   byId("all-misses").onclick = () => showMisses({});
 }
