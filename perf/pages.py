@@ -33,10 +33,13 @@ def made_pages(baseline: float) -> list[bool]:
     """The matcher was tuned on the even pages and on seeds under 100, so these are the others."""
     met = []
     for name, source in MADE["sources"](DATA).items():
-        pages = [MADE["make_page"](p, 1000 + i) for i, p in enumerate((source[1::2] * 8)[:200])]
-        wrong = sum(len(MADE["wrong_verdicts"](page)) for page in pages)
+        chosen = list(enumerate((source[1::2] * 8)[:200], 1000))
+        pages = [MADE["make_page"](page, seed) for seed, page in chosen]
+        bare = [MADE["make_page"](page, seed, with_text=False) for seed, page in chosen]
         rows = sum(len(page.right) for page in pages)
+        wrong, without = (sum(len(MADE["wrong_verdicts"](p)) for p in one) for one in (pages, bare))
         met.append(check(f"{name}: wrong verdicts, % of {rows}", 100 * wrong / rows, most=1))
+        print(f"  with no text in the truth, which leaves some copies alike: {without / rows:.2%}")
         each = sum(cpu(page.references, page.markdown) for page in pages) / len(pages)
         met.append(check(f"  baseline over {1000 * each:.1f} ms a page", baseline / each, least=50))
     return met

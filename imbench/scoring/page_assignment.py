@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,9 @@ _MOST_NODES = 50
 _LANDMARK_LENGTH = 8
 _LANDMARK_DISTANCE = 0.3
 """A reference with a key this long, and a run this near, shows where its neighbours should be."""
+_QUICK_NEAR, _QUICK_PIECE, _QUICK_THRESHOLD = 0.25, 0.6, 0.7
+"""These are the distances that OmniDocBench's quick match works with."""
+_MOST_QUICK_PAIRS = 5_000
 
 
 class Run(NamedTuple):
@@ -32,7 +35,7 @@ class Run(NamedTuple):
     start: int
     stop: int
     whole: bool = False
-    """If this is set, they are all of one formula, which serves as it was written."""
+    """If this is set, they are whole formulas, which serve as they were written."""
 
 
 class Places(NamedTuple):
@@ -99,7 +102,7 @@ def choose_runs(
         best = np.argsort(-gain, kind="stable")[:_OFFERS]
         offers += [_Offer(row, listed[near[i]], float(gain[i])) for i in best if gain[i] > 0]
     found = _choose(offers, rows, len(formulas))
-    return _one_to_one_if_as_near(found, wanted, runs) if rules.prefers_one_to_one else found
+    return _or_simpler_choice(found, wanted, runs, formulas) if rules.like_omnidocbench else found
 
 
 class _Order:
@@ -148,22 +151,74 @@ def _choose(offers: Sequence[_Offer], rows: int, parts: int) -> dict[int, Run]:
     return {offer.row: offer.run for offer, x in zip(offers, result.x, strict=True) if x > 0.5}
 
 
-def _one_to_one_if_as_near(
-    found: dict[int, Run], wanted: Mapping[int, str], runs: dict[Run, str]
+def _or_simpler_choice(
+    found: dict[int, Run], wanted: Mapping[int, str], runs: dict[Run, str], formulas: Sequence[int]
 ) -> dict[int, Run]:
-    """Return SciPy's assignment of whole formulas, unless the runs that were found are nearer."""
+    """Return the nearest of `found` and two choices of whole formulas that OmniDocBench makes."""
+    whole = {run: key for run, key in runs.items() if run.whole}
+    choices = [(_assign(wanted, whole), whole), (found, runs)]
+    if len(wanted) * len(whole) <= _MOST_QUICK_PAIRS:
+        merged = _merge_neighbours(list(wanted.values()), whole)
+        choices.append((_assign(wanted, merged, _QUICK_THRESHOLD), merged))
+
+    def merit(choice: tuple[dict[int, Run], dict[Run, str]]) -> tuple[float, int]:
+        """A tie goes to the choice that uses more formulas, and then to the earlier one."""
+        chosen, keys = choice
+        pairs = ((wanted[row], keys[run]) for row, run in chosen.items())
+        used = {formulas[at] for run in chosen.values() for at in range(run.start, run.stop)}
+        return round(sum(Levenshtein.normalized_similarity(*pair) for pair in pairs), 9), len(used)
+
+    return max(choices, key=merit)[0]
+
+
+def _distances(wanted: Iterable[str], keys: Iterable[str]) -> NDArray[np.float64]:
+    return cdist(list(wanted), list(keys), scorer=Levenshtein.normalized_distance, dtype=np.float64)
+
+
+def _assign(wanted: Mapping[int, str], runs: dict[Run, str], most: float = 1) -> dict[int, Run]:
+    """Pair rows with runs that share no part, and drop the pairs that are over `most` apart."""
     from scipy.optimize import linear_sum_assignment
 
-    def gain(chosen: dict[int, Run]) -> float:
-        pairs = ((wanted[row], runs[run]) for row, run in chosen.items())
-        return sum(Levenshtein.normalized_similarity(*pair) for pair in pairs)
+    rows, listed, distances = list(wanted), list(runs), _distances(wanted.values(), runs.values())
+    pairs = zip(*linear_sum_assignment(distances), strict=True)
+    return {rows[i]: listed[j] for i, j in pairs if distances[i, j] <= most}
 
-    rows, whole = list(wanted), [run for run in runs if run.whole]
-    distances = cdist(
-        list(wanted.values()),
-        [runs[run] for run in whole],
-        scorer=Levenshtein.normalized_distance,
-        dtype=np.float64,
-    )
-    plain = {rows[i]: whole[j] for i, j in zip(*linear_sum_assignment(distances), strict=True)}
-    return plain if gain(plain) >= gain(found) - 1e-9 else found
+
+def _merge_neighbours(wanted: list[str], whole: dict[Run, str]) -> dict[Run, str]:
+    """Follow the tool's quick match: a row with no near formula joins neighbours, inline or not."""
+    near = _distances(wanted, whole.values()) < _QUICK_NEAR
+    free = {run.start: run for run, taken in zip(whole, near.any(0), strict=True) if not taken}
+    best = [
+        min(_grow(key, run, free, whole) for run in free.values())
+        for key, served in zip(wanted, near.any(1), strict=True)
+        if free and not served
+    ]
+    merged: dict[Run, str] = {}
+    used: set[int] = set()
+    for _, run, key in (*sorted(best), *((1.0, *pair) for pair in whole.items())):
+        if used.isdisjoint(parts := range(run.start, run.stop)):
+            merged[run] = key
+            used.update(parts)
+    return dict(sorted(merged.items()))
+
+
+def _grow(
+    wanted: str, run: Run, free: dict[int, Run], whole: dict[Run, str]
+) -> tuple[float, Run, str]:
+    """Add neighbours while the distance does not rise, and each is like a piece of the row."""
+    key = first = whole[run]
+    distance = Levenshtein.normalized_distance(wanted, key)
+    while following := free.get(run.stop):
+        longer = f"{key} {whole[following]}"
+        new = Levenshtein.normalized_distance(wanted, longer)
+        if new > distance or not (_is_piece(first, wanted) and _is_piece(whole[following], wanted)):
+            break
+        distance, run, key = new, run._replace(stop=following.stop), longer
+        if len(key) > len(wanted):
+            break
+    return distance, run, key
+
+
+def _is_piece(key: str, wanted: str) -> bool:
+    pieces = [wanted[at : at + len(key)] for at in range(len(wanted) - len(key) + 1)]
+    return bool(pieces) and _distances([key], pieces).min() < _QUICK_PIECE

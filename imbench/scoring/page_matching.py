@@ -117,6 +117,9 @@ def _match(samples: Sequence[Sample], markdown: str, rules: MatchRules) -> PageM
         }
         taken = {run.start for run in chosen.values()}
         runs = _runs(parts, keys, links, taken, list(rest.values()), rules)
+        if rules.like_omnidocbench:  # Its ties go by the page's order, with inline formulas too.
+            in_page = sorted(runs, key=lambda run: formulas[parts[run.start].formula].start)
+            runs = {run: runs[run] for run in in_page}
         places = Places(
             formulas=[part.formula for part in parts],
             landmarks={row: place[i] for row, i in equal.items()},
@@ -159,6 +162,9 @@ def _parts(
         copies[formula.text] += 1
         if copies[formula.text] <= rows + _SPARE_COPIES:
             texts = () if i in settled else rules.cut(formula.text)
+            # The tool charges for each line that it skips, so it keeps such a formula whole.
+            if rules.like_omnidocbench and len(texts) > rules.most_parts * rows:
+                texts = ()
             parts += [_Part(i, text, key(text)) for text in texts] or [_Part(i, "", keys[i])]
     return parts
 

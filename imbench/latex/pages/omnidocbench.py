@@ -47,7 +47,7 @@ def reference_rows(latex: str) -> list[str]:
 
 
 def candidates(markdown: str) -> list[Found]:
-    """Return all that may serve a row, in the page's order."""
+    """Return all that may serve a row, in the page's order, but with inline formulas last."""
     plain = [(image[1], *image.span()) for image in _IMAGE.finditer(markdown)]
     # What is taken out leaves spaces, so that every place stays a place in the Markdown.
     page = _IMAGE.sub(_spaces, _FENCE.sub(_spaces, markdown))
@@ -62,7 +62,7 @@ def candidates(markdown: str) -> list[Found]:
         display = opening in ("$$", r"\[") and not _INLINE.search(text)
         if display:
             displays.append((start, end))
-        elif _is_label(text.strip()):
+        elif _is_label("".join(text.split())):
             continue
         found += [Found(part, display, start, end) for part in _parts(text) if part.strip()]
 
@@ -74,7 +74,7 @@ def candidates(markdown: str) -> list[Found]:
         if _looks_like_formula(text.strip()):
             formula = re.sub(r"\$|\\[()\[\]]", "", text).translate(_SIGNS)
             found.append(_PlainText(" ".join(formula.split()), False, start, end))
-    return sorted(found, key=lambda candidate: candidate.start)
+    return sorted(found, key=lambda candidate: (_is_inline(candidate), candidate.start))
 
 
 def _enclosed(page: str, delimiters: dict[str, str]) -> Iterator[tuple[str, int, int]]:
@@ -158,7 +158,7 @@ def _write(reference: str, shares: Sequence[Share]) -> tuple[str, tuple[str, ...
 
 
 OMNIDOCBENCH = MatchRules(
-    prefers_one_to_one=True,
+    like_omnidocbench=True,
     find=candidates,
     cut=cut_lines,
     link=_link,

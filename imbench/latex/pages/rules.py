@@ -34,7 +34,7 @@ class MatchRules:
     """These are all the ways in which protocols match pages differently."""
 
     find: Callable[[str], list[Found]]
-    """This returns the formulas of a page of Markdown that may serve, in their order."""
+    """This returns the formulas of a page of Markdown that may serve, neighbours in turn."""
     cut: Callable[[str], Sequence[str]]
     """This returns a formula's parts, which may serve different references, or none."""
     link: Callable[[Found, str, Found, str], str | None]
@@ -56,8 +56,8 @@ class MatchRules:
     """If this is set, a long reference has a stronger claim to a part than a short one."""
     cut_cost: float = 0.0
     """An answer loses this many edits for each end at which it cuts a formula."""
-    prefers_one_to_one: bool = False
-    """With this, a plain assignment of whole formulas wins a tie, as in OmniDocBench's tool."""
+    like_omnidocbench: bool = False
+    """With this, that tool's choices of whole formulas compete too, and a loop is not cut."""
     leftover: Callable[[Found, str, str, str, bool], Leftover] | None = None
     """This says what the unused parts of a used formula are. With None, they are ignored.
 

@@ -1,5 +1,6 @@
 """A system's Markdown, named as each tool names it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from imbench.benchmark.predictions.files import read_folder, read_predictions
 from imbench.benchmark.predictions.page_files import read_pages
 from imbench.errors import InputError
 from imbench.formats.memory_tables import memory_table
+from imbench.latex.pages.rules import NEXT_REPEAT, STRETCH
 from imbench.manifests.dataset import Dataset, Sample
 
 
@@ -46,6 +48,14 @@ def texts(entries):
 def test_the_first_of_these_files_is_the_pages(tmp_path, page, image, files):
     entries = read_pages(write(tmp_path, *files, "other.md"), dataset_of(page, image=image))
     assert texts(entries) == {page: files[0], "other": "other.md"}
+
+
+def test_the_repeats_of_a_page_of_olmocr_tests_are_all_read(tmp_path):
+    names = [f"p_pg1_repeat{n}.md" for n in (1, 2, 10)]
+    dataset = dataset_of("p_pg1")
+    tests = (replace(dataset.samples[0], tool_hints=(STRETCH,)),)
+    entries = read_pages(write(tmp_path, *names), replace(dataset, samples=tests))
+    assert texts(entries) == {"p_pg1": NEXT_REPEAT.join(names)}
 
 
 def test_pages_of_one_name_in_two_folders_stay_apart(tmp_path):

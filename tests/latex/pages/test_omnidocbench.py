@@ -51,7 +51,7 @@ def test_real_pages_get_the_tools_rows_and_nearly_all_its_pairs(shared):
             assert references[0] == references[1], (truth.parent.name, name)
             rows, same = rows + ours.total(), same + (ours & theirs[name]).total()
     assert rows == 975
-    assert same / rows >= 0.98
+    assert same / rows >= 0.99
 
 
 @pytest.mark.parametrize(
@@ -100,6 +100,17 @@ def test_text_that_looks_like_a_formula_may_be_joined_but_is_no_surplus():
     assert [formula.text for formula in found.surplus] == ["y"]
 
 
+def test_a_row_with_no_display_may_take_several_inline_formulas():
+    _, found = match(["$$a+b+c=d+e+f$$"], "We have $a+b+c$, as the last section shows, $=d+e+f$.")
+    assert found.answers == [r"\begin{array}{l} {a+b+c} \\ {=d+e+f} \end{array}"]
+
+
+def test_a_formula_with_more_lines_than_the_rows_can_take_stays_whole():
+    short, long = (r" \\ ".join(["a=1", *["b=2"] * n]) for n in (3, 30))
+    assert match(["$$a=1$$"], f"$${short}$$")[1].answers == [r"\[a=1\]"]
+    assert match(["$$a=1$$"], f"$${long}$$")[1].answers == [rf"\[{long}\]"]
+
+
 PIECES = r"$ $$ \[ \] \( \) \\ { } | 1+2=3 \quad \begin{aligned} \end{aligned} <table> </table>"
 
 
@@ -108,5 +119,6 @@ PIECES = r"$ $$ \[ \] \( \) \\ { } | 1+2=3 \quad \begin{aligned} \end{aligned} <
 def test_any_page_has_candidates_that_lie_in_it(markdown):
     found = candidates(markdown)
     assert all(0 <= one.start < one.end <= len(markdown) for one in found)
-    assert [one.start for one in found] == sorted(one.start for one in found)
+    displays = [one.start for one in found if one.display]
+    assert displays == sorted(displays)
     assert reference_rows(markdown)
