@@ -7,9 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from imbench.formats.json_tables import read_json_text
 from imbench.formats.omnidocbench import annotated_blocks, crop_of, named_values
-from imbench.formats.reading import read_rows
+from imbench.formats.reading import read_json_text, read_rows
 from imbench.formats.rows import IMAGE_SUFFIX, Columns, Crop, Row, meaning, spelling
 from imbench.formats.text_files import MAX_LINE_LENGTH, choose_encoding, read_lines
 from imbench.latex.pages.markdown import count_words, find_formulas, nearby_letters, texts_around
