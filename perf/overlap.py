@@ -17,7 +17,7 @@ from measure import REFERENCES, Cost, check, imbench
 from PIL import Image, ImageOps
 
 from imbench.latex.tree import read_tree
-from imbench.manifests.images.preprocessing import preprocess
+from imbench.manifests.images.loading import preprocess
 from imbench.protocols.protocol import load_protocol
 from imbench.renderers.renderer import open_renderer
 

@@ -9,8 +9,12 @@ from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import describe
 from imbench.manifests.loading import choose_split, load_split
 from imbench.manifests.manifest import Manifest, Source, builtin_manifests, read_manifest
-from imbench.manifests.pins import ChangedError
-from imbench.manifests.sources.dataset_files import DatasetFiles, brought_path, how_to_provide
+from imbench.manifests.sources.dataset_files import (
+    ChangedError,
+    DatasetFiles,
+    brought_path,
+    how_to_provide,
+)
 from imbench.manifests.sources.fetching import cached_copies, intact_copy
 from imbench.manifests.sources.hub import rows_path
 from imbench.progress import Progress

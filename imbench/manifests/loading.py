@@ -1,10 +1,11 @@
 """Load the splits of what the user gave as `--data`: their rows, images and digests."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from msgspec import structs
 
@@ -12,25 +13,76 @@ from imbench.errors import InputError
 from imbench.formats.nested import LOST_BACKSLASH
 from imbench.formats.pages import ADD_PAGES, are_pages
 from imbench.formats.reading import refuse_pickles
+from imbench.formats.rows import IMAGE_SUFFIX
+from imbench.formats.text_files import read_lines
 from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Sample, SplitRows
 from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions, describe
 from imbench.manifests.digests import content_digest, file_checksum
 from imbench.manifests.images import finding
 from imbench.manifests.images.loading import has_image_file
-from imbench.manifests.layouts.difficulty import DIFFICULTIES, with_difficulties
-from imbench.manifests.layouts.folders import IMAGE_FOLDERS, layouts, list_folder
+from imbench.manifests.layouts.folders import IMAGE_FOLDERS, layouts, list_folder, split_word
 from imbench.manifests.layouts.label_files import (
     pictures,
+    read_split_rows,
 )
 from imbench.manifests.layouts.page_truth import find_truth
-from imbench.manifests.layouts.split_rows import read_split_rows
 from imbench.manifests.manifest import Manifest
 from imbench.manifests.official_graphs import with_graph_files
-from imbench.manifests.pins import check_pins
 from imbench.manifests.sources.archives import is_archive
-from imbench.manifests.sources.dataset_files import DatasetFiles, builtin_name, how_to_provide
+from imbench.manifests.sources.dataset_files import (
+    DatasetFiles,
+    builtin_name,
+    check_pins,
+    how_to_provide,
+)
 from imbench.manifests.unicode_names import FileFinder
 from imbench.progress import Progress
+
+DIFFICULTIES = ("easy", "medium", "hard")
+
+
+def with_difficulties(dataset: Dataset, captions: Path) -> Dataset:
+    """Give each listed row its subset.
+
+    The digest stays the same, so that runs compare whether or not their copy had the lists.
+    """
+    lists = _find_lists(captions.absolute().parent)
+    if not lists or any(row.subset for row in dataset.samples):
+        return dataset
+    listed: dict[str, str] = {}
+    for difficulty, path in lists.items():
+        for name in _read_names(path):
+            if (other := listed.setdefault(_key(name), difficulty)) != difficulty:
+                raise InputError(f"{name!r} is in both {lists[other]} and {path}. Keep it in one.")
+    samples = tuple(replace(row, subset=listed.get(_key(row.name), "")) for row in dataset.samples)
+    return replace(dataset, samples=samples)
+
+
+def _find_lists(folder: Path) -> dict[str, Path]:
+    # The captions lie beside `subset`, or in a folder for their split, as `test/test_labels.txt`.
+    for home in (folder, folder.parent) if split_word(folder.name) else (folder,):
+        listing = list_folder(home)
+        if (name := listing.container("subset")) in listing.subfolders():
+            inner = listing.inside(str(name))
+            files = {level: inner.files.get(f"{level}.json") for level in DIFFICULTIES}
+            return {level: inner.folder / file for level, file in files.items() if file}
+    return {}
+
+
+def _read_names(path: Path) -> list[str]:
+    try:
+        names = json.loads("".join(read_lines(path)))
+    except (ValueError, RecursionError):
+        names = None
+    if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
+        raise InputError(f'{path} is not a JSON list of names, such as ["test_1", "test_2.jpg"].')
+    return names
+
+
+def _key(name: str) -> str:
+    """A list may give a name with or without its folder and its image's ending."""
+    return IMAGE_SUFFIX.sub("", PureWindowsPath(name).name)
+
 
 _VALIDATION = ("validate", "validation", "valid", "val")
 _WORDS_OF_A_PAGE = 4

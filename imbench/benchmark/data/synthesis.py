@@ -17,8 +17,8 @@ from imbench.latex.text import readable
 from imbench.latex.tokens import BLANKS
 from imbench.latex.unicode import boxed_characters
 from imbench.latex.unwrap import unwrap
+from imbench.manifests.images.loading import preprocess
 from imbench.manifests.images.perturbations import Degradation, degrade
-from imbench.manifests.images.preprocessing import preprocess
 from imbench.manifests.layouts.label_files import read_records
 from imbench.progress import Progress
 from imbench.protocols.protocol import Protocol

@@ -14,8 +14,7 @@ from imbench.latex.tree import read_tree
 from imbench.latex.unwrap import unwrap
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images.loading import ImageError, has_image_file
-from imbench.manifests.overlap.batches import BatchRunner
-from imbench.manifests.overlap.parts import DatasetSplit
+from imbench.manifests.overlap.parts import BatchRunner, DatasetSplit
 from imbench.plurals import counted
 from imbench.progress import Progress
 

@@ -1,9 +1,10 @@
 """The splits that are compared."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 from imbench.errors import InputError
 from imbench.formats.reading import TABLE_SUFFIXES, read_rows
@@ -13,7 +14,35 @@ from imbench.manifests.describing import NO_OPTIONS, TableOptions
 from imbench.manifests.layouts.folders import SPLIT_WORDS
 from imbench.manifests.loading import load_splits
 from imbench.manifests.manifest import builtin_manifests, read_manifest
+from imbench.processes import map_on_cores
 from imbench.progress import Progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_FEWEST_BATCHES = 4
+"""With fewer batches, starting the workers takes longer than it saves."""
+
+
+@dataclass(frozen=True)
+class BatchRunner:
+    progress: Progress
+    jobs: int | None = None
+
+    def map(
+        self,
+        function: Callable[[Sequence[Item]], list[Result]],
+        items: Sequence[Item],
+        size: int,
+        stage: str,
+    ) -> Iterator[Result]:
+        """Yield a result for each item, in order. `size` items should take about half a second."""
+        batches = [items[start : start + size] for start in range(0, len(items), size)]
+        jobs, done = 1 if len(batches) < _FEWEST_BATCHES else self.jobs, 0
+        for results in map_on_cores(function, batches, jobs):
+            done += len(results)
+            self.progress(stage, done, len(items))
+            yield from results
 
 
 @dataclass(frozen=True, eq=False)

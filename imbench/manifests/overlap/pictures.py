@@ -12,7 +12,6 @@ from scipy.cluster.hierarchy import DisjointSet
 from imbench.manifests.dataset import Sample
 from imbench.manifests.digests import file_checksum
 from imbench.manifests.images.loading import ImageError, load_as_im2markup, load_image
-from imbench.manifests.overlap.batches import BatchRunner
 from imbench.manifests.overlap.ink import (
     Levels,
     are_copies,
@@ -22,6 +21,7 @@ from imbench.manifests.overlap.ink import (
     is_bilevel,
     outline,
 )
+from imbench.manifests.overlap.parts import BatchRunner
 
 _TREES = 10
 _LEAF = 96

@@ -1,7 +1,7 @@
 import pytest
 from PIL import Image
 
-from imbench.manifests.images.preprocessing import preprocess
+from imbench.manifests.images.loading import preprocess
 
 
 def page(ink, corner=(40, 30)):

@@ -5,12 +5,11 @@ import pytest
 from PIL import Image, ImageOps
 
 from imbench.manifests.dataset import Sample
-from imbench.manifests.images.preprocessing import preprocess
+from imbench.manifests.images.loading import preprocess
 from imbench.manifests.overlap import pictures
-from imbench.manifests.overlap.batches import BatchRunner
 from imbench.manifests.overlap.groups import find_overlap, tallies
 from imbench.manifests.overlap.ink import are_copies, binarised
-from imbench.manifests.overlap.parts import load_parts
+from imbench.manifests.overlap.parts import BatchRunner, load_parts
 from imbench.manifests.overlap.pictures import close_pairs, picture_keys
 
 FORMULA = r"\sum_{i=1}^{n} \frac{a_i x^2 + b}{\sqrt{1 - y}} = \int_0^1 f(t) \, dt + \Gamma(z)"

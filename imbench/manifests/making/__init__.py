@@ -1,0 +1,1 @@
+"""New manifests and datasets from old ones."""
