@@ -1,28 +1,7 @@
-"""Read the rows of a table file in any format. Parquet and Excel files are decoded here."""
+"""Read the rows of a table file in any format. JSON, Excel and Parquet files are read here."""
 
 import io
 import json
-import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
-
-from imbench.errors import InputError
-from imbench.formats.nested import decode_json
-from imbench.formats.omnidocbench import annotation_rows, is_annotations
-from imbench.formats.rows import (
-    FORMULA_COLUMNS,
-    Columns,
-    Row,
-    make_row,
-    name_columns,
-    nested_layouts,
-    row_error,
-)
-from imbench.formats.text_files import read_lines
-
-
 import re
 import warnings
 import zipfile
@@ -32,12 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from imbench.errors import InputError
+from imbench.formats.nested import decode_json
+from imbench.formats.omnidocbench import annotation_rows, is_annotations
 from imbench.formats.rows import (
+    FORMULA_COLUMNS,
     ColumnError,
     Columns,
     Row,
     is_needed,
     make_row,
+    name_columns,
+    nested_layouts,
+    row_error,
     table_suffix,
     typed_cell,
 )
@@ -45,32 +30,78 @@ from imbench.formats.text_files import choose_encoding, read_lines
 from imbench.formats.text_tables import csv_rows, find_header, text_rows
 from imbench.storage import too_large
 
-
 MAX_JSON_BYTES = 256 << 20
+MAX_WORKBOOK_BYTES = 256 << 20
+
+_BATCH_ROWS = 32
+# With no buffer size, Arrow reads a row group's whole column at once.
+_BUFFER_BYTES = 1 << 20
+
+TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".xlsx")
+CAPTION_SUFFIX = ".txt"
 
 
-def jsonl_rows(path: Path, lines: Iterable[str], columns: Columns) -> Iterator[Row]:
+def read_rows(
+    path: Path,
+    columns: Columns = (),
+    ids: Container[str] | None = None,
+    encoding: str | None = None,
+) -> Iterator[Row]:
+    """Yield the rows of a table or a text file, in order.
+
+    `ids` are names that the rows may have, which tells a short name from the start of a formula.
+    """
+    refuse_pickles([path])
+    suffix, encoding = table_suffix(path), choose_encoding(path, encoding)
+    if suffix in (".jsonl", ".ndjson"):
+        return _jsonl_rows(path, read_lines(path, encoding=encoding), columns)
+    if suffix == ".json":
+        return _document_rows(path, columns, encoding)
+    if suffix == ".parquet":
+        return _parquet_rows(path, columns)
+    if suffix == ".xlsx":
+        lines = _sheet_lines(path, columns)
+    else:
+        lines = list(read_lines(path, encoding=encoding))
+    if header := find_header(path, lines, columns):
+        return csv_rows(path, lines, header, columns)
+    return text_rows(path, lines, ids)
+
+
+def refuse_pickles(paths: Iterable[Path]) -> None:
+    """CAN keeps its images in a pickle, which is known by its name and never opened."""
+    for path in paths:
+        if table_suffix(path) in (".pkl", ".pickle"):
+            raise InputError(
+                f"{path} is a pickle, which imbench never opens, because loading one can run any "
+                "code. To score predictions, give the labels' .txt file as --data: that needs no "
+                "images. To run a model, give a folder with the labels and image files, or "
+                "--data crohme-2014."
+            )
+
+
+def _jsonl_rows(path: Path, lines: Iterable[str], columns: Columns) -> Iterator[Row]:
     for number, line in enumerate(lines, 1):
         if line.strip():
-            yield _row(path, number, _decode(path, line.rstrip(), number), columns)
+            yield _json_row(path, number, _decoded(path, line.rstrip(), number), columns)
 
 
 def read_json_text(path: Path, encoding: str) -> str:
     return "".join(read_lines(path, MAX_JSON_BYTES, encoding, longest=MAX_JSON_BYTES))
 
 
-def document_rows(path: Path, columns: Columns, encoding: str) -> Iterator[Row]:
+def _document_rows(path: Path, columns: Columns, encoding: str) -> Iterator[Row]:
     text = read_json_text(path, encoding)
     if re.match(r"\s*\{.*\}[ \t\r]*\n\s*\{", text):
         # Hugging Face's `to_json` writes one object a line, whatever the file is called.
-        return jsonl_rows(path, io.StringIO(text), columns)
+        return _jsonl_rows(path, io.StringIO(text), columns)
     if is_annotations(text):
         return annotation_rows(path, text, columns)
-    rows = _unfold(path, _decode(path, text, 1), columns)
-    return (_row(path, number, row, columns) for number, row in enumerate(rows, 1))
+    rows = _unfold(path, _decoded(path, text, 1), columns)
+    return (_json_row(path, number, row, columns) for number, row in enumerate(rows, 1))
 
 
-def _decode(path: Path, text: str, first_line: int) -> Any:
+def _decoded(path: Path, text: str, first_line: int) -> Any:
     try:
         return decode_json(text)
     except json.JSONDecodeError as error:
@@ -117,60 +148,10 @@ def _with_id(name: str, row: object) -> object:
     return row if any(key.strip().lower() == "id" for key, _ in row) else (("id", name), *row)
 
 
-def _row(path: Path, number: int, pairs: object, columns: Columns) -> Row:
+def _json_row(path: Path, number: int, pairs: object, columns: Columns) -> Row:
     if not isinstance(pairs, tuple):
         raise row_error(path, number, "not a JSON object. Write each row as {...}.")
     return make_row(path, number, pairs, columns)
-
-
-
-MAX_WORKBOOK_BYTES = 256 << 20
-
-_BATCH_ROWS = 32
-# With no buffer size, Arrow reads a row group's whole column at once.
-_BUFFER_BYTES = 1 << 20
-
-TABLE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".xlsx")
-CAPTION_SUFFIX = ".txt"
-
-
-def read_rows(
-    path: Path,
-    columns: Columns = (),
-    ids: Container[str] | None = None,
-    encoding: str | None = None,
-) -> Iterator[Row]:
-    """Yield the rows of a table or a text file, in order.
-
-    `ids` are names that the rows may have, which tells a short name from the start of a formula.
-    """
-    refuse_pickles([path])
-    suffix, encoding = table_suffix(path), choose_encoding(path, encoding)
-    if suffix in (".jsonl", ".ndjson"):
-        return jsonl_rows(path, read_lines(path, encoding=encoding), columns)
-    if suffix == ".json":
-        return document_rows(path, columns, encoding)
-    if suffix == ".parquet":
-        return _parquet_rows(path, columns)
-    if suffix == ".xlsx":
-        lines = _sheet_lines(path, columns)
-    else:
-        lines = list(read_lines(path, encoding=encoding))
-    if header := find_header(path, lines, columns):
-        return csv_rows(path, lines, header, columns)
-    return text_rows(path, lines, ids)
-
-
-def refuse_pickles(paths: Iterable[Path]) -> None:
-    """CAN keeps its images in a pickle, which is known by its name and never opened."""
-    for path in paths:
-        if table_suffix(path) in (".pkl", ".pickle"):
-            raise InputError(
-                f"{path} is a pickle, which imbench never opens, because loading one can run any "
-                "code. To score predictions, give the labels' .txt file as --data: that needs no "
-                "images. To run a model, give a folder with the labels and image files, or "
-                "--data crohme-2014."
-            )
 
 
 def _sheet_lines(path: Path, columns: Columns) -> list[str]:

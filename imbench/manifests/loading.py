@@ -4,10 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from pathlib import Path, PureWindowsPath
-
-from msgspec import structs
 
 from imbench.errors import InputError
 from imbench.formats.nested import LOST_BACKSLASH
@@ -17,73 +14,24 @@ from imbench.formats.rows import IMAGE_SUFFIX
 from imbench.formats.text_files import read_lines
 from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Sample, SplitRows
 from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions, describe
-from imbench.manifests.digests import content_digest, file_checksum
+from imbench.manifests.digests import content_digest
 from imbench.manifests.images import finding
 from imbench.manifests.images.loading import has_image_file
-from imbench.manifests.layouts.folders import IMAGE_FOLDERS, layouts, list_folder, split_word
+from imbench.manifests.layouts.folders import layouts, list_folder, split_word
 from imbench.manifests.layouts.label_files import (
-    pictures,
     read_split_rows,
 )
 from imbench.manifests.layouts.page_truth import find_truth
 from imbench.manifests.manifest import Manifest
 from imbench.manifests.official_graphs import with_graph_files
-from imbench.manifests.sources.archives import is_archive
 from imbench.manifests.sources.dataset_files import (
     DatasetFiles,
     builtin_name,
     check_pins,
-    how_to_provide,
 )
-from imbench.manifests.unicode_names import FileFinder
 from imbench.progress import Progress
 
-DIFFICULTIES = ("easy", "medium", "hard")
-
-
-def with_difficulties(dataset: Dataset, captions: Path) -> Dataset:
-    """Give each listed row its subset.
-
-    The digest stays the same, so that runs compare whether or not their copy had the lists.
-    """
-    lists = _find_lists(captions.absolute().parent)
-    if not lists or any(row.subset for row in dataset.samples):
-        return dataset
-    listed: dict[str, str] = {}
-    for difficulty, path in lists.items():
-        for name in _read_names(path):
-            if (other := listed.setdefault(_key(name), difficulty)) != difficulty:
-                raise InputError(f"{name!r} is in both {lists[other]} and {path}. Keep it in one.")
-    samples = tuple(replace(row, subset=listed.get(_key(row.name), "")) for row in dataset.samples)
-    return replace(dataset, samples=samples)
-
-
-def _find_lists(folder: Path) -> dict[str, Path]:
-    # The captions lie beside `subset`, or in a folder for their split, as `test/test_labels.txt`.
-    for home in (folder, folder.parent) if split_word(folder.name) else (folder,):
-        listing = list_folder(home)
-        if (name := listing.container("subset")) in listing.subfolders():
-            inner = listing.inside(str(name))
-            files = {level: inner.files.get(f"{level}.json") for level in DIFFICULTIES}
-            return {level: inner.folder / file for level, file in files.items() if file}
-    return {}
-
-
-def _read_names(path: Path) -> list[str]:
-    try:
-        names = json.loads("".join(read_lines(path)))
-    except (ValueError, RecursionError):
-        names = None
-    if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
-        raise InputError(f'{path} is not a JSON list of names, such as ["test_1", "test_2.jpg"].')
-    return names
-
-
-def _key(name: str) -> str:
-    """A list may give a name with or without its folder and its image's ending."""
-    return IMAGE_SUFFIX.sub("", PureWindowsPath(name).name)
-
-
+_DIFFICULTIES = ("easy", "medium", "hard")
 _VALIDATION = ("validate", "validation", "valid", "val")
 _WORDS_OF_A_PAGE = 4
 
@@ -136,11 +84,11 @@ def load_described(
     require_formulas(manifest)
     name, subset = choose_split(manifest, split)
     if options.images:
-        manifest = with_image_folder(manifest, options.images)
+        manifest = finding.with_image_folder(manifest, options.images)
     data_files = DatasetFiles(manifest, progress)
     dataset, images = load_split(data_files, name, need_images, options)
     if manifest.layout == "captions":
-        dataset = with_difficulties(dataset, data_files.file(manifest.splits[name].file))
+        dataset = _with_difficulties(dataset, data_files.file(manifest.splits[name].file))
     if subset and not any(row.subset == subset for row in dataset.samples):
         raise InputError(
             f"{manifest.origin} has no rows in the subset {subset!r}. "
@@ -162,21 +110,6 @@ def load_described(
     ]
     notes = (f"Rows of other splits are left out: {', '.join(others[:20])}.",) if others else ()
     return replace(dataset, notes=(*notes, *dataset.notes))
-
-
-def with_image_folder(manifest: Manifest, images: Path) -> Manifest:
-    """Put the folder or archive of `--images` in the place of the manifest's own."""
-    if manifest.layout in ("hub", "inkml") or manifest.sources:
-        raise InputError(f"{manifest.name} brings its own images. Leave out --images.")
-    place = str(require_image_folder(images))
-    splits = {name: structs.replace(split, images=place) for name, split in manifest.splits.items()}
-    return structs.replace(manifest, splits=splits)
-
-
-def require_image_folder(images: Path) -> Path:
-    if not (images.is_dir() or (images.is_file() and is_archive(images))):
-        raise InputError(f"--images {images}: there is no such folder. Name the images' folder.")
-    return images.absolute()
 
 
 def load_splits(
@@ -235,7 +168,7 @@ def choose_split(manifest: Manifest, asked: str | None) -> tuple[str, str | None
     subsets = {name.lower(): (key, name) for key in splits for name in splits[key].subsets}
     if wanted in subsets:
         return subsets[wanted]
-    if manifest.layout == "captions" and wanted in DIFFICULTIES:
+    if manifest.layout == "captions" and wanted in _DIFFICULTIES:
         return choose_split(manifest, None)[0], wanted
     names = ", ".join(map(repr, [*splits, *subsets][:20]))
     raise InputError(
@@ -250,8 +183,10 @@ def load_split(
     manifest, treatment = data_files.manifest, data_files.manifest.image_treatment
     listed = rows = read_split_rows(data_files, split)
     if options and manifest.layout == "table":
-        rows = replace(rows, samples=_with_real_names(data_files, split, rows.samples, options))
-    found = _find_images(data_files, split, rows.samples, need_images)
+        rows = replace(
+            rows, samples=finding.with_real_names(data_files, split, rows.samples, options)
+        )
+    found = finding.find_images(data_files, split, rows.samples, need_images)
     placed = [
         # Copying a row is slow, and a table without images needs no copy.
         row
@@ -265,7 +200,7 @@ def load_split(
     if len(absent) == len(samples):
         if manifest.layout == "captions":
             refuse_pickles(sorted(data_files.file(manifest.splits[split].file).parent.iterdir()))
-        raise _no_images(manifest, absent[0], listed.samples)
+        raise finding.no_images(manifest, absent[0], listed.samples)
     empty = [] if manifest.names_only else [row for row in samples if not row.reference.strip()]
     empty_note = _rows_note("an empty reference", empty, len(samples))
     dataset = Dataset(
@@ -305,25 +240,6 @@ def _digest(samples: Sequence[Sample], images: Sequence[str | None]) -> str:
     )
 
 
-def _no_images(manifest: Manifest, example: Sample, listed: Sequence[Sample]) -> InputError:
-    start = f"{manifest.origin} has no images to give a model."
-    may_search = manifest.lists_rows and not (manifest.sources or manifest.bring)
-    if may_search and (folder := finding.folder_with_images(listed, manifest.folder.absolute())):
-        return finding.NoImagesError(start, folder)
-    if manifest.bring:
-        cause = how_to_provide(manifest)
-    elif example.image:
-        cause = f"None of its image files is there: the first would be {str(example.image)!r}."
-        cause += "" if manifest.sources else " Name their folder with --images DIR."
-    elif manifest.layout == "table":
-        cause = "Add an `image` column, with paths relative to the table, or --column image=NAME."
-    elif manifest.layout == "im2markup" and manifest.references and not manifest.version:
-        cause = "Put them in a folder there called images_processed or, for raw pages, images."
-    else:
-        cause = "Name their folder or archive with --images."
-    return InputError(f"{start} {cause}")
-
-
 def _rows_note(kind: str, found: Sequence[Sample], total: int) -> str:
     return f"Rows with {kind}: {len(found):,} of {total:,}, first {found[0].id}." if found else ""
 
@@ -345,65 +261,44 @@ def _notes(manifest: Manifest, rows: SplitRows, absent: Sequence[Sample]) -> Ite
         yield f"Labels that no image uses: {len(unused):,}, first {unused[0]}."
 
 
-def _with_real_names(
-    data_files: DatasetFiles, name: str, rows: list[Sample], options: TableOptions
-) -> list[Sample]:
-    """Find a table's images by loose names. A written manifest pins what exact names find."""
-    split = data_files.manifest.splits[name]
-    if options.images:
-        return finding.with_images_in(rows, _image_folder(data_files, split.images or ""))
-    if options.exact_names or not split.samples or not any(row.image for row in rows):
-        return rows
-    if split.images:
-        return finding.with_found_images(rows, [_image_folder(data_files, split.images)])
-    home = data_files.file(split.file).parent
-    return finding.with_found_images(rows, [home, *(home / inner for inner in IMAGE_FOLDERS)])
+def _with_difficulties(dataset: Dataset, captions: Path) -> Dataset:
+    """Give rows their subsets, which HME100K lists in a folder `subset` beside the captions.
+
+    The digest stays the same, so that runs compare whether or not their copy had the lists.
+    """
+    lists = _find_lists(captions.absolute().parent)
+    if not lists or any(row.subset for row in dataset.samples):
+        return dataset
+    listed: dict[str, str] = {}
+    for difficulty, path in lists.items():
+        for name in _read_names(path):
+            if (other := listed.setdefault(_key(name), difficulty)) != difficulty:
+                raise InputError(f"{name!r} is in both {lists[other]} and {path}. Keep it in one.")
+    samples = tuple(replace(row, subset=listed.get(_key(row.name), "")) for row in dataset.samples)
+    return replace(dataset, samples=samples)
 
 
-def _find_images(
-    data_files: DatasetFiles, name: str, rows: list[Sample], need_images: bool
-) -> list[tuple[Path | None, str | None]]:
-    """Say for each row where its image is and what stands for the image in the digest."""
-    files = zip(rows, image_files(data_files, name, rows, need_images), strict=True)
-    return [
-        (path, f"{key}{list(row.crop)}" if key and row.crop else key) for row, (path, key) in files
-    ]
+def _find_lists(folder: Path) -> dict[str, Path]:
+    # The captions lie beside `subset`, or in a folder for their split, as `test/test_labels.txt`.
+    for home in (folder, folder.parent) if split_word(folder.name) else (folder,):
+        listing = list_folder(home)
+        if (name := listing.container("subset")) in listing.subfolders():
+            inner = listing.inside(str(name))
+            files = {level: inner.files.get(f"{level}.json") for level in _DIFFICULTIES}
+            return {level: inner.folder / file for level, file in files.items() if file}
+    return {}
 
 
-def image_files(
-    data_files: DatasetFiles, name: str, rows: list[Sample], need_images: bool
-) -> list[tuple[Path | None, str | None]]:
-    manifest = data_files.manifest
-    split = manifest.splits[name]
-    images = split.images or manifest.images
-    find = FileFinder().find
-    if not manifest.lists_rows:
-        paths = [row.image for row in rows]
-    elif source := manifest.sources.get(images or ""):
-        names = [row.image.name if row.image else "" for row in rows]
-        files = data_files.members(source, set(names) - {""}) if need_images else {}
-        key = source.key
-        return [(files.get(n), f"{key}/{n}") if n else (None, None) for n in names]
-    elif images or manifest.layout != "im2markup":
-        if images:
-            folder = _image_folder(data_files, images)
-        elif split.file in manifest.sources:
-            folder = manifest.folder.absolute()
-        else:
-            folder = data_files.file(split.file).parent
-        paths = [row.image and folder / row.image for row in rows]
-    else:
-        paths = [None] * len(rows)
-    found = (path and find(path) for path in paths)
-    # Many rows may be on one page.
-    checksum = cache(file_checksum)
-    return [(path, checksum(path) if path else None) for path in found]
+def _read_names(path: Path) -> list[str]:
+    try:
+        names = json.loads("".join(read_lines(path)))
+    except (ValueError, RecursionError):
+        names = None
+    if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
+        raise InputError(f'{path} is not a JSON list of names, such as ["test_1", "test_2.jpg"].')
+    return names
 
 
-def _image_folder(data_files: DatasetFiles, images: str) -> Path:
-    folder = data_files.folder(images)
-    if is_archive(data_files.file(images)):
-        # The folder's name inside an archive is whatever its packer chose.
-        homes = {path.parent for path in pictures(folder)}
-        return homes.pop() if len(homes) == 1 else folder
-    return folder
+def _key(name: str) -> str:
+    """A list may give a name with or without its folder and its image's ending."""
+    return IMAGE_SUFFIX.sub("", PureWindowsPath(name).name)

@@ -1,4 +1,4 @@
-"""Find the image files that a table names, where people wrote the names by hand."""
+"""Find the image files of a split's rows, also where people wrote their names by hand."""
 
 import os
 import re
@@ -6,13 +6,28 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 from pathlib import Path
+
+from msgspec import structs
 
 from imbench.errors import InputError
 from imbench.formats.rows import IMAGE_SUFFIX
 from imbench.manifests.dataset import Sample
-from imbench.manifests.unicode_names import composed
+from imbench.manifests.describing import TableOptions
+from imbench.manifests.digests import file_checksum
+from imbench.manifests.layouts.folders import IMAGE_FOLDERS
+from imbench.manifests.layouts.label_files import (
+    pictures,
+)
+from imbench.manifests.manifest import Manifest
+from imbench.manifests.sources.archives import is_archive
+from imbench.manifests.sources.dataset_files import (
+    DatasetFiles,
+    how_to_provide,
+)
+from imbench.manifests.unicode_names import FileFinder, composed
 
 _NAMES_TRIED = 100
 _FOLDERS_SEARCHED = 300
@@ -26,6 +41,104 @@ class NoImagesError(InputError):
     def __init__(self, cause: str, folder: Path) -> None:
         super().__init__(f"{cause} They seem to be in {folder}: name that folder with --images.")
         self.folder = folder
+
+
+def with_real_names(
+    data_files: DatasetFiles, name: str, rows: list[Sample], options: TableOptions
+) -> list[Sample]:
+    """Find a table's images by loose names. A written manifest pins what exact names find."""
+    split = data_files.manifest.splits[name]
+    if options.images:
+        return with_images_in(rows, _image_folder(data_files, split.images or ""))
+    if options.exact_names or not split.samples or not any(row.image for row in rows):
+        return rows
+    if split.images:
+        return _with_found_images(rows, [_image_folder(data_files, split.images)])
+    home = data_files.file(split.file).parent
+    return _with_found_images(rows, [home, *(home / inner for inner in IMAGE_FOLDERS)])
+
+
+def find_images(
+    data_files: DatasetFiles, name: str, rows: list[Sample], need_images: bool
+) -> list[tuple[Path | None, str | None]]:
+    """Say for each row where its image is and what stands for the image in the digest."""
+    files = zip(rows, image_files(data_files, name, rows, need_images), strict=True)
+    return [
+        (path, f"{key}{list(row.crop)}" if key and row.crop else key) for row, (path, key) in files
+    ]
+
+
+def image_files(
+    data_files: DatasetFiles, name: str, rows: list[Sample], need_images: bool
+) -> list[tuple[Path | None, str | None]]:
+    manifest = data_files.manifest
+    split = manifest.splits[name]
+    images = split.images or manifest.images
+    find = FileFinder().find
+    if not manifest.lists_rows:
+        paths = [row.image for row in rows]
+    elif source := manifest.sources.get(images or ""):
+        names = [row.image.name if row.image else "" for row in rows]
+        files = data_files.members(source, set(names) - {""}) if need_images else {}
+        key = source.key
+        return [(files.get(n), f"{key}/{n}") if n else (None, None) for n in names]
+    elif images or manifest.layout != "im2markup":
+        if images:
+            folder = _image_folder(data_files, images)
+        elif split.file in manifest.sources:
+            folder = manifest.folder.absolute()
+        else:
+            folder = data_files.file(split.file).parent
+        paths = [row.image and folder / row.image for row in rows]
+    else:
+        paths = [None] * len(rows)
+    found = (path and find(path) for path in paths)
+    # Many rows may be on one page.
+    checksum = cache(file_checksum)
+    return [(path, checksum(path) if path else None) for path in found]
+
+
+def _image_folder(data_files: DatasetFiles, images: str) -> Path:
+    folder = data_files.folder(images)
+    if is_archive(data_files.file(images)):
+        # The folder's name inside an archive is whatever its packer chose.
+        homes = {path.parent for path in pictures(folder)}
+        return homes.pop() if len(homes) == 1 else folder
+    return folder
+
+
+def with_image_folder(manifest: Manifest, images: Path) -> Manifest:
+    """Put the folder or archive of `--images` in the place of the manifest's own."""
+    if manifest.layout in ("hub", "inkml") or manifest.sources:
+        raise InputError(f"{manifest.name} brings its own images. Leave out --images.")
+    place = str(require_image_folder(images))
+    splits = {name: structs.replace(split, images=place) for name, split in manifest.splits.items()}
+    return structs.replace(manifest, splits=splits)
+
+
+def require_image_folder(images: Path) -> Path:
+    if not (images.is_dir() or (images.is_file() and is_archive(images))):
+        raise InputError(f"--images {images}: there is no such folder. Name the images' folder.")
+    return images.absolute()
+
+
+def no_images(manifest: Manifest, example: Sample, listed: Sequence[Sample]) -> InputError:
+    start = f"{manifest.origin} has no images to give a model."
+    may_search = manifest.lists_rows and not (manifest.sources or manifest.bring)
+    if may_search and (folder := folder_with_images(listed, manifest.folder.absolute())):
+        return NoImagesError(start, folder)
+    if manifest.bring:
+        cause = how_to_provide(manifest)
+    elif example.image:
+        cause = f"None of its image files is there: the first would be {str(example.image)!r}."
+        cause += "" if manifest.sources else " Name their folder with --images DIR."
+    elif manifest.layout == "table":
+        cause = "Add an `image` column, with paths relative to the table, or --column image=NAME."
+    elif manifest.layout == "im2markup" and manifest.references and not manifest.version:
+        cause = "Put them in a folder there called images_processed or, for raw pages, images."
+    else:
+        cause = "Name their folder or archive with --images."
+    return InputError(f"{start} {cause}")
 
 
 class _LooseFinder:
@@ -58,7 +171,7 @@ class _LooseFinder:
         return self._listings[folder].get(composed(name).casefold(), [])
 
 
-def with_found_images(rows: Sequence[Sample], folders: Sequence[Path]) -> list[Sample]:
+def _with_found_images(rows: Sequence[Sample], folders: Sequence[Path]) -> list[Sample]:
     """Give each row its image's real path, from the first of the folders that has any."""
     names = [row.image for row in rows]
     finder = _LooseFinder()

@@ -1,7 +1,7 @@
-"""Read the layouts that keep labels in text or InkML files beside the images.
+"""Read the rows of one split, in the layout that its manifest names.
 
-These are im2markup's lists (which LaTeX_OCR uses too), OpenNMT's parallel files, captions,
-numbered lines and InkML.
+The layouts with labels in text or InkML files are read here: im2markup's lists (which LaTeX_OCR
+uses too), OpenNMT's parallel files, captions, numbered lines and InkML.
 """
 
 import codecs
@@ -23,6 +23,11 @@ from imbench.manifests.sources.hub import read_hub
 from imbench.manifests.unicode_names import composed
 from imbench.plurals import counted
 from imbench.storage import read_bytes
+
+MAX_FILE_BYTES = 1 << 30
+
+_WORD = re.compile(r"\S+", re.ASCII)
+_INDEX = re.compile(r"[0-9]{1,18}")
 
 
 def read_split_rows(data_files: DatasetFiles, name: str) -> SplitRows:
@@ -84,12 +89,6 @@ def _table_split(data_files: DatasetFiles, name: str) -> list[Sample]:
         names = ", ".join(map(repr, list(splits)[:20]))
         raise InputError(f"{path} has no split {name!r}. It has: {names}.")
     return splits[name]
-
-
-MAX_FILE_BYTES = 1 << 30
-
-_WORD = re.compile(r"\S+", re.ASCII)
-_INDEX = re.compile(r"[0-9]{1,18}")
 
 
 def read_records(path: Path) -> list[str]:

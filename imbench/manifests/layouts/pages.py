@@ -24,14 +24,18 @@ from imbench.latex.pages.rules import STRETCH
 from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Sample
 from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions, describe, is_named
 from imbench.manifests.digests import content_digest
-from imbench.manifests.images.finding import NoImagesError, folder_with_images, with_images_in
+from imbench.manifests.images.finding import (
+    NoImagesError,
+    folder_with_images,
+    image_files,
+    require_image_folder,
+    with_images_in,
+)
 from imbench.manifests.images.loading import has_image_file
 from imbench.manifests.layouts.page_truth import find_truth, read_truth
 from imbench.manifests.loading import (
     choose_split,
-    image_files,
     load_described,
-    require_image_folder,
 )
 from imbench.manifests.manifest import Manifest
 from imbench.manifests.sources.archives import opened

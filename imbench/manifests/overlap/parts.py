@@ -1,4 +1,4 @@
-"""The splits that are compared."""
+"""Load the splits that an overlap check compares, and work through their rows in batches."""
 
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -22,27 +22,6 @@ Result = TypeVar("Result")
 
 _FEWEST_BATCHES = 4
 """With fewer batches, starting the workers takes longer than it saves."""
-
-
-@dataclass(frozen=True)
-class BatchRunner:
-    progress: Progress
-    jobs: int | None = None
-
-    def map(
-        self,
-        function: Callable[[Sequence[Item]], list[Result]],
-        items: Sequence[Item],
-        size: int,
-        stage: str,
-    ) -> Iterator[Result]:
-        """Yield a result for each item, in order. `size` items should take about half a second."""
-        batches = [items[start : start + size] for start in range(0, len(items), size)]
-        jobs, done = 1 if len(batches) < _FEWEST_BATCHES else self.jobs, 0
-        for results in map_on_cores(function, batches, jobs):
-            done += len(results)
-            self.progress(stage, done, len(items))
-            yield from results
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,3 +107,26 @@ def has_remote_images(data: str) -> bool:
     manifest = read_manifest(path)
     folders = (split.images or manifest.images for split in manifest.splits.values())
     return any(folder in manifest.sources for folder in folders)
+
+
+@dataclass(frozen=True)
+class BatchRunner:
+    """This runs the slow steps in batches, on all cores if there are many."""
+
+    progress: Progress
+    jobs: int | None = None
+
+    def map(
+        self,
+        function: Callable[[Sequence[Item]], list[Result]],
+        items: Sequence[Item],
+        size: int,
+        stage: str,
+    ) -> Iterator[Result]:
+        """Yield a result for each item, in order. `size` items should take about half a second."""
+        batches = [items[start : start + size] for start in range(0, len(items), size)]
+        jobs, done = 1 if len(batches) < _FEWEST_BATCHES else self.jobs, 0
+        for results in map_on_cores(function, batches, jobs):
+            done += len(results)
+            self.progress(stage, done, len(items))
+            yield from results
