@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from imbench.cli import completion
 from imbench.cli.options import (
+    complete_datasets,
+    complete_metrics,
+    complete_protocols,
     data_argument,
     jobs_option,
     json_option,
@@ -32,13 +34,13 @@ _SHOWN_FAULTS = 10
 @click.option("--split", metavar="S", help="[default: test]")
 @click.option(
     "--protocol",
-    shell_complete=completion.protocols,
+    shell_complete=complete_protocols,
     metavar="P",
     help="[default: icml2017 for IM2LATEX data, else standard]",
 )
 @click.option(
     "--metrics",
-    shell_complete=completion.metrics,
+    shell_complete=complete_metrics,
     metavar="A,B",
     help="For the ceiling.  [default: the protocol's]",
 )
@@ -90,8 +92,8 @@ _SHOWN_PAIRS = 20
 
 
 @click.command()
-@click.argument("first", shell_complete=completion.datasets, metavar="D")
-@click.argument("second", shell_complete=completion.datasets, metavar="[D2]", required=False)
+@click.argument("first", shell_complete=complete_datasets, metavar="D")
+@click.argument("second", shell_complete=complete_datasets, metavar="[D2]", required=False)
 @click.option("--split", metavar="A,B", help="The splits of D to compare.  [default: all]")
 @click.option("--split2", metavar="A,B", help="The splits of D2.  [default: all]")
 @no_images_option
@@ -119,8 +121,8 @@ def overlap(
         require_splits,
         without_images,
     )
-    from imbench.reports.html_pages import new_page_path
-    from imbench.reports.overlap_report import verdict, write_overlap_report
+    from imbench.reports.data_checks import overlap_verdict, write_overlap_report
+    from imbench.reports.writing import new_page_path
 
     if split2 is not None and second is None:
         raise click.UsageError("--split2 needs a second dataset.")
@@ -139,7 +141,7 @@ def overlap(
         show_json([_group_record(group) for group in found.groups])
     else:
         _show_overlap(found)
-    (say if as_json else show)("\n".join([verdict(found), *gaps(found), f"Page: {page}"]))
+    (say if as_json else show)("\n".join([overlap_verdict(found), *gaps(found), f"Page: {page}"]))
     sys.exit(1 if found.has_leak else 2 if len(parts) > 1 and lost_images(found) else 0)
 
 
@@ -150,11 +152,11 @@ def _group_record(group: "Group") -> dict[str, Any]:
 
 def _show_overlap(found: "Overlap") -> None:
     from imbench.manifests.overlap.groups import tallies
-    from imbench.reports.overlap_report import heading, scope
+    from imbench.reports.data_checks import overlap_heading, overlap_scope
 
-    show(f"{scope(found)}\n")
+    show(f"{overlap_scope(found)}\n")
     for tally in tallies(found):
-        show(f"{'LEAK  ' if tally.is_leak else ''}{heading(found, tally)}")
+        show(f"{'LEAK  ' if tally.is_leak else ''}{overlap_heading(found, tally)}")
         show_some([f"{a.sample.id}  {b.sample.id}" for a, b in tally.pairs], _SHOWN_PAIRS)
         show()
 
@@ -181,8 +183,8 @@ def suspects(
     """
     from imbench.benchmark.store.stored_run import load_run
     from imbench.comparing.suspects import find_suspects
-    from imbench.reports import suspect_labels
-    from imbench.reports.html_pages import new_page_path
+    from imbench.reports import data_checks
+    from imbench.reports.writing import new_page_path
 
     page = new_page_path(out, "suspects")
     runs = list(map(load_run, folders))
@@ -190,11 +192,11 @@ def suspects(
         _list_disagreements(runs, protocol, page, as_json=as_json)
         return
     found = find_suspects(runs)
-    notes = suspect_labels.write_suspects(found, page)
-    names, tell = suspect_labels.run_names(found.runs), say if as_json else show
-    tell("\n".join(suspect_labels.sentences(found)))
+    notes = data_checks.write_suspects(found, page)
+    names, tell = data_checks.run_names(found.runs), say if as_json else show
+    tell("\n".join(data_checks.suspect_sentences(found)))
     if as_json:
-        show_json([suspect_labels.record(row, names) for row in found.rows])
+        show_json([data_checks.suspect_record(row, names) for row in found.rows])
     elif found.rows:
         lines = [
             f"{row.id}\n    label  {_short(row.label)}\n    rival  {_short(row.rival[0].formula)}"
@@ -210,16 +212,16 @@ def _list_disagreements(
     runs: list["StoredRun"], protocol: str | None, page: Path, *, as_json: bool
 ) -> None:
     from imbench.comparing.disagreements import find_disagreements
-    from imbench.reports import suspect_labels
+    from imbench.reports import data_checks
     from imbench.reports.comparison_text import disagreement_sentence
 
     if len(runs) != 2 or not all(run.summary.unlabelled for run in runs):
         raise click.UsageError("Give runs that have references, or exactly two that have none.")
     found = find_disagreements(runs[0], runs[1], protocol)
-    notes, tell = suspect_labels.write_disagreements(found, page), say if as_json else show
+    notes, tell = data_checks.write_disagreements(found, page), say if as_json else show
     tell(disagreement_sentence(found))
     if as_json:
-        show_json([suspect_labels.disagreement_record(row) for row in found.rows])
+        show_json([data_checks.disagreement_record(row) for row in found.rows])
     elif found.rows:
         lines = [
             f"{row.id}\n    A  {_short(row.formulas[0])}\n    B  {_short(row.formulas[1])}"

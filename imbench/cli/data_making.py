@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from imbench.cli import completion
 from imbench.cli.options import (
+    complete_protocols,
     data_argument,
     folder_option,
     jobs_option,
@@ -125,7 +125,7 @@ def _amount(name: str, least: float, most: float, meaning: str) -> Callable[...,
 )
 @click.option(
     "--protocol",
-    shell_complete=completion.protocols,
+    shell_complete=complete_protocols,
     help="Whose preamble to use.  [default: standard for a document, icml2017 for a list]",
 )
 @click.option("--split", default="test", show_default=True, help="The rows' split.")

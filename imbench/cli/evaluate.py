@@ -1,9 +1,7 @@
-"""`imbench run`, `score`, `report` and `predict`."""
+"""`imbench run`, `score` and `report`."""
 
 import shlex
-import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -11,11 +9,12 @@ from typing import TYPE_CHECKING, Any, cast
 
 import click
 
-from imbench.adapters.prediction import FAILED, Prediction
-from imbench.cli import completion
 from imbench.cli.options import (
     PROTOCOL_CHOICES,
     SEED,
+    complete_datasets,
+    complete_metrics,
+    complete_protocols,
     jobs_option,
     json_option,
     model_from,
@@ -28,103 +27,22 @@ from imbench.cli.options import (
     verbose_option,
 )
 from imbench.cli.terminal import progress_bars, say, show, show_json
-from imbench.plurals import counted
 
 if TYPE_CHECKING:
     from imbench.benchmark.job import Job
     from imbench.benchmark.store.stored_run import StoredRun
 
 
-@click.command()
-@click.argument(
-    "images", metavar="IMAGE...", nargs=-1, required=True, type=click.Path(path_type=Path)
-)
-@model_options
-@click.option(
-    "--n-best",
-    type=click.IntRange(1, 100),
-    metavar="K",
-    help="The best K candidates with their scores, where the model gives them.",
-)
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path, dir_okay=False),
-    metavar="FILE",
-    help="Write a table that `score` reads: .csv, .tsv, .jsonl or .parquet.",
-)
-@json_option
-def predict(
-    images: tuple[Path, ...], n_best: int | None, out: Path | None, as_json: bool, **given: Any
-) -> None:
-    """Print a model's LaTeX for images, or a table for a folder. Exits 1 if it fails on one."""
-    from imbench.adapters.host import Host
-    from imbench.benchmark.predictions import image_table
-
-    if out:
-        image_table.require_writable(out)
-    samples = image_table.listed_images(images)
-    model = model_from(given).asked_for(n_best=n_best)
-    # A failure's message points to the log, so the log outlives a failure.
-    log = Path(tempfile.mkdtemp(prefix="imbench-"), "model.log")
-    answers: list[Prediction] = []
-    with progress_bars() as progress, Host(model, log) as host:
-        for answer in host.predict(samples):
-            answers.append(answer)
-            if out:
-                progress("predict", len(answers), len(samples))
-    shutil.rmtree(log.parent)
-    answers.sort(key=lambda answer: int(answer.id))
-
-    results = [
-        {
-            "image": str(sample.image),
-            "prediction": answer.text,
-            "status": answer.status,
-            "error": answer.error,
-            "confidence": answer.confidence,
-            "candidates": list(answer.candidates or [])[: n_best or 0],
-        }
-        for sample, answer in zip(samples, answers, strict=True)
-    ]
-    rows = image_table.table_rows(samples, answers, out.parent if out else Path(), n_best)
-    if out:
-        image_table.write_rows(out, rows)
-        say(f"Wrote {counted(len(rows), 'prediction')} to {out}.")
-    if as_json:
-        show_json(results)
-    elif not out and any(path.is_dir() for path in images):
-        show(image_table.delimited(rows, "\t").removesuffix("\n"))
-    elif not out:
-        for result in results:
-            _show_prediction(result, named=len(results) > 1)
-    if n_best and not any(result["candidates"] for result in results):
-        say("This model gives no candidates, so only its answer is shown.")
-    if (failed := [row for row in rows if row["status"] in FAILED]) and out:
-        say(f"Failed images: {len(failed):,}, first {failed[0]['id']}. The table has the causes.")
-    sys.exit(bool(failed))
-
-
-def _show_prediction(result: dict[str, Any], *, named: bool) -> None:
-    if result["status"] != "ok":
-        say(f"{result['image']}: {result['status']}. {result['error']}".strip())
-    name = f"{result['image']}\t" if named else ""
-    for candidate in result["candidates"]:
-        score = "" if candidate["score"] is None else f"{candidate['score']:.4f}"
-        show(f"{name}{score}\t{candidate['text']}")
-    if not result["candidates"] and result["status"] in ("ok", "truncated"):
-        show(name + result["prediction"])
-
-
 _job_options = together(
     click.option(
         "--protocol",
         metavar="P",
-        shell_complete=completion.protocols,
+        shell_complete=complete_protocols,
         help=f"{PROTOCOL_CHOICES}.  [default: standard, or a built-in dataset's own]",
     ),
     click.option(
         "--data",
-        shell_complete=completion.datasets,
+        shell_complete=complete_datasets,
         metavar="D",
         help="A built-in name, manifest, folder or table, with or without labels.  "
         "[default: the protocol's dataset]",
@@ -150,7 +68,7 @@ _job_options = together(
     ),
     click.option(
         "--metrics",
-        shell_complete=completion.metrics,
+        shell_complete=complete_metrics,
         metavar="A,B",
         help="Names, or your own as FILE.py:NAME.  [default: the protocol's]",
     ),
@@ -160,7 +78,7 @@ _job_options = together(
     ),
     click.option(
         "--train-data",
-        shell_complete=completion.datasets,
+        shell_complete=complete_datasets,
         metavar="D",
         help="The model's training data: also score the unseen rows.",
     ),

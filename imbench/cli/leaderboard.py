@@ -1,174 +1,157 @@
-"""`imbench leaderboard` and `published`."""
+"""`imbench suite` and `leaderboard`, which rank many runs."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
-from itertools import groupby
+import shlex
+import sys
+import time
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from imbench.cli import completion
-from imbench.cli.options import folder_option, json_option, published_option
-from imbench.cli.terminal import progress_bars, say, show, show_json, table
+from imbench.cli.options import folder_option, jobs_option, json_option, scheduler_option
+from imbench.cli.terminal import progress_bars, say, say_above_bars, show, show_json, table
+from imbench.errors import SetupError
 from imbench.plurals import counted
+from imbench.progress import Progress
 
 if TYPE_CHECKING:
-    from imbench.benchmark.store.stored_run import StoredRun
-    from imbench.protocols.published import PublishedRow
+    from imbench.benchmark.suites.planning import PlannedRun
+    from imbench.benchmark.suites.running import Event, Outcome
+
+
+from typing import TYPE_CHECKING
+
+from imbench.cli.options import complete_metrics, published_option
+
+if TYPE_CHECKING:
     from imbench.reports.leaderboard.boards import Board
 
 
+_LOG_SECONDS = 30
+
+
 @click.command()
-@click.argument("named", metavar="[RUN]", required=False, type=click.Path(path_type=Path))
-@click.option("--dataset", default="", metavar="TEXT", help="Only datasets with this in the name.")
-@click.option("--system", default="", metavar="TEXT", help="Only systems with this in the name.")
+@click.argument("path", metavar="SUITE.toml", type=click.Path(path_type=Path))
+@folder_option("It gets the runs in runs/, and their leaderboard in site/.")
 @click.option(
-    "--metric", shell_complete=completion.metrics, metavar="A,B", help="Only these metrics."
+    "--device", metavar="DEV", help="For the models that name none.  [default: every GPU, else cpu]"
 )
-@click.option("--primary", is_flag=True, help="Leave out figures quoted from elsewhere.")
-@click.option(
-    "--run",
-    "folder",
-    type=click.Path(path_type=Path),
-    metavar="RUN",
-    help="The same as giving RUN.",
-)
-@click.option("--verbose", is_flag=True, help="With a RUN, also list figures that do not compare.")
-@published_option
+@jobs_option
+@scheduler_option
+@click.option("--retry-failed", is_flag=True, help="Predict each run's failed rows again.")
+@click.option("--check", "only_check", is_flag=True, help="Check the file, list its runs and stop.")
 @json_option
-def published(
-    named: Path | None,
-    dataset: str,
-    system: str,
-    metric: str | None,
-    primary: bool,
-    folder: Path | None,
-    verbose: bool,
-    published_files: tuple[Path, ...],
-    as_json: bool,
-) -> None:
-    """List published figures, with their test sets, recipes and sources.
+def suite(only_check: bool, as_json: bool, **given: Any) -> None:
+    """Run or score every model of a suite on every dataset, seed and perturbation."""
+    from imbench.api.suites import check, complete
+    from imbench.benchmark.suites.running import SuiteJob, describe_failures
+    from imbench.reports.leaderboard.site import INDEX
 
-    With a RUN, list those that compare with it, and say why the others do not.
-    """
-    from imbench.benchmark.store.stored_run import load_run
-    from imbench.comparing.comparability import judge, matching_caveat, own_figures
-    from imbench.metrics.catalog import METRICS, find_metrics
-    from imbench.protocols.published import load_published
-
-    names = METRICS if metric is None else [m.name for m in find_metrics(metric.split(","))]
-
-    def kept(row: "PublishedRow") -> "PublishedRow | None":
-        figures = {name: value for name, value in row.figures.items() if name in names}
-        named = dataset.lower() in row.dataset and system.lower() in row.system.lower()
-        wanted = figures and named and (row.primary or not primary)
-        return replace(row, figures=figures) if wanted else None
-
-    every = load_published(published_files)
-    if not (folder := folder or named):
-        rows = list(filter(None, map(kept, every)))
-        if as_json:
-            show_json([asdict(row) for row in rows])
-        else:
-            show(_listing(rows) or "No published figure matches.")
-        return
-    run = load_run(folder)
-    own, caveat = own_figures(run.summary), matching_caveat(run.summary)
-    # Judged before they are filtered, so that a filter changes no verdict.
-    judged = [(row, v.reasons) for v in judge(run, every) if (row := kept(v.row))]
+    command = shlex.join(["imbench", *sys.argv[1:]])
+    with progress_bars() as progress, ExitStack() as stack:
+        job = SuiteJob(
+            command=command, progress=_fit_for_stderr(progress), notify=_announce, **given
+        )
+        if only_check:
+            return _list(check(job, stack).runs, as_json)
+        outcomes, board = complete(job)
+    page = board and board.folder and str(board.folder / INDEX)
     if as_json:
-        noted = {"caveat": caveat} if caveat else {}
-        show_json([asdict(r) | {"verdicts": _verdicts(r, why, own)} | noted for r, why in judged])
-    elif text := _beside(run, own, judged, verbose=verbose):
-        show(f"{text}\n\n{caveat}".rstrip())
+        show_json({"runs": list(map(_outcome_record, outcomes)), "leaderboard": page})
+    elif board:
+        show(f"{_describe_overview(board.overview)}\n\nLeaderboard: {page}")
+    if failures := describe_failures(outcomes):
+        raise SetupError(failures)
+    return None
+
+
+def _announce(event: "Event") -> None:
+    from imbench.benchmark.suites.running import Ended, KeptUnchecked, SetAside, Started
+
+    match event:
+        case Started(runs, finished):
+            text = f"Runs: {len(runs):,}. Already finished: {finished:,}."
+            files = ", ".join({run.model: None for run in runs if isinstance(run.source, Path)})
+            if files and any(run.perturbation for run in runs):
+                text += f"\nFiles of predictions cannot be perturbed. Only clean runs: {files}."
+        case SetAside(run, changed, place, keeps_predictions):
+            what = "is scored again" if keeps_predictions else "starts again"
+            saved = "Copied" if keeps_predictions else "Moved"
+            text = f"{run.label} {what}. Changed: {', '.join(changed)}. {saved} to {place}."
+        case KeptUnchecked(run, stored, causes):
+            text = (
+                f"{run.label}: already finished on {stored.summary.finished[:10]}. "
+                "imbench cannot know whether the model has changed since, because it "
+                f"depends on {' and '.join(causes)}. To run it again, delete {stored.folder}."
+            )
+        case Ended(outcome, number, total):
+            text = f"[{number}/{total}] {outcome.run.label}: {_in_short(outcome)}"
+    say_above_bars(text)
+
+
+def _in_short(outcome: "Outcome") -> str:
+    if not outcome.stored:
+        return f"failed. {outcome.error.splitlines()[0].removesuffix(':')}"
+    summary = outcome.stored.summary
+    failed = summary.n - summary.answered_rows
+    note = f" (no answer for {failed:,} of {counted(summary.n, 'row')})" if failed else ""
+    return f"{summary.headline} {summary.metrics[summary.headline].value:.2f}{note}"
+
+
+def _fit_for_stderr(bars: Progress) -> Progress:
+    """In a log, a bar would be drawn again round each run's line, so it gets lines of its own."""
+    if sys.stderr.isatty():
+        return bars
+    last = time.monotonic()
+
+    def advance(stage: str, done: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last > _LOG_SECONDS:
+            last = time.monotonic()
+            say(f"{stage}: {done / total:.0%}" if total else f"{stage}: {done:,}")
+
+    return advance
+
+
+def _describe_overview(overview: list[dict[str, Any]]) -> str:
+    """Give each model's figures on the metric that ranks a dataset, which is the first."""
+    from imbench.reports.writing import visible
+
+    leads: dict[str, str] = {}
+    rows = [["dataset", "perturbation", "model", "metric", "mean", "sd", "runs"]]
+    for row in overview:
+        lead = leads.setdefault(row["dataset"], row["metric"])
+        if row["metric"] == lead and not row.get("subset"):
+            figures = ["" if row[key] is None else f"{row[key]:.2f}" for key in ("mean", "sd")]
+            rows.append([*(visible(row[key]) for key in rows[0][:4]), *figures, str(row["runs"])])
+    return table(rows, left=4)
+
+
+def _list(runs: "list[PlannedRun]", as_json: bool) -> None:
+    if as_json:
+        show_json({"runs": list(map(_run_record, runs))})
     else:
-        show("No published figure on this run's data matches.")
+        show("\n".join(run.label for run in runs))
+    say(f"The file is sound. Runs: {len(runs):,}.")
 
 
-def _verdicts(
-    row: "PublishedRow", reasons: Mapping[str, tuple[str, ...]], own: Mapping[str, float]
-) -> dict[str, object]:
+def _run_record(run: "PlannedRun") -> dict[str, object]:
+    perturbation = str(run.perturbation or "")
     return {
-        name: {"comparable": not reasons[name], "reasons": reasons[name], "run": own.get(name)}
-        for name in row.figures
+        "model": run.model,
+        "dataset": run.dataset,
+        "seed": run.seed,
+        "perturbation": perturbation,
     }
 
 
-def _listing(rows: Iterable["PublishedRow"]) -> str:
-    def test_set(row: "PublishedRow") -> str:
-        size = counted(row.rows, "row") if row.rows else "size not stated"
-        facts = (row.dataset or "dataset not stated", row.split or "split not stated", size)
-        return ", ".join(facts) + (f", {row.labels} labels" if row.labels else "")
-
-    ordered = sorted(rows, key=lambda row: (row.dataset, not row.rows, test_set(row)))
-    return "\n\n".join(_block(title, list(group)) for title, group in groupby(ordered, test_set))
-
-
-def _beside(
-    run: "StoredRun",
-    own: Mapping[str, float],
-    judged: Iterable[tuple["PublishedRow", Mapping[str, tuple[str, ...]]]],
-    *,
-    verbose: bool,
-) -> str:
-    groups: dict[tuple[str, ...], list[PublishedRow]] = {}
-    for row, reasons in judged:
-        for why in dict.fromkeys(reasons[name] for name in row.figures):
-            figures = {name: value for name, value in row.figures.items() if reasons[name] == why}
-            groups.setdefault(why, []).append(replace(row, figures=figures))
-    ours = f"{run.summary.model.name} (this run)", own
-    if not groups:
-        return ""
-    comparable = groups.pop((), [])
-    blocks = [
-        _block("Comparable", comparable, ours)
-        if comparable
-        else "No published figure compares with this run."
-    ]
-    if verbose:
-        for why in sorted(groups, key=len):
-            blocks.append(_block(f"Not comparable. {' '.join(why)}", groups[why], ours))
-    elif groups:
-        blocks.append(_reasons(groups))
-    return "\n\n".join(blocks)
-
-
-def _reasons(groups: Mapping[tuple[str, ...], list["PublishedRow"]]) -> str:
-    """Give each reason once, with the number of figures that it rules out."""
-    sizes = {why: sum(len(row.figures) for row in rows) for why, rows in groups.items()}
-    counts: Counter[str] = Counter()
-    for why, size in sizes.items():
-        counts.update(dict.fromkeys(why, size))
-    total = counted(sum(sizes.values()), "figure")
-    title = f"Not comparable: {total}. A figure can have several reasons. --verbose lists them."
-    lines = (f"  {reason} ({counted(n, 'figure')})" for reason, n in counts.most_common())
-    return "\n".join([title, *lines])
-
-
-def _block(title: str, rows: list["PublishedRow"], *ours: tuple[str, Mapping[str, float]]) -> str:
-    metrics = list(dict.fromkeys(name for row in rows for name in row.figures))
-
-    def values(figures: Mapping[str, float]) -> list[str]:
-        return [f"{figures[name]:.2f}%" if name in figures else "" for name in metrics]
-
-    origins = [
-        ". ".join(
-            filter(None, (row.source, row.extra_data and f"Extra data: {row.extra_data}", row.note))
-        )
-        or "No source is given"
-        for row in rows
-    ]
-    numbers = {origin: i for i, origin in enumerate(dict.fromkeys(origins), 1)}
-    cells = [["system", "recipe", "source", *metrics]]
-    cells += [[name, "", "", *values(figures)] for name, figures in ours]
-    for row, origin in zip(rows, origins, strict=True):
-        name = f"{row.system} [strokes]" if row.input == "strokes" else row.system
-        source = f"[{numbers[origin]}] {'primary' if row.primary else 'quoted'}"
-        cells.append([name, row.recipe or "not stated", source, *values(row.figures)])
-    notes = (f"[{number}] {origin}" for origin, number in numbers.items())
-    return "\n".join([title, table(cells, left=3), *notes])
+def _outcome_record(outcome: "Outcome") -> dict[str, object]:
+    record = _run_record(outcome.run) | {"folder": str(outcome.folder)}
+    if not outcome.stored:
+        return record | {"error": outcome.error}
+    metrics = outcome.stored.summary.metrics
+    return record | {"scores": {name: score.value for name, score in metrics.items()}}
 
 
 @click.command()
@@ -176,13 +159,13 @@ def _block(title: str, rows: list["PublishedRow"], *ours: tuple[str, Mapping[str
 @folder_option("A new or empty folder, or an earlier leaderboard.")
 @click.option(
     "--metric",
-    shell_complete=completion.metrics,
+    shell_complete=complete_metrics,
     metavar="NAME",
     help="Rank by this.  [default: the runs' headline]",
 )
 @click.option(
     "--columns",
-    shell_complete=completion.metrics,
+    shell_complete=complete_metrics,
     metavar="A,B",
     help="The metrics under each dataset, such as 'ExpRate,<=1,<=2,StruRate'.",
 )
@@ -201,11 +184,11 @@ def leaderboard(
     as_json: bool,
 ) -> None:
     """Rank runs, and write a static site with CSV, Markdown and LaTeX tables."""
-    from imbench.reports.escaping import visible
     from imbench.reports.leaderboard.boards import rank_boards
     from imbench.reports.leaderboard.overview import make_overview
     from imbench.reports.leaderboard.site import INDEX, write_leaderboard
     from imbench.reports.leaderboard.tables import overview_rows
+    from imbench.reports.writing import visible
 
     chosen = [] if columns is None else [columns]
     with progress_bars():
@@ -220,12 +203,12 @@ def leaderboard(
             table([list(map(visible, row)) for row in rows], left=1)
             for rows in overview_rows(overview)
         )
-        show("\n\n".join([*map(_describe, boards), *parts, f"Leaderboard: {out / INDEX}"]))
+        show("\n\n".join([*map(_describe_board, boards), *parts, f"Leaderboard: {out / INDEX}"]))
 
 
-def _describe(board: "Board") -> str:
-    from imbench.reports.escaping import visible
+def _describe_board(board: "Board") -> str:
     from imbench.reports.leaderboard.tables import standing_rows
+    from imbench.reports.writing import visible
 
     rows = [list(map(visible, row)) for row in standing_rows(board)]
     return f"{visible(board.title)}\n{visible(board.scope)}\n{table(rows, left=3)}"

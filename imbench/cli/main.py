@@ -1,4 +1,4 @@
-"""The `imbench` command, with `doctor` and `normalize`.
+"""The `imbench` command, with `doctor`, `normalize` and `completion`.
 
 Commands import what they need when they run, so that `--help` is quick.
 """
@@ -12,17 +12,16 @@ from dataclasses import asdict
 from typing import Any
 
 import click
+from click.shell_completion import get_completion_class
 
 from imbench import __version__
-from imbench.cli.compare import compare
-from imbench.cli.completion import completion
+from imbench.cli.compare import compare, published
 from imbench.cli.data import data
-from imbench.cli.evaluate import predict, report, run, score
-from imbench.cli.leaderboard import leaderboard, published
+from imbench.cli.evaluate import report, run, score
+from imbench.cli.leaderboard import leaderboard, suite
 from imbench.cli.options import json_option, protocol_option
-from imbench.cli.suite import suite
 from imbench.cli.terminal import say, show, show_json, table
-from imbench.cli.train import export, train
+from imbench.cli.train import export, predict, train
 from imbench.errors import ImbenchError
 
 
@@ -65,6 +64,22 @@ def normalize(protocol: str, mode: str) -> None:
         result = reading.filter(text, tokenize=mode == "tokenize")
         sys.stdout.buffer.write(to_bytes(result) + b"\n")
         sys.stdout.buffer.flush()
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that makes Tab complete imbench's commands.
+
+    \b
+    ~/.bashrc                     eval "$(imbench completion bash)"
+    ~/.zshrc, after compinit      eval "$(imbench completion zsh)"
+    ~/.config/fish/config.fish    imbench completion fish | source
+    """
+    writer = get_completion_class(shell)
+    assert writer
+    click.echo(writer(context.find_root().command, {}, "imbench", "_IMBENCH_COMPLETE").source())
 
 
 class _Commands(click.Group):

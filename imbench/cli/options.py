@@ -1,19 +1,47 @@
-"""Several commands share these options."""
+"""Several commands share these options, and what Tab offers for their values."""
 
+from collections.abc import Callable, Iterable
+from glob import escape, iglob
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.shell_completion import CompletionItem
 
-from imbench.cli import completion
+from imbench.protocols import builtin_protocols
 
 if TYPE_CHECKING:
     from imbench.adapters.model import Model
 
 
-from collections.abc import Callable
-from pathlib import Path
+def complete_datasets(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
+    from imbench.manifests.manifest import DEMO, builtin_manifests
 
-from imbench.protocols import builtin_protocols
+    return _names_or_paths([DEMO, *builtin_manifests()], typed)
+
+
+def complete_protocols(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
+    return _names_or_paths(builtin_protocols(), typed)
+
+
+def complete_models(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
+    return _names_or_paths(["small"] if typed else [], typed)
+
+
+def complete_metrics(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
+    """Complete the last of a list between commas."""
+    from imbench.metrics.catalog import METRICS
+
+    before, comma, last = typed.rpartition(",")
+    return [before + comma + name for name in METRICS if name.startswith(last)]
+
+
+def _names_or_paths(names: Iterable[str], typed: str) -> list[CompletionItem]:
+    """bash cannot offer both, so a path that has been begun goes first."""
+    fitting = [CompletionItem(name) for name in names if name.startswith(typed)]
+    begun = typed and next(iglob(f"{escape(typed)}*"), None)  # noqa: PTH207
+    return fitting if fitting and not begun else [CompletionItem(typed, type="file")]
+
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -25,14 +53,14 @@ protocol_option = click.option(
     "--protocol",
     required=True,
     metavar="P",
-    shell_complete=completion.protocols,
+    shell_complete=complete_protocols,
     help=f"{PROTOCOL_CHOICES}.",
 )
 verbose_option = click.option(
     "--verbose", is_flag=True, help="Also print confidence, provenance and every note."
 )
 no_images_option = click.option("--no-images", is_flag=True, help="Leave the images out.")
-data_argument = click.argument("data", metavar="D", shell_complete=completion.datasets)
+data_argument = click.argument("data", metavar="D", shell_complete=complete_datasets)
 jobs_option = click.option(
     "--jobs",
     type=click.IntRange(1, 1024),
@@ -126,7 +154,7 @@ SEED = click.IntRange(0, 2**32 - 1)
 model_options = together(
     click.option(
         "--model",
-        shell_complete=completion.models,
+        shell_complete=complete_models,
         required=True,
         metavar="M",
         help="An adapter's .py file, `small`, hf:REPO[@REVISION], a model's folder, openai:MODEL.",

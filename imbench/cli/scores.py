@@ -16,7 +16,7 @@ from imbench.manifests.manifest import builtin_manifests, read_manifest
 from imbench.plurals import counted
 from imbench.protocols.published import load_published
 from imbench.reports.published import graph_table
-from imbench.reports.run import confidence, findings
+from imbench.reports.run import findings, statistics
 
 SUBSET_METRICS_A_TABLE = 5
 SUBSETS_ON_A_LINE = 6
@@ -106,8 +106,8 @@ def _details(summary: Summary) -> list[list[str]]:
     pages = summary.pages
     surplus = pages.surplus[:3] if pages else []
     return [
-        _with_table(confidence.threshold_rows(summary), *confidence.confidence_sentences(summary)),
-        _with_table(confidence.top_rows(summary), *confidence.candidate_sentences(summary)),
+        _with_table(statistics.threshold_rows(summary), *statistics.confidence_sentences(summary)),
+        _with_table(statistics.top_rows(summary), *statistics.candidate_sentences(summary)),
         [
             *findings.reading_sentences(summary),
             *findings.inference_sentences(summary),

@@ -1,6 +1,8 @@
-"""`imbench train` and `export`."""
+"""`imbench predict`, `train` and `export`, which work on a model and make no run."""
 
+import shutil
 import sys
+import tempfile
 import time
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -9,9 +11,16 @@ from typing import Any
 
 import click
 
+from imbench.adapters.prediction import FAILED, Prediction
 from imbench.baselines import ARCHITECTURES
-from imbench.cli import completion
-from imbench.cli.options import folder_option, json_option
+from imbench.cli.options import (
+    complete_datasets,
+    complete_models,
+    folder_option,
+    json_option,
+    model_from,
+    model_options,
+)
 from imbench.cli.terminal import (
     SECONDS_BETWEEN_LINES,
     progress_bars,
@@ -25,7 +34,87 @@ from imbench.plurals import counted
 
 
 @click.command()
-@click.argument("model", shell_complete=completion.models)
+@click.argument(
+    "images", metavar="IMAGE...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
+@model_options
+@click.option(
+    "--n-best",
+    type=click.IntRange(1, 100),
+    metavar="K",
+    help="The best K candidates with their scores, where the model gives them.",
+)
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path, dir_okay=False),
+    metavar="FILE",
+    help="Write a table that `score` reads: .csv, .tsv, .jsonl or .parquet.",
+)
+@json_option
+def predict(
+    images: tuple[Path, ...], n_best: int | None, out: Path | None, as_json: bool, **given: Any
+) -> None:
+    """Print a model's LaTeX for images, or a table for a folder. Exits 1 if it fails on one."""
+    from imbench.adapters.host import Host
+    from imbench.benchmark.predictions import image_table
+
+    if out:
+        image_table.require_writable(out)
+    samples = image_table.listed_images(images)
+    model = model_from(given).asked_for(n_best=n_best)
+    # A failure's message points to the log, so the log outlives a failure.
+    log = Path(tempfile.mkdtemp(prefix="imbench-"), "model.log")
+    answers: list[Prediction] = []
+    with progress_bars() as progress, Host(model, log) as host:
+        for answer in host.predict(samples):
+            answers.append(answer)
+            if out:
+                progress("predict", len(answers), len(samples))
+    shutil.rmtree(log.parent)
+    answers.sort(key=lambda answer: int(answer.id))
+
+    results = [
+        {
+            "image": str(sample.image),
+            "prediction": answer.text,
+            "status": answer.status,
+            "error": answer.error,
+            "confidence": answer.confidence,
+            "candidates": list(answer.candidates or [])[: n_best or 0],
+        }
+        for sample, answer in zip(samples, answers, strict=True)
+    ]
+    rows = image_table.table_rows(samples, answers, out.parent if out else Path(), n_best)
+    if out:
+        image_table.write_rows(out, rows)
+        say(f"Wrote {counted(len(rows), 'prediction')} to {out}.")
+    if as_json:
+        show_json(results)
+    elif not out and any(path.is_dir() for path in images):
+        show(image_table.delimited(rows, "\t").removesuffix("\n"))
+    elif not out:
+        for result in results:
+            _show_prediction(result, named=len(results) > 1)
+    if n_best and not any(result["candidates"] for result in results):
+        say("This model gives no candidates, so only its answer is shown.")
+    if (failed := [row for row in rows if row["status"] in FAILED]) and out:
+        say(f"Failed images: {len(failed):,}, first {failed[0]['id']}. The table has the causes.")
+    sys.exit(bool(failed))
+
+
+def _show_prediction(result: dict[str, Any], *, named: bool) -> None:
+    if result["status"] != "ok":
+        say(f"{result['image']}: {result['status']}. {result['error']}".strip())
+    name = f"{result['image']}\t" if named else ""
+    for candidate in result["candidates"]:
+        score = "" if candidate["score"] is None else f"{candidate['score']:.4f}"
+        show(f"{name}{score}\t{candidate['text']}")
+    if not result["candidates"] and result["status"] in ("ok", "truncated"):
+        show(name + result["prediction"])
+
+
+@click.command()
+@click.argument("model", shell_complete=complete_models)
 @folder_option("A new or empty folder.")
 @click.option("--int8", is_flag=True, help="Store the weights in a quarter of the space.")
 @json_option
@@ -68,7 +157,7 @@ _MINUTES = click.FloatRange(0, 1e7, min_open=True)
 @click.option("--arch", "architecture", type=click.Choice(ARCHITECTURES, case_sensitive=False))
 @click.option(
     "--data",
-    shell_complete=completion.datasets,
+    shell_complete=complete_datasets,
     required=True,
     metavar="D",
     help="A built-in name, a manifest, a folder or a table.",

@@ -26,7 +26,7 @@ from imbench.latex.tokens import tokens_of
 from imbench.metrics.catalog import EVIDENCE
 from imbench.renderers.drawing.layouts import NUMBER, START, Glyph, whole_layout
 from imbench.reports.glyph_symbols import font_family, symbol_of
-from imbench.reports.html_pages import script_json
+from imbench.reports.writing import script_json
 
 
 @dataclass(frozen=True)

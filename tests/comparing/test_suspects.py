@@ -6,7 +6,7 @@ import imbench
 from imbench.benchmark.store.stored_run import load_run
 from imbench.comparing.suspects import find_suspects
 from imbench.errors import InputError
-from imbench.reports.suspect_labels import sentences
+from imbench.reports.data_checks import suspect_sentences
 
 LABELS = dict.fromkeys(["right", "near", "far", "split", "apart", "none"], "a + b") | {"x": "x ^ 2"}
 FIRST = ["a + b", "a + c", "c - d", "a - b", "a + c", "", "x ^ { 2 }"]
@@ -42,7 +42,7 @@ def test_the_rows_rank_by_models_then_by_edits_and_spellings_come_last(stored):
 def test_runs_of_one_model_have_one_vote(stored):
     seeds = stored(FIRST, name="m", seed=0), stored(SECOND, name="m", seed=1)
     assert ids(*seeds) == ["far", "near", "split", "x"]
-    assert "runs of one model" in sentences(find_suspects(seeds))[1]
+    assert "runs of one model" in suspect_sentences(find_suspects(seeds))[1]
     assert ids(*seeds, stored(THIRD)) == ["far", "near", "x"]
     assert find_suspects([stored(FIRST, name="a"), stored(FIRST, name="b")]).models == 1
 
@@ -50,7 +50,7 @@ def test_runs_of_one_model_have_one_vote(stored):
 def test_one_run_lists_its_surest_misses_or_else_its_nearest(stored):
     plain = stored(FIRST, extras={"apart": {"status": "truncated"}})
     assert ids(plain) == ids(plain, plain) == ["near", "split", "far", "x"]
-    assert "One run cannot tell" in sentences(find_suspects([plain]))[1]
+    assert "One run cannot tell" in suspect_sentences(find_suspects([plain]))[1]
     rated = {name: {"confidence": -i} for i, name in enumerate(["far", "apart", "near", "split"])}
     assert ids(stored(FIRST, extras=rated)) == ["far", "apart", "near", "split", "x"]
 

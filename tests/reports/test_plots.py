@@ -1,6 +1,6 @@
 import pytest
 
-from imbench.reports.html_pages import PLOTS, write_page
+from imbench.reports.writing import PLOTS, write_page
 
 
 @pytest.fixture

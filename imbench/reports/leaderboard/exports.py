@@ -12,10 +12,10 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from imbench.reports.escaping import latex, markdown, markdown_cell, spreadsheet_cell, visible
 from imbench.reports.leaderboard.boards import Board
 from imbench.reports.leaderboard.overview import BY_PAGE, Overview
 from imbench.reports.leaderboard.tables import Cell, PaperTable, two_level_headings
+from imbench.reports.writing import latex, markdown, markdown_cell, spreadsheet_cell, visible
 
 
 def overview_csv(overview: Overview) -> str:

@@ -14,7 +14,6 @@ from imbench.comparing.ranking import Standing
 from imbench.errors import InputError
 from imbench.formats.typed import Record, to_plain
 from imbench.latex.text import to_bytes
-from imbench.reports.html_pages import PLOTS, write_page
 from imbench.reports.leaderboard import boards, tables
 from imbench.reports.leaderboard.boards import (
     Board,
@@ -30,6 +29,7 @@ from imbench.reports.leaderboard.exports import as_latex, as_markdown, board_csv
 from imbench.reports.leaderboard.overview import Column, Overview, make_overview
 from imbench.reports.leaderboard.tables import board_tables, overview_tables
 from imbench.reports.run.report import write_report
+from imbench.reports.writing import PLOTS, write_page
 from imbench.storage import replacing, scratch_of
 
 

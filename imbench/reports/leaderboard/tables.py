@@ -15,8 +15,7 @@ from imbench.reports.leaderboard.boards import (
     rounded,
     seeds_sentence,
 )
-from imbench.reports.leaderboard.overview import Column, Overview
-from imbench.reports.leaderboard.series import subset_title
+from imbench.reports.leaderboard.overview import Column, Overview, subset_title
 from imbench.reports.published import Figures, Line
 
 _PUBLISHED = "Published figures that compare, and the runs as those were computed; not ranked."

@@ -16,8 +16,8 @@ from imbench.adapters.prediction import ANSWERED
 from imbench.benchmark.store.pages_table import read_pages_table
 from imbench.benchmark.store.samples_table import Columns
 from imbench.benchmark.store.stored_run import StoredRun
-from imbench.reports.html_pages import script_json
 from imbench.reports.row_cards import LEFT_OUT, NONE, SHOWN_CHARACTERS
+from imbench.reports.writing import script_json
 
 TEXT_BYTES = 6_000_000
 IMAGE_BYTES = 4_000_000

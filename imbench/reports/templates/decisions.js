@@ -12,7 +12,7 @@ const review = JSON.parse(byId("review").textContent);
 const SAMPLED_ROWS = 50;
 const isSettled = (decision) => Boolean(decision.accepted || decision.correction);
 
-// The CRC-32 of a text's words, as suspect_labels.py computes it.
+// The CRC-32 of a text's words, as data_checks.py computes it.
 function checksum(text) {
   let crc = -1;
   for (const byte of new TextEncoder().encode(text.split(/[ \t-\r]+/).filter(Boolean).join(" "))) {

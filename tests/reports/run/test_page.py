@@ -5,7 +5,7 @@ from PIL import Image
 import imbench
 from imbench.benchmark.store.summary import Summary
 from imbench.formats.typed import from_plain
-from imbench.reports.run.methods import bibtex, methods_paragraph
+from imbench.reports.run.report import bibtex, methods_paragraph
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!--"
 

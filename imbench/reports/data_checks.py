@@ -1,8 +1,10 @@
-"""Write the page where a person corrects suspect labels, or labels rows where two runs differ."""
+"""Describe what `data overlap` and `data suspects` found, and write their pages."""
 
+import base64
+import io
 import zlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,9 +15,108 @@ from imbench.comparing.disagreements import Disagreement, Disagreements
 from imbench.comparing.suspects import Suspect, Suspects
 from imbench.errors import ImbenchError
 from imbench.latex.tokens import words
+from imbench.manifests.images.loading import load_image
+from imbench.manifests.overlap.groups import (
+    KINDS,
+    ComparedRow,
+    Overlap,
+    Tally,
+    gaps,
+    labels,
+    leaked_rows,
+    lost_images,
+    tallies,
+)
+from imbench.plurals import counted
 from imbench.reports.comparison_text import disagreement_sentence
-from imbench.reports.html_pages import write_page
 from imbench.reports.row_cards import CARDS, Rows, card_data, read_rows
+from imbench.reports.writing import write_page
+
+SHOWN_PAIRS = 1500
+"""On the whole page, shared evenly between its sections."""
+PICTURE_BYTES = 15_000_000
+SHOWN_CHARACTERS = 600
+_THUMBNAIL = (800, 240)
+
+
+def write_overlap_report(overlap: Overlap, path: Path) -> Path:
+    return write_page(
+        path,
+        "overlap.html",
+        title=" and ".join(dict.fromkeys(part.data for part in overlap.parts)),
+        scope=overlap_scope(overlap),
+        verdict=overlap_verdict(overlap),
+        gaps=gaps(overlap),
+        sections=list(_sections(overlap)),
+    )
+
+
+def overlap_scope(overlap: Overlap) -> str:
+    sizes = (f"{len(part.samples):,} in {name}" for part, name in labels(overlap).items())
+    return f"Rows compared: {', '.join(sizes)}."
+
+
+def overlap_heading(overlap: Overlap, tally: Tally) -> str:
+    names, count = labels(overlap), len(tally.pairs)
+    where = "repeated" if tally.first is tally.second else f"shared with {names[tally.first]}"
+    rows = counted(count, "row")
+    return f"{KINDS[tally.kind]}: {rows} of {names[tally.second]} {where}"
+
+
+def overlap_verdict(overlap: Overlap) -> str:
+    """Say what leaks. An all-clear is only as wide as what was compared."""
+    names = labels(overlap)
+    if leaked := leaked_rows(overlap):
+        shares = (f"{n:,} of {len(part.samples):,} in {names[part]}" for part, n in leaked.items())
+        return f"Rows that are in another split too: {', '.join(shares)}."
+    if len(overlap.parts) == 1:
+        found = "Leaks were not checked: the rows are all one split, and only repeats are listed."
+        if unread := ", ".join(repr(name[:40]) for name in list(overlap.parts[0].unread)[:20]):
+            found += f" These columns were ignored: {unread}. --column split=NAME reads one."
+        return found
+    if lost := lost_images(overlap):
+        return (
+            f"A leak cannot be ruled out. Rows whose image is not there: {len(lost):,}. "
+            f"{lost[0].image_fault} Mend the paths, or give --no-images."
+        )
+    if len({row.part for row in overlap.rows if row.picture}) < 2:
+        return "No name or formula is in two splits. Their images were not compared."
+    limit = " among what could be compared" if gaps(overlap) else ""
+    return f"No leak across splits was found{limit}."
+
+
+def _sections(overlap: Overlap) -> Iterator[dict[str, Any]]:
+    found, names = tallies(overlap), labels(overlap)
+    spent = 0
+    for tally in found:
+        pairs = []
+        for pair in tally.pairs[: max(1, SHOWN_PAIRS // len(found))]:
+            sides = [_side(row, names[row.part], spent < PICTURE_BYTES) for row in pair]
+            spent += sum(len(side["picture"]) for side in sides)
+            pairs.append(sides)
+        yield {
+            "heading": overlap_heading(overlap, tally),
+            "leak": tally.is_leak,
+            "pairs": pairs,
+            "more": len(tally.pairs) - len(pairs),
+        }
+
+
+def _side(row: ComparedRow, part: str, with_picture: bool) -> dict[str, str]:
+    file = io.BytesIO()
+    if row.picture and with_picture:
+        # It needs SciPy, which a page with no picture can do without.
+        from imbench.manifests.overlap.ink import cropped_to_ink
+
+        image = cropped_to_ink(load_image(row.sample))
+        image.thumbnail(_THUMBNAIL)
+        image.save(file, "WEBP", quality=80, method=0)
+    return {
+        "id": row.sample.id,
+        "part": part,
+        "text": row.text[:SHOWN_CHARACTERS] + ("…" if len(row.text) > SHOWN_CHARACTERS else ""),
+        "picture": base64.b64encode(file.getvalue()).decode(),
+    }
 
 
 def run_names(runs: Sequence[StoredRun]) -> list[str]:
@@ -27,7 +128,7 @@ def run_names(runs: Sequence[StoredRun]) -> list[str]:
     ]
 
 
-def sentences(found: Suspects) -> list[str]:
+def suspect_sentences(found: Suspects) -> list[str]:
     """Say what was found, and how much these runs can show."""
     rows, runs = f"{len(found.rows):,} of {len(found.labels):,}", len(found.runs)
     if found.models > 1:
@@ -54,7 +155,7 @@ def sentences(found: Suspects) -> list[str]:
     return said
 
 
-def record(row: Suspect, names: list[str]) -> dict[str, Any]:
+def suspect_record(row: Suspect, names: list[str]) -> dict[str, Any]:
     return {
         "id": row.id,
         "reference": row.label,
@@ -79,7 +180,7 @@ def write_suspects(found: Suspects, path: Path) -> list[str]:
     images, notes = _images(
         found.runs, [{one.run: one.place for one in row.rival} for row in listed]
     )
-    rows = [record(row, names) for row in listed]
+    rows = [suspect_record(row, names) for row in listed]
     tables: list[Rows] = []
     # A row's card is that of the first run which wrote its rival.
     for number, run in enumerate(found.runs):
@@ -99,7 +200,7 @@ def write_suspects(found: Suspects, path: Path) -> list[str]:
         _PARTS,
         dataset=dataset,
         names=names,
-        sentences=[*sentences(found), *notes],
+        sentences=[*suspect_sentences(found), *notes],
         review={"dataset": dataset.name, "labels": labels, "rows": rows, "unlabelled": False},
         cards=card_data(tables),
     )

@@ -1,9 +1,132 @@
-"""Turn a run's confidence and candidates into tables, sentences and plots."""
+"""Give a report's plots and tables: latency, scores by group, confidence and candidates."""
 
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from imbench.benchmark.store.samples_table import Columns
 from imbench.benchmark.store.summary import Summary
 from imbench.metrics.confidence import Calibration, Confidence, Target
+from imbench.metrics.intervals import wilson
+from imbench.metrics.metric import Floats
+
+
+def latency_plot(seconds: Sequence[float | None]) -> dict[str, Any] | None:
+    """Give the share of rows that were answered within each time, for `plots.js`."""
+    times = [1000 * value for value in seconds if value is not None]
+    if not times:
+        return None
+    shares = range(1, 101)
+    within = np.percentile(times, shares, method="inverted_cdf").round(1).tolist()
+    points = [
+        {"x": time, "y": share, "note": f"{share}% within {time:,} ms"}
+        for share, time in zip(shares, within, strict=True)
+    ]
+    return {
+        "x": {"title": "ms that an image waits"},
+        "y": {"title": "% of rows answered", "range": [0, 100]},
+        "series": [{"points": points}],
+    }
+
+
+MOST_SUBSETS = 20
+_BINS = 7
+_CONSTRUCTS = {
+    "scripts": r"[_^']",
+    "fraction": r"\\(?:[dtc]?frac|over)(?![a-zA-Z])",
+    "root": r"\\sqrt",
+    "accent or bar": r"\\(?:(?:wide)?(?:hat|tilde)|bar|vec|d?dot|overline|underline)(?![a-zA-Z])",
+    "sum or integral": r"\\(?:sum|prod|[oi]*int)(?![a-zA-Z])",
+    "matrix": r"\\begin\s*\{|\\p?matrix",
+}
+
+
+@dataclass(frozen=True)
+class Slicing:
+    title: str
+    axis: str
+    labels: list[str]
+    membership: list[int]
+    """Each row has a bit for each group that it is in."""
+
+
+def plotted_slicings(columns: Columns, verdicts: Mapping[str, list[int]]) -> list[dict[str, Any]]:
+    """Give each slicing with its bars for each verdict, for `run_plots.js`."""
+    hits = {name: np.array(column, float) for name, column in verdicts.items()}
+    return [
+        vars(slicing) | {"bars": {name: list(_bars(slicing, hits[name])) for name in hits}}
+        for slicing in _slicings(columns)
+    ]
+
+
+def _bars(slicing: Slicing, hits: Floats) -> Iterator[dict[str, Any]]:
+    membership = np.array(slicing.membership)
+    for group, label in enumerate(slicing.labels):
+        if len(own := hits[membership >> group & 1 == 1]):
+            ends = wilson(own, np.ones(len(own)))
+            value, low, high = (round(100 * float(share), 1) for share in (own.mean(), *ends))
+            text = f"{value}% of {len(own):,}"
+            yield {"label": label, "value": value, "low": low, "high": high, "text": text}
+
+
+def _slicings(columns: Columns) -> list[Slicing]:
+    """Give those that part the rows into two groups or more."""
+    side = "reference" if any(columns["reference"]) else "prediction"
+    lengths = [len(tokens.split()) for tokens in columns[f"{side}_tokens"]]
+    found = [
+        _ranges("Formula length", f"tokens in the {side}", lengths),
+        _constructs(columns[side]),
+        _ranges("Image size", "width in pixels", columns["image_width"]),
+        _subsets("Subset", [[name] for name in columns["subset"]]),
+        *_attributes(columns.get("attributes", ())),
+    ]
+    return [slicing for slicing in found if len(set(slicing.membership)) > 1]
+
+
+def _ranges(title: str, axis: str, values: Sequence[int | None]) -> Slicing:
+    """Cut the values into groups that are about equally full, with round edges."""
+    known = np.array([value for value in values if value is not None] or [0])
+    cuts = np.quantile(known, np.arange(1, _BINS) / _BINS)
+    step = 10 ** max(0, len(str(int(np.median(known)))) - 2) * (5 if np.median(known) > 30 else 1)
+    edges = np.unique(np.round(cuts / step).astype(int) * step)
+    used = np.unique(np.searchsorted(edges, known))
+    edges = edges[used[:-1]]
+    lows, highs = [known.min(), *(edges + 1)], [*edges, known.max()]
+    labels = [str(a) if a == b else f"{a}\u2013{b}" for a, b in zip(lows, highs, strict=True)]
+    groups = np.searchsorted(edges, [value or 0 for value in values]).tolist()
+    bits = [0 if value is None else 1 << group for value, group in zip(values, groups, strict=True)]
+    return Slicing(title, axis, labels, bits)
+
+
+def _constructs(references: Sequence[str]) -> Slicing:
+    bits = np.zeros(len(references), int)
+    for i, pattern in enumerate(_CONSTRUCTS.values()):
+        bits |= np.fromiter(map(bool, map(re.compile(pattern).search, references)), int) << i
+    bits[bits == 0] = 1 << len(_CONSTRUCTS)
+    return Slicing("Construct", "", [*_CONSTRUCTS, "none of these"], bits.tolist())
+
+
+def _attributes(rows: Sequence[list[str]]) -> Iterator[Slicing]:
+    """Cut the rows by each attribute. A row lists its own as `NAME: VALUE`."""
+    parted = [[label.partition(": ") for label in row] for row in rows]
+    for name in _commonest(key for row in parted for key, _, _ in row):
+        values = [[value for key, _, value in row if key == name] or [""] for row in parted]
+        yield _subsets(name.replace("_", " ").capitalize(), values)
+
+
+def _commonest(names: Iterable[str]) -> list[str]:
+    return sorted(name for name, _ in Counter(names).most_common(MOST_SUBSETS))
+
+
+def _subsets(title: str, rows: Sequence[list[str]]) -> Slicing:
+    names = _commonest(name for row in rows for name in row)
+    bits = {name: 1 << i for i, name in enumerate(names)}
+    labels = [name or "(none)" for name in names]
+    return Slicing(title, "", labels, [sum(bits.get(name, 0) for name in row) for row in rows])
 
 
 def threshold_rows(summary: Summary) -> list[list[str]]:
