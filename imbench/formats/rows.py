@@ -34,6 +34,8 @@ _SPELLINGS = {
     **{key: key for key in ("render_reference", "split", "subset", "status", "seconds", "error")},
     **{key: key for key in ("confidence", "candidates")},
 }
+_LAYOUT_RANK = 9
+"""A layout's paths rank from here, which is after every group of spellings."""
 FORMULA_COLUMNS = frozenset({"reference", "prediction", "formula"})
 
 # VLMEvalKit keeps a JPEG or a PNG in the cell, in base 64.
@@ -59,7 +61,7 @@ class Layout(Struct, eq=False, forbid_unknown_fields=True):
     """This is one entry of layouts.toml, which explains the fields."""
 
     signs: list[str]
-    paths: dict[str, str] = {}
+    paths: dict[str, str]
     uses: list[str] = []
     when: str = ""
 
@@ -99,7 +101,7 @@ def name_columns(
     The user's choice wins over a column's own name, and that wins over a layout.
     """
     layouts, names = _layouts(header, passed), [spelling(name) for name in header]
-    paths = list(enumerate((pair for one in layouts for pair in one.paths.items()), 9))
+    paths = list(enumerate((pair for one in layouts for pair in one.paths.items()), _LAYOUT_RANK))
     used = {name for one in layouts for name in one.signs + one.uses}
     found = []
     for place, name in enumerate(names):
@@ -109,8 +111,11 @@ def name_columns(
         found += [(*one, place) for one in picked or own]
     best = {ours: rank for ours, rank, _ in sorted(found, reverse=True)}
     spare = [f"unused {name}" if name in best else name for name in names]
-    kept = [(ours, rank, at) for ours, rank, at in found if rank < 9 or rank == best[ours]]
-    return tuple((ours if rank == best[ours] else spare[at], at) for ours, rank, at in kept)
+    return tuple(
+        (ours if rank == best[ours] else spare[at], at)
+        for ours, rank, at in found
+        if rank < _LAYOUT_RANK or rank == best[ours]
+    )
 
 
 @lru_cache(maxsize=256)
@@ -203,7 +208,8 @@ class Row:
         while isinstance(text, list) and len(text) == 1:
             [text] = text
         if text is not None and not isinstance(text, str):
-            raise self.error(f"`{column}` must be text, not a list, an object, true or false.")
+            cause = f"`{column}` must be text. If it is nested, give its path with --column."
+            raise self.error(cause)
         if text and not text.isascii() and (half := _HALF_CHARACTER.search(text)):
             raise self.error(f"`{column}` holds {half[0]!a}, which is half a character.")
         return text
