@@ -111,7 +111,7 @@ def verify(data: str, split: str | None, as_json: bool) -> None:
 def import_(data: str, out: Path | None, as_json: bool, **declared: Any) -> None:
     """Write a manifest that names your data, and pins it as it is now."""
     from imbench.benchmark.data.demo import locate
-    from imbench.manifests.making.importing import import_data
+    from imbench.manifests.inventory import import_data
 
     with progress_bars() as progress:
         path, datasets = import_data(locate(data, progress), out, progress=progress, **declared)
@@ -124,7 +124,7 @@ def import_(data: str, out: Path | None, as_json: bool, **declared: Any) -> None
 @json_option
 def prepare(folder: Path, out: Path, as_json: bool) -> None:
     """Apply im2markup's preprocessing, normaliser, filter and vocabulary to a raw folder."""
-    from imbench.manifests.making import preparing
+    from imbench.manifests import preparing
 
     with progress_bars() as progress:
         prepared = preparing.prepare(folder, out, progress)

@@ -63,8 +63,8 @@ def split(
 ) -> None:
     """Deal all of a dataset's rows into new splits, keeping duplicates together."""
     from imbench.benchmark.data.demo import load_all
+    from imbench.manifests import splitting
     from imbench.manifests.describing import TableOptions
-    from imbench.manifests.making import splitting
     from imbench.manifests.overlap.groups import find_overlap, gaps, require_images
     from imbench.manifests.overlap.parts import without_images
 

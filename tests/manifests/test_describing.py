@@ -7,8 +7,8 @@ import pytest
 from imbench.errors import InputError
 from imbench.manifests.describing import TableOptions
 from imbench.manifests.images.loading import load_image
+from imbench.manifests.inventory import import_data
 from imbench.manifests.loading import load_dataset, load_splits
-from imbench.manifests.making.importing import import_data
 
 
 def ink(label):

@@ -6,7 +6,7 @@ from PIL import Image
 from imbench.errors import InputError
 from imbench.manifests.layouts.label_files import read_entries, read_records
 from imbench.manifests.loading import load_dataset
-from imbench.manifests.making.preparing import prepare, reason_to_drop, vocabulary
+from imbench.manifests.preparing import prepare, reason_to_drop, vocabulary
 
 
 @pytest.mark.parametrize(

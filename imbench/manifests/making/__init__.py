@@ -1,1 +1,0 @@
-"""New manifests and datasets from old ones."""
