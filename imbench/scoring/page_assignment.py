@@ -3,6 +3,7 @@
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,9 @@ _LANDMARK_DISTANCE = 0.3
 """A reference with a key this long, and a run this near, shows where its neighbours should be."""
 _QUICK_NEAR, _QUICK_PIECE, _QUICK_THRESHOLD = 0.25, 0.6, 0.7
 """These are the distances that OmniDocBench's quick match works with."""
-_MOST_QUICK_PAIRS = 5_000
+_MOST_QUICK_WORK = 500_000
+"""It is left out if the formulas times the rows' characters are more, as when a model loops."""
+_MOST_MERGED = 12
 
 
 class Run(NamedTuple):
@@ -157,7 +160,7 @@ def _or_simpler_choice(
     """Return the nearest of `found` and two choices of whole formulas that OmniDocBench makes."""
     whole = {run: key for run, key in runs.items() if run.whole}
     choices = [(_assign(wanted, whole), whole), (found, runs)]
-    if len(wanted) * len(whole) <= _MOST_QUICK_PAIRS:
+    if len(whole) * sum(map(len, wanted.values())) <= _MOST_QUICK_WORK:
         merged = _merge_neighbours(list(wanted.values()), whole)
         choices.append((_assign(wanted, merged, _QUICK_THRESHOLD), merged))
 
@@ -208,7 +211,9 @@ def _grow(
     """Add neighbours while the distance does not rise, and each is like a piece of the row."""
     key = first = whole[run]
     distance = Levenshtein.normalized_distance(wanted, key)
-    while following := free.get(run.stop):
+    for _ in range(_MOST_MERGED - 1):
+        if not (following := free.get(run.stop)):
+            break
         longer = f"{key} {whole[following]}"
         new = Levenshtein.normalized_distance(wanted, longer)
         if new > distance or not (_is_piece(first, wanted) and _is_piece(whole[following], wanted)):
@@ -219,6 +224,7 @@ def _grow(
     return distance, run, key
 
 
+@lru_cache(maxsize=256)
 def _is_piece(key: str, wanted: str) -> bool:
     pieces = [wanted[at : at + len(key)] for at in range(len(wanted) - len(key) + 1)]
     return bool(pieces) and _distances([key], pieces).min() < _QUICK_PIECE
