@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,7 @@ from imbench.benchmark.predictions import model_changes
 from imbench.benchmark.predictions.predicting import Predicting
 from imbench.benchmark.store import run_folder
 from imbench.benchmark.store.provenance import Inputs, RunRecord, WorkerRecord
+from imbench.benchmark.store.stored_run import load_run
 from imbench.errors import InputError
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.digests import content_digest
@@ -32,6 +33,7 @@ class EarlierRun:
     folder: Path
     inputs: Inputs
     worker: WorkerRecord
+    data_digest: str
 
     @property
     def started(self) -> str:
@@ -75,8 +77,9 @@ def run_to_reuse(
 
     Either way, tell the user of that run. `new` is the folder that a new run would get.
     """
+    finished = list(_finished_runs(identity, inputs, how))
     runs = sorted(
-        _finished_runs(identity, how),
+        (run for run in finished if run.data_digest == identity["data"]),
         key=lambda run: (
             run.inputs.running == inputs.running,
             run.started,
@@ -85,6 +88,8 @@ def run_to_reuse(
         ),
     )
     if not runs:
+        if not how.limit:
+            _tell_of_changed_data(job, finished)
         return None
     run = runs[-1]
     exists = f"This model ran on this data on {run.started[:10]}. That run is in {run.folder}."
@@ -105,19 +110,42 @@ def run_to_reuse(
     return run
 
 
+def _tell_of_changed_data(job: Job, finished: Sequence[EarlierRun]) -> None:
+    """Someone who has only corrected labels does not need to call the model again."""
+    protocol = job.scorer.protocol
+    options = "--data", job.source, "--protocol", "FILE" if protocol.digest else protocol.name
+    for run in sorted(finished, key=lambda run: run.started, reverse=True):
+        with suppress(InputError):
+            if not load_run(run.folder).summary.partial:
+                words = "imbench", "score", "--predictions", str(run.folder), *options
+                _log.warning(
+                    f"This model ran on {job.source} before that changed, and now runs again. "
+                    "If only labels changed, press Ctrl-C and score the earlier answers:\n"
+                    f"  {shlex.join(words)}"
+                )
+                return
+
+
 def is_scored_alike(job: Job, run: EarlierRun, inputs: Inputs) -> bool:
     """Training data may have changed under the same name, so it is always read again."""
     return run.inputs.scoring == inputs.scoring and job.train_data is None
 
 
-def _finished_runs(identity: Mapping[str, str], how: Predicting) -> Iterator[EarlierRun]:
+def _finished_runs(
+    identity: Mapping[str, str], inputs: Inputs, how: Predicting
+) -> Iterator[EarlierRun]:
+    """Yield the runs of this model on these rows, or on an earlier state of the same file."""
     for summary in Path("runs").glob(f"*/{run_folder.SUMMARY}"):
         folder = summary.parent
         with suppress(InputError):  # A damaged run must not stop a new one.
             record = run_folder.read_json(folder / run_folder.RECORD, RunRecord)
-            if record.identity.get("data") != identity["data"]:
+            digest = record.identity.get("data", "")
+            same_file = (record.inputs.data, record.inputs.split) == (inputs.data, inputs.split)
+            if digest != identity["data"] and not same_file:
                 continue
             worker = model_changes.read_worker_record(folder)
-            changed = model_changes.changed_identity(record.identity, identity, how.model)
+            changed = model_changes.changed_identity(
+                record.identity, {**identity, "data": digest}, how.model
+            )
             if worker and worker.launches and not changed:
-                yield EarlierRun(folder, record.inputs, worker)
+                yield EarlierRun(folder, record.inputs, worker, digest)

@@ -88,6 +88,15 @@ def test_a_repeated_run_calls_the_model_only_if_something_changed(cli, job, monk
     assert calls()[0] == 3
 
 
+def test_corrected_labels_can_be_scored_without_the_model(cli, job):
+    cli(*RUN, *OPTIONS, "--limit", "1")
+    assert "imbench score" not in cli(*RUN, *OPTIONS).stderr
+    Path("labels.csv").write_text(Path("labels.csv").read_text().replace("c.png,", "c.png,x"))
+    said = cli(*RUN, *OPTIONS).stderr.partition("predict:")[0]
+    [command] = [line for line in said.splitlines() if "imbench score" in line]
+    assert cli(*shlex.split(command)[1:], *RUN[-2:]).stdout.startswith("2 of 4 formulas right")
+
+
 def test_python_and_suites_take_images(cli, job):
     given = {"data": "labels.csv", "columns": COLUMNS, "metrics": ["exact_match"]}
     assert imbench.run(lambda _: "x", images="My scans", **given).scores == {"exact_match": 25}
