@@ -11,12 +11,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 from imbench.errors import InputError
-from imbench.latex.pages.keys import shows_a_formula
+from imbench.latex.pages.keys import Stretches, best_stretch, read_stretches, shows_a_formula
 from imbench.latex.pages.markdown import Found, nearby_letters, texts_around
 from imbench.latex.pages.omnidocbench import OMNIDOCBENCH
 from imbench.latex.pages.rules import NEARBY, NEXT_REPEAT, NO_DOLLARS, STRETCH, MatchRules, Share
 from imbench.latex.pages.standard import STANDARD
-from imbench.latex.pages.stretches import Stretches, best_stretch, read_stretches
 from imbench.manifests.dataset import Sample
 from imbench.scoring.page_assignment import Places, Run, choose_runs
 

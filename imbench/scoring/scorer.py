@@ -24,8 +24,7 @@ from imbench.plurals import counted
 from imbench.progress import Progress
 from imbench.protocols.protocol import Protocol, load_protocol
 from imbench.renderers.sandbox.programs import INSTALL_TEX
-from imbench.scoring.page_scores import PageScores
-from imbench.scoring.pages import match_pages, matching_signature
+from imbench.scoring.pages import PageScores, match_pages, matching_signature
 from imbench.scoring.pairing import ExtractChoice, load_extractor, make_pairs, rows_of
 from imbench.scoring.scores import Scores, Totals, pickled_by_value
 from imbench.scoring.shard import Recipe, ScoredRows
