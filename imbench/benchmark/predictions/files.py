@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import cast, get_args
+from typing import Any, cast, get_args
 
 from imbench.adapters.prediction import MAX_CANDIDATES, Candidate, Prediction, Status
 from imbench.benchmark.store import run_folder
@@ -205,7 +205,7 @@ def _candidates(row: Row) -> list[Candidate] | None:
 
 
 def _candidate(item: object) -> Candidate:
-    fields = item if isinstance(item, dict) else {"text": item}
+    fields: dict[str, Any] = item if isinstance(item, dict) else {"text": item}
     # This raises unless it is text that can be stored, which half a surrogate pair cannot.
     str.encode(fields["text"], "utf-8", "surrogateescape")
     score = _number(fields.get("score"))

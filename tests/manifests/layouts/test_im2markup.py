@@ -60,6 +60,8 @@ def test_a_repeated_name_keeps_both_rows(load):
         ("p.png#2", "p.png"),
     ]
     assert "name of an earlier row: 1 of 2" in dataset.notes[0]
+    taken = load(FILES | {"test_filter.lst": b"p 0\np 1\np#2 2\n"})
+    assert [row.id for row in taken.samples] == ["p", "p#3", "p#2"]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +71,6 @@ def test_a_repeated_name_keeps_both_rows(load):
         ({"test_filter.lst": b"p.png -1\n"}, "line 1: expected"),
         ({"test_filter.lst": b"\n0 p.png\n"}, "line 2: expected"),
         ({"test_filter.lst": b"\n"}, "has no rows"),
-        ({"test_filter.lst": b"p 0\np 1\np#2 2\n"}, "Rename"),
         ({"test_filter.lst": None}, "no layout that imbench knows"),
         ({"test_filter.lst": None, "train.lst": b"0 p basic"}, "no split 'test'.*'train'"),
         ({"formulas.lst": FILES["formulas.lst"].replace(b"\r", b"\n")}, "do not line up"),
