@@ -190,11 +190,11 @@ def _assign(wanted: Mapping[int, str], runs: dict[Run, str], most: float = 1) ->
 def _merge_neighbours(wanted: list[str], whole: dict[Run, str]) -> dict[Run, str]:
     """Follow the tool's quick match: a row with no near formula joins neighbours, inline or not."""
     near = _distances(wanted, whole.values()) < _QUICK_NEAR
-    free = {run.start: run for run, taken in zip(whole, near.any(0), strict=True) if not taken}
+    free = {run.start: run for j, run in enumerate(whole) if not near[:, j].any()}
     best = [
         min(_grow(key, run, free, whole) for run in free.values())
-        for key, served in zip(wanted, near.any(1), strict=True)
-        if free and not served
+        for i, key in enumerate(wanted)
+        if free and not near[i].any()
     ]
     merged: dict[Run, str] = {}
     used: set[int] = set()
