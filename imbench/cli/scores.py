@@ -12,7 +12,6 @@ from imbench.comparing.comparability import (
     matching_caveat,
     place,
 )
-from imbench.manifests.manifest import builtin_manifests, read_manifest
 from imbench.plurals import counted
 from imbench.protocols.published import load_published
 from imbench.reports.published import graph_table
@@ -22,16 +21,6 @@ SUBSET_METRICS_A_TABLE = 5
 SUBSETS_ON_A_LINE = 6
 CLOSING_LINES = 7
 """So many lines may follow the tables. Under `standard`, the whole text then has 20."""
-_BACKGROUND_NOTES = (
-    "Exact and within-k rates are token-level",
-    "Rows that CDM scores 1",
-    "With this TeX and preamble",
-    "Pages put together from glyphs",
-    "The data has no labels",
-    "Mean confidence,",
-    "Mean latency",
-)
-"""Notes that start like this ask nothing of the user. Any other note is always shown."""
 _BACKGROUND_FINDINGS = ("failure", "repeated", "corrupt", "recovered", "cropped", "cdm_cropped")
 _LABEL_FAULTS = ("empty", "unrenderable", "no_boxes", "no_graph")
 """Users can correct these in their own data, but not in a built-in dataset."""
@@ -127,15 +116,13 @@ def _notes(summary: Summary, *, verbose: bool) -> list[str]:
     found, notes = findings.row_findings(summary), summary.notes
     repeat_check = []
     if not verbose:
-        builtin = builtin_manifests().get(summary.dataset.builtin)
         quiet = (
             *_BACKGROUND_FINDINGS,
-            *(_LABEL_FAULTS if builtin else ()),
+            *(_LABEL_FAULTS if summary.dataset.builtin else ()),
             *(_SAID_OF_PAGES if summary.pages else ()),
         )
         found = [one for one in found if one.kind not in quiet]
-        background = (*_BACKGROUND_NOTES, *(read_manifest(builtin).notes if builtin else ()))
-        notes = [note for note in notes if not note.startswith(background)]
+        notes = [note for note in notes if note not in summary.background_notes]
         repeat_check = findings.repeat_sentences(summary)
     by_size = sorted(found, key=lambda one: -one.count)
     lines = [

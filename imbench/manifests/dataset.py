@@ -84,6 +84,8 @@ class Dataset:
     """These are the pairs from `--column` that its table has."""
     empty_note: str = ""
     """If one of `notes` counts the rows with an empty reference, this is it."""
+    image_note: str = ""
+    """If one of `notes` counts the rows or pages with no image, this is it."""
     named_by_suite: bool = False
     perturbation: "Perturbation | None" = None
     """Every sample has this one. The digest stays that of the clean images."""

@@ -203,6 +203,7 @@ def load_split(
         raise finding.no_images(manifest, absent[0], listed.samples)
     empty = [] if manifest.names_only else [row for row in samples if not row.reference.strip()]
     empty_note = _rows_note("an empty reference", empty, len(samples))
+    image_note = _rows_note("no image file", absent, len(samples))
     dataset = Dataset(
         name=manifest.name,
         split=split,
@@ -212,9 +213,10 @@ def load_split(
         notes=(
             *manifest.notes,
             *rows.notes,
-            *filter(None, (empty_note, *_notes(manifest, rows, absent))),
+            *filter(None, (empty_note, *_notes(manifest, rows, image_note))),
         ),
         empty_note=empty_note,
+        image_note=image_note,
         licence=manifest.licence,
         citation=manifest.citation,
         builtin=builtin_name(manifest),
@@ -244,19 +246,15 @@ def _rows_note(kind: str, found: Sequence[Sample], total: int) -> str:
     return f"Rows with {kind}: {len(found):,} of {total:,}, first {found[0].id}." if found else ""
 
 
-def _notes(manifest: Manifest, rows: SplitRows, absent: Sequence[Sample]) -> Iterator[str]:
+def _notes(manifest: Manifest, rows: SplitRows, image_note: str) -> Iterator[str]:
     samples = rows.samples
-    kinds = {
-        "the name of an earlier row": [sample for sample in samples if sample.id != sample.name],
-        "no image file": absent,
-        "a control character in the reference, as JSON makes of `\\b` or `\\f`": [
-            row
-            for row in samples
-            if manifest.layout == "table" and LOST_BACKSLASH.search(row.reference)
-        ],
-    }
-    for kind, found in kinds.items():
-        yield _rows_note(kind, found, len(samples))
+    repeats = [sample for sample in samples if sample.id != sample.name]
+    yield _rows_note("the name of an earlier row", repeats, len(samples))
+    yield image_note
+    if manifest.layout == "table":
+        kind = "a control character in the reference, as JSON makes of `\\b` or `\\f`"
+        damaged = [row for row in samples if LOST_BACKSLASH.search(row.reference)]
+        yield _rows_note(kind, damaged, len(samples))
     if unused := rows.unused_labels:
         yield f"Labels that no image uses: {len(unused):,}, first {unused[0]}."
 

@@ -34,7 +34,7 @@ from imbench.manifests.manifest import Manifest, Split
 from imbench.manifests.sources.archives import is_archive, unpack_all
 from imbench.progress import Progress
 
-_NOTE = "The data has no labels, so this run says nothing of accuracy."
+NO_LABELS_NOTE = "The data has no labels, so this run says nothing of accuracy."
 _ROWS_INSPECTED = 200
 _LABEL_WORDS = frozenset(
     {"gt", "truth", "gold", "ref", "reference", "expected", "target", "label", "labels", "answer"}
@@ -67,7 +67,7 @@ def load_with_or_without_labels(
         if not all(row.image and _is_blank(row) for row in dataset.samples):
             return dataset
     notes = [note for note in dataset.notes if note != dataset.empty_note]
-    return replace(dataset, names_only=True, notes=(_NOTE, *notes), empty_note="")
+    return replace(dataset, names_only=True, notes=(NO_LABELS_NOTE, *notes), empty_note="")
 
 
 def _is_blank(row: Sample) -> bool:

@@ -58,7 +58,7 @@ def test_the_suggested_command_works_and_the_run_remembers_it(cli, job, monkeypa
     [run] = Path("runs").iterdir()
     shown = cli("report", run).stdout
     assert "Rows whose image is missing or unreadable, counted as wrong: 1 (gone)" in shown
-    assert "failed" not in shown
+    assert "failed" not in shown and shown.count("gone") == 1
     again = cli("score", "--predictions", run, "--metrics", "bleu", "--json")
     assert json.loads(again.stdout)["dataset"]["digest"] == summary["dataset"]["digest"]
 

@@ -77,6 +77,15 @@ def test_a_copy_of_its_label_is_never_called_a_bad_answer(score_pairs):
 def test_background_notes_wait_for_verbose(score_pairs, printed):
     run = score_pairs(PAIRS, protocol="crohme")
     assert "token-level" in run.output and "token-level" not in "\n".join(printed(run))
+    [note] = run.summary["background_notes"]
+    assert "token-level" in note and note in run.summary["notes"]
+
+
+def test_the_misses_are_those_of_the_first_sentence(score_pairs):
+    run = score_pairs([(r"a\le b", r"a\leq{b}"), ("a+b", "a-b")], protocol="mathwriting")
+    assert run.output.startswith("1 of 2 formulas right")
+    assert run.summary["missed_by"] == "tree_match"
+    assert run.samples["missed"].tolist() == [False, True]
 
 
 def test_failed_and_cut_off_rows_are_named(score, write_rows, printed):

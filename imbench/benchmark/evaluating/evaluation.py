@@ -35,7 +35,7 @@ from imbench.errors import SetupError
 from imbench.manifests.dataset import Dataset
 from imbench.metrics.metric import Metric
 from imbench.metrics.renders import ERRORS, RENDERS
-from imbench.metrics.text import EXACT_MATCH, TOKENS
+from imbench.metrics.text import TOKENS
 from imbench.metrics.trees.metrics import VERDICTS
 from imbench.protocols.original.figures import Original, Submission
 from imbench.protocols.tools import original_figures, submitted_texts
@@ -62,7 +62,7 @@ class Evaluation:
     @property
     def judge(self) -> Metric:
         """Return the verdict that decides which rows are misses."""
-        return next((metric for metric in self.scores.metrics if metric.reachable), EXACT_MATCH)
+        return summarizing.choose_judge(self.scores.metrics)
 
     @property
     def hits(self) -> list[bool]:
@@ -108,6 +108,15 @@ class Evaluation:
         original, provenance, pages = self.original, self.provenance, self.pages
         calls = pages.predictions if pages else predictions
         versions, unlabelled = self.scorer.tools.versions(), dataset.names_only
+        warnings = [
+            *summarizing.warnings(dataset, self.scorer, scores),
+            *(pages.notes() if pages else ()),
+            *_prompt_notes(provenance.model),
+        ]
+        background = [
+            *summarizing.background_notes(dataset, self.scorer, scores),
+            *(label_free_notes(scores, predictions) if unlabelled else ()),
+        ]
         return Summary(
             format=run_folder.FORMAT,
             n=len(samples),
@@ -133,12 +142,8 @@ class Evaluation:
             text=summarizing.text_record(self.scorer, scores),
             answers=summarizing.answers_record(self.scorer, predictions, scores),
             references={} if unlabelled else summarizing.reference_faults(scores),
-            notes=[
-                *summarizing.notes(dataset, self.scorer, scores),
-                *(pages.notes() if pages else ()),
-                *(label_free_notes(scores, predictions) if unlabelled else ()),
-                *_prompt_notes(provenance.model),
-            ],
+            notes=[*warnings, *background],
+            background_notes=background,
             dataset=DatasetRecord(
                 **{key: getattr(dataset, key) for key in DatasetRecord.__struct_fields__}
             ),

@@ -11,6 +11,7 @@ from imbench.adapters.prediction import Prediction
 from imbench.benchmark.predictions.matching import Matched
 from imbench.benchmark.store.summary import (
     IMAGE_FAULT,
+    SAYS_RIGHT,
     Answers,
     Listing,
     NormalizedRows,
@@ -21,9 +22,14 @@ from imbench.latex.percent import hides_text, signs_as_comments
 from imbench.latex.text_rules import READING_VERSION, prevailing_style, style_of
 from imbench.latex.unwrap import unwrap
 from imbench.manifests.dataset import Dataset
+from imbench.manifests.manifest import builtin_manifests, read_manifest
+from imbench.manifests.unlabelled import NO_LABELS_NOTE
 from imbench.metrics.catalog import EVIDENCE
 from imbench.metrics.confidence import Confidence, judge_confidence
 from imbench.metrics.intervals import units_of
+from imbench.metrics.metric import Metric
+from imbench.metrics.renders import COMPILE_RATE
+from imbench.metrics.text import BLEU, EXACT_MATCH
 from imbench.renderers.drawing.drawer import SLOW_ROUTE
 from imbench.renderers.tex.proof import ALONE_NOTE
 from imbench.scoring.scorer import Scorer
@@ -33,6 +39,15 @@ from imbench.scoring.signature import Signature
 _LISTED_CAUSES = 3
 _CAUSE_CHARACTERS = 200
 _COMMENT_LINE = re.compile(r"^[ \t]*+%[% \t]*+\S", re.MULTILINE)
+
+
+def choose_judge(metrics: Sequence[Metric]) -> Metric:
+    """Choose the verdict that decides which rows are misses.
+
+    It is the headline if that is a verdict, and else the one that the first sentence counts by.
+    """
+    says_right = (metric for name in SAYS_RIGHT for metric in metrics if metric.name == name)
+    return next((one for one in (metrics[0], *says_right, *metrics) if one.reachable), EXACT_MATCH)
 
 
 def run_signatures(scores: Scores, dataset: Dataset) -> dict[str, Signature]:
@@ -176,16 +191,29 @@ def reference_faults(scores: Scores) -> dict[str, Listing]:
     return {kind: Listing.of(names) for kind, names in faults.items()}
 
 
-def notes(dataset: Dataset, scorer: Scorer, scores: Scores) -> list[str]:
-    # `references` lists the empty ones.
-    found = [note for note in dataset.notes if note != dataset.empty_note] + scorer.notes
+def warnings(dataset: Dataset, scorer: Scorer, scores: Scores) -> list[str]:
+    """Give the notes that a user should act on, or must know to read the scores."""
+    # `references` and `ids` list the rows with no label and no image.
+    elsewhere = dataset.empty_note, dataset.image_note, *_data_background(dataset)
+    found = [note for note in dataset.notes if note not in elsewhere] + scorer.notes
     if dataset.perturbation:
-        found.append(
+        found.insert(
+            0,
             f"The images were perturbed ({dataset.perturbation.signature}), so these are not the "
-            "dataset's own scores. `imbench compare CLEAN_RUN THIS_RUN` gives the drop."
+            "dataset's own scores. `imbench compare CLEAN_RUN THIS_RUN` gives the drop.",
         )
+    if dataset.names_only and COMPILE_RATE.name not in scores:
+        found.append("compile_rate was left out, because it needs TeX.")
     if scorer.protocol.reading.counts_spaces and not dataset.names_only:
         found.append(_spacing_note(scores))
+    if BLEU in scores.metrics and BLEU.note:  # Unexplained, a BLEU of 0 looks like a fault.
+        found.append(BLEU.note(scores.details.statistics))
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def background_notes(dataset: Dataset, scorer: Scorer, scores: Scores) -> list[str]:
+    """Give the notes that ask nothing of the user."""
+    found = _data_background(dataset)
     if scorer.tools.typesets_alone():
         found.append(ALONE_NOTE)
     if (scorer.tools.versions() or {}).get("drawing") == SLOW_ROUTE:
@@ -193,8 +221,16 @@ def notes(dataset: Dataset, scorer: Scorer, scores: Scores) -> list[str]:
             "Pages put together from glyphs did not equal this Ghostscript's own, so it drew each "
             "page whole. That slow route changes no score."
         )
-    found += [metric.note(scores.details.statistics) for metric in scores.metrics if metric.note]
+    statistics = scores.details.statistics
+    found += [one.note(statistics) for one in scores.metrics if one.note and one != BLEU]
     return list(dict.fromkeys(filter(None, found)))
+
+
+def _data_background(dataset: Dataset) -> list[str]:
+    """A user cannot change a built-in dataset, and the first sentence says if labels are absent."""
+    builtin = builtin_manifests().get(dataset.builtin)
+    known = NO_LABELS_NOTE, *(read_manifest(builtin).notes if builtin else ())
+    return [note for note in dataset.notes if note in known]
 
 
 def _spacing_note(scores: Scores) -> str:

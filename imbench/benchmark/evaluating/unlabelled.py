@@ -70,8 +70,6 @@ def doubt_ranks(faulty: Sequence[bool], predictions: Sequence[Prediction]) -> li
 
 
 def label_free_notes(scores: Scores, predictions: Sequence[Prediction]) -> Iterator[str]:
-    if COMPILE_RATE.name not in scores:
-        yield "compile_rate was left out, because it needs TeX."
     confidences = [value for value in _confidences(predictions) if value is not None]
     if confidences and MEAN_CONFIDENCE.name not in scores:
         yield f"Mean confidence, on the model's own scale: {_mean(confidences, '.4g')}."

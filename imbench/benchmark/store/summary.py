@@ -211,6 +211,8 @@ class Summary(Record, frozen=True, kw_only=True):
     answers: Answers | None = None
     references: dict[str, Listing]
     notes: list[str]
+    background_notes: list[str] = field(default_factory=list)
+    """These `notes` ask nothing of the user, so the terminal shows them only with `--verbose`."""
     dataset: DatasetRecord
     protocol: ProtocolRecord
     model: ModelRecord

@@ -94,6 +94,7 @@ def load_pages(
     notes = [_OLMOCR_NOTE] if STRETCH in samples[0].tool_hints else []
     if absent:
         notes.append(f"Pages with no image: {len(absent):,} of {len(whole):,}, first {absent[0]}.")
+        dataset = replace(dataset, image_note=notes[-1])
     rows = ((row.page, row.id, row.reference, row.subset, *row.tool_hints) for row in samples)
     digest = content_digest([*rows, *(("page", rules, page.id) for page in pages)])
     return replace(
