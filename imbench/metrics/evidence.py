@@ -1,6 +1,5 @@
 """Evidence is what several metrics read about a pair. The tools that gather it are here too."""
 
-import json
 import threading
 import weakref
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -14,15 +13,11 @@ from imbench.latex.formula import Formula, Notation
 from imbench.latex.text_rules import Choice, TextRules
 from imbench.metrics.columns import ColumnComparison, compare_columns
 from imbench.metrics.pair import Pair
-from imbench.renderers.cache import Cache
 from imbench.renderers.picture import Picture, Render
 from imbench.renderers.renderer import Pending, Renderer, open_renderer
 from imbench.renderers.template import Template
 
 T = TypeVar("T")
-
-_COMPARISONS = Cache("columns 1")
-"""Raise the number with any change to the values of `compare_columns`."""
 
 
 class SettingOptions(TypedDict, total=False):
@@ -118,8 +113,8 @@ class Workspace:
         self.formula: Callable[[str], Formula] = cache(partial(Formula, notation=tools.notation))
         self._renders: dict[str, Pending[Render]] = {}
         self._errors: dict[str, Pending[str]] = {}
-        self._comparisons: dict[str, ColumnComparison] = {}
-        self._unsaved: dict[str, bytes] = {}
+        self.compare: Callable[[Picture | None, Picture | None], ColumnComparison]
+        self.compare = cache(compare_columns)
 
     def start_rendering(self, sources: Iterable[str]) -> None:
         if new := [source for source in sources if source not in self._renders]:
@@ -140,22 +135,6 @@ class Workspace:
         if source not in self._errors:
             self._errors[source] = self.tools.renderer().check([source])
         return self._errors[source][source]
-
-    def compare(self, reference: Picture | None, prediction: Picture | None) -> ColumnComparison:
-        """Compare two pictures by the 2017 rule, through the cache on disk."""
-        if reference is None or prediction is None or reference.digest == prediction.digest:
-            return compare_columns(reference, prediction)
-        key = (reference.digest + prediction.digest).hex()
-        if key not in self._comparisons:
-            if not (stored := _COMPARISONS.read([key]).get(key)):
-                stored = json.dumps(compare_columns(reference, prediction)).encode()
-                self._unsaved[key] = stored
-            self._comparisons[key] = ColumnComparison(*json.loads(stored))
-        return self._comparisons[key]
-
-    def save(self) -> None:
-        if self._unsaved:
-            _COMPARISONS.write(self._unsaved)
 
 
 @dataclass(frozen=True, eq=False)

@@ -72,6 +72,11 @@ class Row(NamedTuple):
     official_graph: LabelGraph | None
     """It is read beforehand, since a worker on another machine may not have the dataset."""
 
+    @property
+    def content(self) -> tuple[object, ...]:
+        """Return the fields that decide the row's scores, which are all but its place and id."""
+        return self[2:]
+
 
 def rows_of(
     texts: Sequence[str],

@@ -67,7 +67,9 @@ class RowPictures:
         return cls(columns, list(numbers))
 
 
-def shown_pictures(pairs: Sequence[Pair], work: Workspace) -> RowPictures:
+def shown_pictures(shown: Sequence[tuple[str, str]], work: Workspace) -> RowPictures:
+    """Give the pictures of these references and predictions."""
+    pairs = [Pair(reference, prediction, reference) for reference, prediction in shown]
     sides: tuple[list[tuple[str, Render]], ...] = [], []
     for pair, renders in zip(pairs, map(RENDERS.gather(pairs, work), pairs), strict=True):
         sides[0].append((pair.printed_formula, renders.reference))

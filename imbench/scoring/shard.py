@@ -2,9 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain, repeat
 from typing import Any, cast
 
 import numpy as np
@@ -20,6 +21,7 @@ from imbench.protocols.protocol import Protocol
 from imbench.protocols.tools import original_tools
 from imbench.scoring.pairing import Extractor, Row, Statistics, choose_best, make_pairs
 from imbench.scoring.pictures import RowPictures, shown_pictures
+from imbench.scoring.row_cache import RowCache, RowResult
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,39 @@ class ScoredRows:
 
 
 def score_shard(recipe: Recipe, rows: Sequence[Row], tools: Tools) -> ScoredRows:
+    """Score the rows that are not in the cache, and put all results in columns."""
+    work, cache = Workspace(tools), _row_cache(recipe, tools)
+    if cache:
+        results = cache.results(rows, partial(_score_each, recipe, work))
+    else:
+        results = _score_each(recipe, work, rows)
+    metrics, kinds = recipe.metrics, recipe.evidence
+
+    def by_name(names: Iterable[str], cells: Iterable[Sequence[Any]]) -> dict[str, list[Any]]:
+        columns = chain(zip(*cells, strict=True), repeat(()))
+        return dict(zip(names, map(list, columns), strict=False))
+
+    statistics = by_name((m.name for m in metrics), (r.statistics for r in results))
+    reachable = by_name((m.name for m in metrics if m.reachable), (r.reachable for r in results))
+    flags = by_name(["text_left", *(n for k in kinds for n in k.flags)], (r.flags for r in results))
+    names = ["answer", "answer_found", *(name for kind in kinds for name in kind.columns)]
+    shares = defaultdict(list)
+    for row, result in zip(rows, results, strict=True):
+        for name, share in result.shares.items():
+            shares[name].append((row.place, *share))
+    return ScoredRows(
+        {metric.name: _table(metric, [statistics[metric.name]]) for metric in metrics},
+        {name: np.array(column, bool) for name, column in reachable.items()},
+        {name: np.array(column, bool) for name, column in flags.items()},
+        by_name(names, (result.cells for result in results)),
+        {name: np.array(table, np.float64) for name, table in shares.items()},
+        shown_pictures([result.shown for result in results], work) if recipe.pictures else None,
+    )
+
+
+def _score_each(recipe: Recipe, work: Workspace, rows: Sequence[Row]) -> list[RowResult]:
     """Take the answer out of each text, gather the evidence on it, and apply the metrics."""
-    work, metrics, kinds = Workspace(tools), recipe.metrics, recipe.evidence
+    metrics, kinds = recipe.metrics, recipe.evidence
     paired = [make_pairs(row, recipe.extractor) for row in rows]
     # TeX starts on all the formulas here, and works while the first rows are compared.
     all_pairs = [pair for _, pairs in paired for pair in pairs]
@@ -94,44 +127,41 @@ def score_shard(recipe: Recipe, rows: Sequence[Row], tools: Tools) -> ScoredRows
         for row, (_, pairs) in zip(rows, paired, strict=True)
     ]
     share_of = _original_shares(recipe, tool_rows, work)
-
-    columns: dict[str, list[Any]] = {
-        "answer": [answer.formula for answer, _ in paired],
-        "answer_found": [answer.way for answer, _ in paired],
-        **{name: [] for kind in kinds for name in kind.columns},
-    }
-    readers = [(columns[n].append, k.name, f) for k in kinds for n, f in k.columns.items()]
-    flags = {name: (holds, bytearray()) for kind in kinds for name, holds in kind.flags.items()}
-    reachable = {m.name: (m.reachable, bytearray()) for m in metrics if m.reachable}
-    statistics, shown, shares = [], [], defaultdict(list)
-    for row, tool_row, (_, pairs) in zip(rows, tool_rows, paired, strict=True):
+    readers = [(kind.name, read) for kind in kinds for read in kind.columns.values()]
+    flags = [holds for kind in kinds for holds in kind.flags.values()]
+    reachable = [metric.reachable for metric in metrics if metric.reachable]
+    results = []
+    for row, tool_row, (answer, pairs) in zip(rows, tool_rows, paired, strict=True):
         try:
             each = [_statistics(pair, finders, metrics) for pair in pairs]
         except InputError as error:
             raise InputError(f"Row {row.id}: {error}") from error
-        best, found = choose_best(pairs, each, metrics)
-        statistics.append(found)
-        shown.append(best)
-        for append, kind, read in readers:
-            append(read(best.evidence[kind]))
-        for holds, column in flags.values():
-            column.append(holds(best))
-        for holds, column in reachable.values():
-            column.append(any(map(holds, pairs)))
-        for name, share in share_of(tool_row).items():
-            shares[name].append((row.place, *share))
+        best, statistics = choose_best(pairs, each, metrics)
+        results.append(
+            RowResult(
+                statistics,
+                [any(map(holds, pairs)) for holds in reachable],
+                [answer.text_left, *[holds(best) for holds in flags]],
+                [answer.formula, answer.way, *[read(best.evidence[k]) for k, read in readers]],
+                share_of(tool_row),
+                (best.printed_formula, best.prediction_formula),
+            )
+        )
         for pair in pairs:
             pair.evidence = {}
-    work.save()
-    text_left = np.array([answer.text_left for answer, _ in paired], bool)
-    return ScoredRows(
-        {m.name: _table(m, [[row[i] for row in statistics]]) for i, m in enumerate(metrics)},
-        {name: np.array(column, bool) for name, (_, column) in reachable.items()},
-        {"text_left": text_left} | {name: np.array(c, bool) for name, (_, c) in flags.items()},
-        columns,
-        {name: np.array(table, np.float64) for name, table in shares.items()},
-        shown_pictures(shown, work) if recipe.pictures else None,
+    return results
+
+
+def _row_cache(recipe: Recipe, tools: Tools) -> RowCache | None:
+    """Only rows that need TeX are worth storing. A user's code may read more than the row."""
+    own_code = (
+        any(metric.digest for metric in recipe.metrics)
+        or recipe.extractor.signature not in ("", "none")
+        or recipe.protocol.reading.own_normalizer
     )
+    if own_code or not any(toolchains := recipe.toolchains(tools)):
+        return None
+    return RowCache(f"{recipe.label} {sorted(recipe.also)} {recipe.original} {toolchains}")
 
 
 def join_shards(shards: Sequence[ScoredRows], metrics: Sequence[Metric]) -> ScoredRows:

@@ -1,0 +1,59 @@
+"""Each row's result is cached, because two models give the same answer on most rows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from imbench.renderers.cache import Cache
+from imbench.renderers.tex.toolchain import fingerprint_of
+from imbench.scoring.pairing import Row, Statistics
+
+
+class RowResult(msgspec.Struct, array_like=True, gc=False):
+    """This is one row of `ScoredRows`. Each list is in the order of the recipe."""
+
+    statistics: Statistics
+    reachable: list[bool]
+    flags: list[bool]
+    cells: list[Any]
+    shares: Mapping[str, Sequence[float]]
+    shown: tuple[str, str]
+    """A report shows the pictures of this reference and this prediction."""
+
+
+_ENCODER = msgspec.msgpack.Encoder(enc_hook=lambda numpy_value: numpy_value.tolist())
+_DECODER = msgspec.msgpack.Decoder(list[Any])
+
+
+class RowCache:
+    def __init__(self, scope: str) -> None:
+        """`scope` names all that decides a result, other than the row and imbench's own code."""
+        self._cache = Cache(f"rows {fingerprint_of(scope, _installed_code())}")
+
+    def results(
+        self, rows: Sequence[Row], score: Callable[[list[Row]], list[RowResult]]
+    ) -> list[RowResult]:
+        """Give each row's result. `score` is called for those that are not stored yet."""
+        keys = [repr(row.content) for row in rows]
+        stored = self._cache.read(keys)
+        found = {key: RowResult(*_DECODER.decode(value)) for key, value in stored.items()}
+        if new := {key: row for key, row in zip(keys, rows, strict=True) if key not in found}:
+            encoded = {}
+            for key, result in zip(new, score(list(new.values())), strict=True):
+                found[key] = result
+                # A text that is not valid Unicode cannot be stored.
+                with suppress(UnicodeEncodeError):
+                    encoded[key] = _ENCODER.encode(result)
+            self._cache.write(encoded)
+        return [found[key] for key in keys]
+
+
+@cache
+def _installed_code() -> list[tuple[str, int]]:
+    """List imbench's files with their times of change, so that an upgrade or an edit shows."""
+    files = [f for f in Path(__file__).parents[1].rglob("*.*") if f.suffix != ".pyc"]
+    return sorted((file.name, file.stat().st_mtime_ns) for file in files)
