@@ -19,7 +19,7 @@ from imbench.errors import SetupError
 from imbench.renderers.cache import Cache
 from imbench.renderers.drawing.composing import compose
 from imbench.renderers.drawing.glyphs import Glyphs, GlyphStore
-from imbench.renderers.drawing.marks import Face, MarkReader, Marks
+from imbench.renderers.drawing.marks import Face, Marks, read_marks
 from imbench.renderers.drawing.overflow import (
     digest_of_text,
     may_overflow,
@@ -200,7 +200,7 @@ class Drawer:
             agree = False
             with suppress(UnreadableError):
                 known = Pdf(self._known_pdf).page(0)
-                marks = MarkReader().read(known)
+                [marks] = read_marks([known])
                 # A page with a Chinese or bitmap font cannot be put together, which is no fault of
                 # Ghostscript's. Then the probe alone decides, with the page's other fonts.
                 glyphs = self._store.glyphs(marks.faces)
@@ -212,11 +212,11 @@ class Drawer:
 
     def passes_probe(self, known: PdfPage, seed: int = 0) -> bool:
         """Say whether a probe made from that page is put together as Ghostscript draws it."""
-        faces, colour = MarkReader().read(known).faces, self._template.colour
+        faces, colour = read_marks([known])[0].faces, self._template.colour
         probe = probe_page(known, self._store.glyphs(faces), colour=colour, seed=seed)
         pdf = write_pdf(probe, self._store.programs(face.name for face in faces))
         [expected] = self._draw_own([pdf], page_to_render, colour=colour)
-        marks = MarkReader().read(probe)
+        [marks] = read_marks([probe])
         render = compose(marks, self._store.glyphs(marks.faces), colour=colour)
         return render is not None and replace(render, uncropped=b"") == expected
 
@@ -260,15 +260,13 @@ class Drawer:
 
 
 def pages_of(document: Document) -> list[FormulaPage]:
-    pdf, reader, pages = Pdf(document.pdf.read_bytes()), MarkReader(), []
-    for number, formula in enumerate(document.formulas):
-        if formula is not None:
-            try:
-                marks = reader.read(pdf.page(number))
-            except UnreadableError:
-                marks = None
-            pages.append(FormulaPage(formula, document.pdf, number, marks))
-    return pages
+    pdf, readable = Pdf(document.pdf.read_bytes()), {}
+    used = {number: f for number, f in enumerate(document.formulas) if f is not None}
+    for number in used:
+        with suppress(UnreadableError):
+            readable[number] = pdf.page(number)
+    marks = dict(zip(readable, read_marks(readable.values()), strict=True))
+    return [FormulaPage(f, document.pdf, number, marks.get(number)) for number, f in used.items()]
 
 
 def _with_short_pages(pages: Sequence[FormulaPage], folder: Path) -> Path:

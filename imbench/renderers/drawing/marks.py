@@ -6,14 +6,20 @@ here stands for one of those, and `probe.py` tests them on the Ghostscript that 
 
 import re
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 from math import floor
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from imbench.renderers.drawing.pdf import Font, PdfPage
 from imbench.renderers.template import DPI
+
+_Floats = NDArray[np.float64]
 
 SCALE = array("f", [DPI / 72])[0]
 """This many pixels make a PDF point."""
@@ -53,6 +59,9 @@ class Rule(NamedTuple):
     bottom: int
 
 
+_UNPLACED = Rule(0, 0, 0, 0)
+
+
 @dataclass(slots=True)
 class Marks:
     """The lists run in step, in the order of painting. Places are pixels from the top left."""
@@ -75,7 +84,8 @@ class Marks:
 class GlyphRun(NamedTuple):
     """A run is the glyphs of one TJ operator, measured in pixels from its start."""
 
-    glyphs: list[tuple[tuple[Face, int], float]]
+    glyphs: list[tuple[Face, int]]
+    offsets: "array[float]"
     advance: float
     """This alone is in points."""
     doubt: float
@@ -83,87 +93,130 @@ class GlyphRun(NamedTuple):
     certain: bool
 
 
-class MarkReader:
-    """A reader serves the pages of one PDF, and reads each distinct page and run of glyphs once."""
+def read_marks(pages: Iterable[PdfPage]) -> list[Marks]:
+    """Read pages of one PDF. Equal pages share one result."""
+    reader, found = _Reader(), []
+    distinct: dict[tuple[object, ...], Marks] = {}
+    for page in pages:
+        key = page.content, page.width, page.height, page.plain, *page.fonts.items()
+        if key not in distinct:
+            distinct[key] = reader.read(page)
+        found.append(distinct[key])
+    reader.place(list(distinct.values()))
+    return found
+
+
+class _Reader:
+    """This finds each page's shapes. Their places are then computed for all pages at once."""
 
     def __init__(self) -> None:
-        self._runs: dict[tuple[Font | None, bytes], dict[bytes, GlyphRun]] = {}
-        self._moves: dict[bytes, tuple[float, float, float, float]] = {}
-        self._pages: dict[tuple[object, ...], Marks] = {}
+        self._known: dict[tuple[Font | None, bytes], dict[bytes, GlyphRun]] = {}
+        self._runs: list[GlyphRun] = []
+        self._moves: list[bytes] = []
+        """The pen moves by this before each run. If it is empty, the run follows the last one."""
+        self._page_starts: list[int] = []
+        self._text_starts: list[int] = []
+        """The pen is at the origin before each of these runs."""
+        self._rules: list[tuple[Marks, int, bytes]] = []
+        """Each has its place among its page's shapes, and its x, y, width, height and pen."""
 
     def read(self, page: PdfPage) -> Marks:
-        key = page.content, page.width, page.height, page.plain, *page.fonts.items()
-        if key not in self._pages:
-            self._pages[key] = self._read(page)
-        return self._pages[key]
-
-    def _read(self, page: PdfPage) -> Marks:
         marks = Marks(floor(page.width * SCALE + 0.5), floor(page.height * SCALE + 0.5))
-        shapes, xs, ys, colours = marks.shapes, marks.x, marks.y, marks.colours
-        # Storing a number in one of these rounds it to 32 bits. The twin takes the other reading.
-        line, twin, pen_x, device = (array("f", [0] * count) for count in (2, 2, 1, 2))
+        shapes, colours, runs, moves = marks.shapes, marks.colours, self._runs, self._moves
         colour, in_text, certain = BLACK, False, page.plain
         chosen: dict[bytes, tuple[Font | None, Face, dict[bytes, GlyphRun]]] = {}
-        font, face, runs = None, Face("", 0), self._runs.setdefault((None, b""), {})
-        tokens, moves = _TOKEN.findall(page.content), self._moves
+        font, face, known = None, Face("", 0), self._known.setdefault((None, b""), {})
+        self._page_starts.append(len(runs))
+        self._text_starts.append(len(runs))
+        tokens = _TOKEN.findall(page.content)
         for choice, move, shown, paint, corner, pen, end, size, other in tokens:
             if shown:
                 if choice:
                     if choice not in chosen:
                         font = page.fonts.get(choice.partition(b" ")[0])
                         marks.faces.add(face := _face(font.name if font else "", choice))
-                        chosen[choice] = font, face, self._runs.setdefault((font, choice), {})
-                    font, face, runs = chosen[choice]
-                if move:
-                    if (step := moves.get(move)) is None:
-                        dx, dy = move.split()
-                        step = moves[move] = _readings(dx) + _readings(dy)
-                    right, twin_right, up, twin_up = step
-                    line[0] += right
-                    line[1] += up
-                    twin[0] += twin_right
-                    twin[1] += twin_up
-                    pen_x[0] = line[0]
-                if (run := runs.get(shown)) is None:
-                    run = runs[shown] = measure_run(font, face, shown)
-                glyphs, advance, doubt, sure = run
-                device[0], device[1] = pen_x[0] * SCALE, marks.rows - line[1] * SCALE
-                x, y = device[0] + TO_NEAREST, device[1] + TO_NEAREST
-                for glyph, offset in glyphs:
-                    shapes.append(glyph)
-                    xs.append(floor(x + offset))
-                    ys.append(floor(y))
-                    colours.append(colour)
-                pen_x[0] += advance
-                certain = certain and sure and in_text
-                if certain and (doubt or line != twin):
-                    certain = _clear_of_boundaries(run, x, y, line, twin)
+                        chosen[choice] = font, face, self._known.setdefault((font, choice), {})
+                    font, face, known = chosen[choice]
+                if (run := known.get(shown)) is None:
+                    run = known[shown] = measure_run(font, face, shown)
+                shapes += run.glyphs
+                runs.append(run)
+                moves.append(move)
+                certain = certain and run.certain and in_text
             elif paint:
+                colours += [colour] * (len(shapes) - len(colours))
                 colour = paint
             elif corner:
-                rule, sure = _rule(corner, pen, end or size, marks.rows)
-                shapes.append(rule)
-                xs.append(rule.left // SUBPIXELS)
-                ys.append(rule.top // SUBPIXELS)
-                colours.append(colour)
-                certain = certain and sure
+                numbers = b"%b %b %b" % (corner, end or size, pen or b"0")
+                self._rules.append((marks, len(shapes), numbers))
+                shapes.append(_UNPLACED)
             elif other == b"BT\n" and not in_text:
                 in_text = True
-                line[0] = line[1] = twin[0] = twin[1] = pen_x[0] = 0
+                self._text_starts.append(len(runs))
             elif other == b"ET\n" and in_text:
                 in_text = False
             else:
                 certain = False
                 marks.stretch = _stretch_after(other, marks.stretch)
+        colours += [colour] * (len(shapes) - len(colours))
         marks.certain = certain
         return marks
+
+    def place(self, pages: list[Marks]) -> None:
+        """Fill in the places of all the pages that were read."""
+        starts = [*self._page_starts, len(self._runs)]
+        rows = np.repeat([marks.rows for marks in pages], np.diff(starts))
+        x, y, doubt = self._run_origins(rows)
+        counts = np.array([len(run.glyphs) for run in self._runs], np.intp)
+        x = x.repeat(counts) + np.frombuffer(b"".join([run.offsets for run in self._runs]))
+        xs, ys = (np.floor(places).astype(np.int64).tolist() for places in (x, y.repeat(counts)))
+        doubt = doubt.repeat(counts)
+        doubtful = (np.floor(x - doubt) != np.floor(x + doubt)).tobytes()
+        first_glyphs = np.append(0, counts.cumsum())[starts].tolist()
+        for marks, (start, end) in zip(pages, pairwise(first_glyphs), strict=True):
+            marks.x, marks.y = xs[start:end], ys[start:end]
+            marks.certain &= True not in doubtful[start:end]
+        for (marks, at, _), rule, certain in zip(self._rules, *self._placed_rules(), strict=True):
+            marks.shapes[at] = rule
+            marks.x.insert(at, rule.left // SUBPIXELS)
+            marks.y.insert(at, rule.top // SUBPIXELS)
+            marks.certain &= certain
+
+    def _run_origins(self, rows: NDArray[np.int64]) -> tuple[_Floats, _Floats, _Floats]:
+        """Give each run's x and y, and how far its glyphs may lie to either side of their x."""
+        lines = np.hstack(_readings([move or b"0 0" for move in self._moves], 2))
+        for start, end in pairwise([*self._text_starts, len(lines)]):
+            if end - start > 1:
+                np.add.accumulate(lines[start:end], out=lines[start:end])
+        # Storing a number in this array rounds it to 32 bits.
+        pen, text_starts = array("f", lines[:, 0].tobytes()), set(self._text_starts)
+        for i in [i for i, move in enumerate(self._moves) if not move and i not in text_starts]:
+            pen[i] = pen[i - 1] + self._runs[i - 1].advance
+        across, up, other_across, other_up = lines.astype(float).T
+        x = _in_32_bits(np.array(pen, float) * SCALE) + TO_NEAREST
+        y = _in_32_bits(rows - up * SCALE) + TO_NEAREST
+        doubt = np.array([run.doubt for run in self._runs])
+        doubt += (across != other_across) * (abs(across - other_across) * SCALE + abs(x) * _DOUBT)
+        near_an_edge = abs(y - np.rint(y)) < abs(up - other_up) * SCALE + abs(y) * _DOUBT
+        doubt[(up != other_up) & near_an_edge] = np.inf
+        return x, y, doubt
+
+    def _placed_rules(self) -> tuple[Iterable[Rule], list[bool]]:
+        """Place each filled rectangle, or line as wide as the pen, and say if that is certain."""
+        rows = np.array([marks.rows for marks, _, _ in self._rules])
+        first, second = _readings([numbers for _, _, numbers in self._rules], 5)
+        left, top, right, bottom = edges = _touched(first, rows)
+        # Ghostscript thickens what is as thin as a subpixel, in ways of its own.
+        plain = (np.minimum(right - left, bottom - top) > 2) & ~first[:, 2:].all(axis=1)
+        certain = plain & (edges == _touched(second, rows)).all(axis=0)
+        return map(Rule._make, edges.T.tolist()), certain.tolist()
 
 
 def measure_run(font: Font | None, face: Face, shown: bytes) -> GlyphRun:
     """Measure the array of a TJ operator. A glyph of unknown width counts as an em."""
-    size = _single(face.size)
-    em = _single(size * SCALE)
-    glyphs, offset, doubt, certain = [], 0.0, 0.0, font is not None
+    size = array("f", [face.size])[0]
+    em = array("f", [size * SCALE])[0]
+    glyphs, offsets, offset, doubt, certain = [], array("d"), 0.0, 0.0, font is not None
     widths = font.widths if font else {}
     for kern, escaped in _SHOWN.findall(shown):
         if kern:
@@ -172,25 +225,24 @@ def measure_run(font: Font | None, face: Face, shown: bytes) -> GlyphRun:
         codes, escapes = _OCTAL.subn(lambda digits: bytes([int(digits[1], 8)]), escaped)
         certain = certain and escapes == escaped.count(b"\\")
         for code in codes:
-            glyphs.append(((face, code), offset))
+            glyphs.append((face, code))
+            offsets.append(offset)
             certain = certain and code in widths
             units = widths.get(code, 1000) / 1000 * em * _UNIT
             offset += int(units) / _UNIT
             doubt += (int(units * (1 + _DOUBT)) - int(units * (1 - _DOUBT))) / _UNIT
-    return GlyphRun(glyphs, offset / em * size if em else 0, doubt, certain)
+    return GlyphRun(glyphs, offsets, offset / em * size if em else 0, doubt, certain)
 
 
-def _single(value: float) -> float:
-    return array("f", [value])[0]
+def _in_32_bits(values: _Floats) -> _Floats:
+    return values.astype(np.float32).astype(float)
 
 
-@lru_cache(maxsize=1 << 14)
-def _readings(number: bytes) -> tuple[float, float]:
-    """Return both 32-bit readings of a number. Ghostscript 10 rounds the fraction first."""
-    whole, _, fraction = number.partition(b".")
-    both = array("f", [float(number), float(b"0." + fraction)])
-    both[1] = float(whole) + (-both[1] if b"-" in whole else both[1])
-    return both[0], both[1]
+def _readings(rows: list[bytes], width: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Return both 32-bit readings of rows of numbers. Ghostscript 10 rounds the fraction first."""
+    values = np.fromiter(map(float, b" ".join(rows).split()), float).reshape(-1, width)
+    fractions, wholes = np.modf(values)
+    return values.astype(np.float32), (wholes + _in_32_bits(fractions.round(9))).astype(np.float32)
 
 
 @lru_cache(maxsize=256)
@@ -198,40 +250,15 @@ def _face(name: str, choice: bytes) -> Face:
     return Face(name, float(choice.split()[1]))
 
 
-def _clear_of_boundaries(
-    run: GlyphRun, x: float, y: float, line: Sequence[float], twin: Sequence[float]
-) -> bool:
-    """Say whether each glyph of a run lands on the same pixel wherever in its doubt it lies."""
-    doubt = run.doubt
-    if line[0] != twin[0]:
-        doubt += abs(line[0] - twin[0]) * SCALE + abs(x) * _DOUBT
-    if line[1] != twin[1] and abs(y - round(y)) < abs(line[1] - twin[1]) * SCALE + abs(y) * _DOUBT:
-        return False
-    return all(floor(x + at - doubt) == floor(x + at + doubt) for _, at in run.glyphs)
-
-
-def _rule(corner: bytes, pen: bytes, extent: bytes, rows: int) -> tuple[Rule, bool]:
-    """Place a filled rectangle, or a line as wide as the pen, and say if that is certain."""
-    numbers = b"%b %b %b" % (corner, extent, pen or b"0")
-    first, second = zip(*map(_readings, numbers.split()), strict=True)
-    rule = _touched(*first, rows=rows)
-    # Ghostscript thickens what is as thin as a subpixel, in ways of its own.
-    plain = min(rule.right - rule.left, rule.bottom - rule.top) > 2 and not all(first[2:])
-    return rule, plain and (first == second or rule == _touched(*second, rows=rows))
-
-
-def _touched(x: float, y: float, width: float, height: float, pen: float, *, rows: int) -> Rule:
-    x, y = array("f", [x * SCALE, rows - y * SCALE])
-    left, right, top, bottom = (
-        floor(edge * _UNIT + 0.5) * SUBPIXELS
-        for edge in (x, x + width * SCALE, y - height * SCALE, y)
-    )
-    half = int(pen / 2 * SCALE * SUBPIXELS * _UNIT)
-    if height:
-        left, right = left - half, right + half
-    else:
-        top, bottom = top - half, bottom + half
-    return Rule(left // _UNIT, top // _UNIT, -(-right // _UNIT), -(-bottom // _UNIT))
+def _touched(rules: NDArray[np.float32], rows: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Give the four edges of the subpixels that each rule touches."""
+    x, y, width, height, pen = rules.astype(float).T
+    x, y = _in_32_bits(x * SCALE), _in_32_bits(rows - y * SCALE)
+    edges = np.array([x, y - height * SCALE, x + width * SCALE, y])
+    edges = np.floor(edges * _UNIT + 0.5).astype(np.int64) * SUBPIXELS
+    half = (pen / 2 * SCALE * SUBPIXELS * _UNIT).astype(np.int64)
+    growth = np.array([half * (height != 0), half * (height == 0)])
+    return np.vstack([(edges[:2] - growth) // _UNIT, -(-(edges[2:] + growth) // _UNIT)])
 
 
 def _stretch_after(operator: bytes, stretch: float) -> float:

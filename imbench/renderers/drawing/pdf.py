@@ -67,6 +67,7 @@ class Pdf:
     def __init__(self, content: bytes) -> None:
         self._content = content
         self._fonts: dict[bytes, Font | None] = {}
+        self._font_lists: dict[bytes, Mapping[bytes, Font | None]] = {}
 
     def page(self, index: int) -> PdfPage:
         """Return a page, counting from 0, or raise UnreadableError."""
@@ -78,8 +79,7 @@ class Pdf:
             raise UnreadableError
         content = self._content[stream.end() : stream.end() + int(stream[1])]
         resources = self._match(found[2], _RESOURCES)
-        words = resources[1].split() if resources else []
-        fonts = dict(zip(words[::4], map(self._font, words[1::4]), strict=True))
+        fonts = self._fonts_named(resources[1] if resources else b"")
         return PdfPage(float(found[3]), float(found[4]), content, fonts, bool(found[5]))
 
     def with_paper(self, boxes: Mapping[int, Box]) -> bytes:
@@ -118,10 +118,13 @@ class Pdf:
                 break
         raise UnreadableError
 
-    def _font(self, number: bytes) -> Font | None:
-        if number not in self._fonts:
-            self._fonts[number] = self._read_font(number)
-        return self._fonts[number]
+    def _fonts_named(self, resources: bytes) -> Mapping[bytes, Font | None]:
+        if resources not in self._font_lists:
+            words = resources.split()
+            self._fonts |= {n: self._read_font(n) for n in words[1::4] if n not in self._fonts}
+            fonts = map(self._fonts.get, words[1::4])
+            self._font_lists[resources] = dict(zip(words[::4], fonts, strict=True))
+        return self._font_lists[resources]
 
     def _read_font(self, number: bytes) -> Font | None:
         if not ((font := self._match(number, _FONT)) and (widths := self._match(font[3], _WIDTHS))):

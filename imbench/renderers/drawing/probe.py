@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from imbench.renderers.drawing.glyphs import Glyphs
-from imbench.renderers.drawing.marks import SCALE, TO_NEAREST, Face, MarkReader, measure_run
+from imbench.renderers.drawing.marks import SCALE, TO_NEAREST, Face, measure_run, read_marks
 from imbench.renderers.drawing.pdf import Font, PdfPage
 
 _LINES, _RUNS_A_LINE, _RULES = 24, 12, 160
@@ -39,7 +39,8 @@ def probe_page(known: PdfPage, glyphs: Glyphs, *, colour: bool, seed: int = 0) -
         runs = _runs(chance, known.width, y, keys, codes)
         parts.append(b"BT\n%bET\n" % b"".join(paint() + run for run in runs))
     parts += [paint() + _rule(chance, known) for _ in range(_RULES)]
-    certain = [part for part in parts if MarkReader().read(replace(known, content=part)).certain]
+    marks = read_marks(replace(known, content=part) for part in parts)
+    certain = [part for part, read in zip(parts, marks, strict=True) if read.certain]
     return replace(known, content=b"".join(certain))
 
 
