@@ -1,7 +1,7 @@
 """A pair is one prediction with one reference, and the evidence that metrics share about them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -22,8 +22,8 @@ def ngram_statistics(reference: Sequence[str], prediction: Sequence[str]) -> lis
         # An n-gram inside a common stretch is on both sides, so only those at an edit can differ.
         blocks = Indel.editops(reference, prediction).as_matching_blocks()
         common = [block for block in blocks if block.size >= ORDERS]
-        known = Counter(_outside(reference, [(block.a, block.size) for block in common]))
-        for gram in _outside(prediction, [(block.b, block.size) for block in common]):
+        known = Counter(_outside(tuple(reference), [(block.a, block.size) for block in common]))
+        for gram in _outside(tuple(prediction), [(block.b, block.size) for block in common]):
             if known.get(gram):
                 known[gram] -= 1
             else:
@@ -31,14 +31,16 @@ def ngram_statistics(reference: Sequence[str], prediction: Sequence[str]) -> lis
     return [len(prediction), len(reference), *matches, *totals]
 
 
-def _outside(tokens: Sequence[str], stretches: list[tuple[int, int]]) -> Iterator[tuple[str, ...]]:
-    """Yield the n-grams that lie in none of the stretches, each given by its start and size."""
-    done = 0
-    for start, size in (*stretches, (len(tokens), 0)):
-        for n in range(ORDERS):
-            part = tokens[max(0, done - n) : start + n]
-            yield from zip(*[part[i:] for i in range(n + 1)], strict=False)
+def _outside(tokens: tuple[str, ...], stretches: list[tuple[int, int]]) -> list[tuple[str, ...]]:
+    """List the n-grams that lie in none of the stretches, each given by its start and size."""
+    grams, done, length = [], 0, len(tokens)
+    for start, size in (*stretches, (length, 0)):
+        if start or not size:
+            for n in range(1, ORDERS + 1):
+                first, end = max(0, done - n + 1), min(start, length - n + 1)
+                grams += [tokens[i : i + n] for i in range(first, end)]
         done = start + size
+    return grams
 
 
 @dataclass

@@ -88,5 +88,9 @@ def _lengths(vectors: Floats) -> Floats:
 @lru_cache(maxsize=1024)
 def _draws(points: int, trials: int, seed: int) -> NDArray[np.intp]:
     """The tool seeds every round anew, so its samples depend only on the number of points."""
-    random = np.random.default_rng(seed)
-    return np.array([random.choice(points, _SAMPLE, replace=False) for _ in range(trials)])
+    # These are the samples of `choice(points, 2, replace=False)`, which is slow to call so often.
+    # It draws two points by Floyd's method, and then a coin that says whether they change places.
+    limits = np.tile([points - 1, points, 2], (trials, 1))
+    first, second, coin = np.random.default_rng(seed).integers(limits).T
+    second[second == first] = points - 1
+    return np.where(coin, [first, second], [second, first]).T

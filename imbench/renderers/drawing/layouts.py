@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from imbench.renderers.drawing.glyphs import X_SHIFT, Y_SHIFT, Glyphs, Pixels
+from imbench.renderers.drawing.glyphs import X_SHIFT, Y_SHIFT, Glyphs
 from imbench.renderers.drawing.marks import SUBPIXELS, Face, Marks, Rule
 from imbench.renderers.picture import Picture, blank_picture, picture_of
 
@@ -91,14 +91,15 @@ class GlyphTable:
                 self._faces[face] = self._glyphs_of([face])
             if (pixels := self._faces[face].get((face, code))) is None:
                 return None
-            png, corner = _drawn(pixels)
+            png, corner = _drawn(pixels.tobytes())
             glyph = Glyph(png, face.name, face.size, code)
         number = self._numbers.setdefault(glyph, len(self._numbers))
         return _TRIPLE.pack(number, *corner)
 
 
-def _drawn(pixels: Pixels) -> tuple[bytes, tuple[int, int]]:
-    if not len(pixels):
+@lru_cache(maxsize=4096)
+def _drawn(packed_pixels: bytes) -> tuple[bytes, tuple[int, int]]:
+    if not len(pixels := np.frombuffer(packed_pixels, np.int64)):
         return blank_picture(1).png, (0, 0)
     # A pixel to the left of the origin has borrowed from its y.
     y, x = np.divmod((pixels >> X_SHIFT) + _X_RANGE // 2, _X_RANGE)

@@ -1,13 +1,13 @@
 """The allow-list knows which formulas leave TeX as they found it, and touch no file."""
 
 import re
-from importlib.resources import files
+from pathlib import Path
 
 from imbench.latex.web import SYNONYMS
 
 
 def _read_list(name: str) -> frozenset[str]:
-    listed = files("imbench.renderers.tex").joinpath(name).read_text(encoding="ascii")
+    listed = Path(__file__).with_name(name).read_text(encoding="ascii")
     return frozenset(re.sub("(?m)^#.*", "", listed).split())
 
 

@@ -7,7 +7,7 @@ import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.resources import files
+from pathlib import Path
 
 from imbench.renderers.template import Template
 from imbench.renderers.tex.allow_list import LABEL
@@ -16,7 +16,7 @@ from imbench.renderers.tex.engine import LOG_LINE, first_error, missing_file
 MARKER = f"imbench-{secrets.token_hex(8)}"
 """TeX quotes formulas in its log, so its own lines start with a word that none can know."""
 
-MACROS = files("imbench.renderers.tex").joinpath("shared_run.tex").read_text(encoding="ascii")
+MACROS = Path(__file__).with_name("shared_run.tex").read_text(encoding="ascii")
 _BEGAN = re.compile(rf"^{MARKER} began (\d+)$", re.MULTILINE)
 _READY = re.compile(rf"^{MARKER} ready 1 0 (\d+)$", re.MULTILINE)
 _ENDED = re.compile(rf"^{MARKER} ended (\w+) (\d+)$", re.MULTILINE)
