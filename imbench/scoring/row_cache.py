@@ -25,6 +25,7 @@ class RowResult(msgspec.Struct, array_like=True, gc=False):
     """A report shows the pictures of this reference and this prediction."""
 
 
+_SAMPLE = 200
 _ENCODER = msgspec.msgpack.Encoder(enc_hook=lambda numpy_value: numpy_value.tolist())
 _DECODER = msgspec.msgpack.Decoder(list[Any])
 
@@ -50,6 +51,11 @@ class RowCache:
                     encoded[key] = _ENCODER.encode(result)
             self._cache.write(encoded)
         return [found[key] for key in keys]
+
+    def share_missing(self, rows: Sequence[Row]) -> float:
+        """Estimate, from a sample, the share of these rows that are not stored."""
+        keys = {repr(row.content) for row in rows[:: 1 + len(rows) // _SAMPLE]}
+        return 1 - len(self._cache.read(keys)) / len(keys)
 
 
 @cache

@@ -86,8 +86,8 @@ class ScoredRows:
 
 def score_shard(recipe: Recipe, rows: Sequence[Row], tools: Tools) -> ScoredRows:
     """Score the rows that are not in the cache, and put all results in columns."""
-    work, cache = Workspace(tools), _row_cache(recipe, tools)
-    if cache:
+    work = Workspace(tools)
+    if cache := row_cache(recipe, tools):
         results = cache.results(rows, partial(_score_each, recipe, work))
     else:
         results = _score_each(recipe, work, rows)
@@ -152,7 +152,7 @@ def _score_each(recipe: Recipe, work: Workspace, rows: Sequence[Row]) -> list[Ro
     return results
 
 
-def _row_cache(recipe: Recipe, tools: Tools) -> RowCache | None:
+def row_cache(recipe: Recipe, tools: Tools) -> RowCache | None:
     """Only rows that need TeX are worth storing. A user's code may read more than the row."""
     own_code = (
         any(metric.digest for metric in recipe.metrics)

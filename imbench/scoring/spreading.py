@@ -15,7 +15,7 @@ from imbench.capacity import most_workers
 from imbench.metrics.evidence import Tools
 from imbench.processes import ProcessPool
 from imbench.scoring.pairing import Row
-from imbench.scoring.shard import Recipe, ScoredRows, join_shards, score_shard
+from imbench.scoring.shard import Recipe, ScoredRows, join_shards, row_cache, score_shard
 
 Task = tuple[bytes, Sequence[Row]]
 """This is a pickled recipe, and a shard."""
@@ -45,7 +45,7 @@ def score_rows(
     advance: Callable[[int], None],
 ) -> ScoredRows:
     """Score all rows, in this process if they are few. `advance` is told how many are done."""
-    cost = _seconds_a_row(recipe)
+    cost = _seconds_a_row(recipe, rows, tools)
     pool = None if cluster else _pool_for(len(rows) * cost, tools)
     packed = pack(recipe) if cluster or pool else None
     workers = cluster.slots if cluster else pool.count if pool and packed else 1
@@ -90,8 +90,12 @@ def unpack(packed: bytes) -> tuple[Recipe, Tools]:
     return recipe, recipe.open_tools()
 
 
-def _seconds_a_row(recipe: Recipe) -> float:
-    return 0.00005 + sum(kind.seconds for kind in recipe.evidence)
+def _seconds_a_row(recipe: Recipe, rows: Sequence[Row], tools: Tools) -> float:
+    """Estimate the cost of a row. One that is in the cache needs only its pictures."""
+    evidence = sum(kind.seconds for kind in recipe.evidence)
+    if len(rows) * evidence > _WORTH_A_WARM_WORKER and (cache := row_cache(recipe, tools)):
+        evidence *= cache.share_missing(rows)
+    return 0.00005 + 0.00005 * recipe.pictures + evidence
 
 
 def _pool_for(seconds: float, tools: Tools) -> ProcessPool | None:
