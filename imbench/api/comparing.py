@@ -16,8 +16,7 @@ from imbench.comparing.disagreements import LabelTable
 from imbench.errors import InputError
 from imbench.metrics.catalog import MetricChoice
 from imbench.reports import comparison_text
-from imbench.reports.comparison_files import run_gate
-from imbench.reports.comparison_files import comparison_record
+from imbench.reports.comparison_files import comparison_record, run_gate
 from imbench.reports.leaderboard.boards import Board, rank_boards
 from imbench.reports.leaderboard.overview import make_overview
 from imbench.reports.leaderboard.site import (

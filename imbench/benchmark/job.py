@@ -94,6 +94,8 @@ class Job:
     """If this is set, the model reads whole pages, and each prediction is a page's Markdown."""
     metrics_named: bool = False
     """If this is set, the user chose the metrics, and not the protocol."""
+    ends_process: bool = False
+    """If this is set, no other code runs in this process once the run is stored."""
 
     @property
     def source(self) -> str:

@@ -1,10 +1,13 @@
 """The steps of `run` and `score`: load the data, get the predictions, score them and store them."""
 
 import os
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
+from typing import cast
 
 from msgspec import structs
 
@@ -256,8 +259,12 @@ def _evaluate(
 
 def _store(job: Job, folder: Path, evaluation: Evaluation) -> StoredRun:
     """Write the summary last, so that no finished run lacks its tables or its page."""
+    summary = evaluation.summary
+    if job.ends_process:
+        # Arrow would import pandas only to ask if a list is a Series, which takes 0.3 seconds.
+        sys.modules.setdefault("pandas", cast(ModuleType, None))
     evaluation.write_tables(folder)
-    stored = StoredRun(folder, evaluation.summary)
+    stored = StoredRun(folder, summary)
     del evaluation  # The report reads the tables back, and can have this memory.
     if job.write_report:
         job.write_report(stored)

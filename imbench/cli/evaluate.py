@@ -4,6 +4,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from imbench.benchmark.job import Job
     from imbench.benchmark.store.stored_run import StoredRun
 
+OWN_PROCESS = "own process"
+"""`main` gives this to Click. A program that calls a command itself goes on after it."""
 
 _job_options = together(
     click.option(
@@ -215,6 +218,7 @@ def _job(command: str, predictions: Path | None, **given: Any) -> Iterator["Job"
         given["protocol"] = _default_protocol(given["data"], predictions)
     with progress_bars() as progress:
         job = make_job(command, progress, write_report, **given)
+        job = replace(job, ends_process=click.get_current_context().obj == OWN_PROCESS)
         try:
             with closing(job.scorer):
                 yield job

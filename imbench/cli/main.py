@@ -17,7 +17,7 @@ from click.shell_completion import get_completion_class
 from imbench import __version__
 from imbench.cli.compare import compare, published
 from imbench.cli.data import data
-from imbench.cli.evaluate import report, run, score
+from imbench.cli.evaluate import OWN_PROCESS, report, run, score
 from imbench.cli.leaderboard import leaderboard, suite
 from imbench.cli.options import json_option, protocol_option
 from imbench.cli.terminal import say, show, show_json, table
@@ -126,4 +126,4 @@ def main() -> None:
     atexit.register(gc.freeze)
     # Arrow's own allocator cannot use the memory that scoring has freed.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    imbench(prog_name="imbench")
+    imbench(prog_name="imbench", obj=OWN_PROCESS)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from weakref import WeakKeyDictionary
 
 from imbench.benchmark.store.samples_table import Columns
 from imbench.benchmark.store.stored_run import StoredRun
@@ -40,7 +39,8 @@ class Placement:
     """If this is set, the references were rendered as their authors wrote them."""
 
 
-_PLACEMENTS = WeakKeyDictionary[StoredRun, Placement | None]()
+_PLACEMENTS: dict[tuple[str, str], Placement | None] = {}
+"""This remembers `_place_on` by the published set's name and the digest of the run's data."""
 
 
 def place(run: StoredRun, columns: Columns | None = None) -> Placement | None:
@@ -48,12 +48,6 @@ def place(run: StoredRun, columns: Columns | None = None) -> Placement | None:
 
     A caller that has all the run's `columns` gives them, since reading them again is slow.
     """
-    if run not in _PLACEMENTS:
-        _PLACEMENTS[run] = _recognise(run, columns)
-    return _PLACEMENTS[run]
-
-
-def _recognise(run: StoredRun, columns: Columns | None) -> Placement | None:
     builtin, split = run.summary.dataset.builtin, run.summary.dataset.split
     if run.summary.unlabelled:
         return None
@@ -66,8 +60,11 @@ def _recognise(run: StoredRun, columns: Columns | None) -> Placement | None:
         if known.end_to_end:
             if _is_whole_run_of_pairs(known, run):
                 return Placement(name, "test", "", renders_raw=True)
-        elif known.rows == run.summary.n and (placed := _place_on(name, columns or run.columns())):
-            return placed
+        elif known.rows == run.summary.n:
+            if (key := (name, run.summary.dataset.digest)) not in _PLACEMENTS:
+                _PLACEMENTS[key] = _place_on(name, columns or run.columns())
+            if placed := _PLACEMENTS[key]:
+                return placed
     return None
 
 

@@ -151,7 +151,9 @@ def read_table(path: Path, rows: Sequence[int] | None = None) -> Columns:
                 first, start = start, start + len(batch)
                 if rows is not None:
                     own = rows[bisect_left(rows, first) : bisect_left(rows, start)]
-                    batch = batch.take(pa.array([row - first for row in own], pa.int64()))
+                    # `pa.array` would import pandas, which takes longer than the reading.
+                    places = pa.py_buffer(np.array(own, np.int64) - first)
+                    batch = batch.take(pa.Array.from_buffers(pa.int64(), len(own), [None, places]))
                 for name, values in batch.to_pydict().items():
                     columns[name] += values
             return columns
