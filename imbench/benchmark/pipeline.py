@@ -1,13 +1,10 @@
 """The steps of `run` and `score`: load the data, get the predictions, score them and store them."""
 
 import os
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from types import ModuleType
-from typing import cast
 
 from msgspec import structs
 
@@ -47,6 +44,7 @@ from imbench.benchmark.predictions.predicting import (
 )
 from imbench.benchmark.store import journal, run_folder
 from imbench.benchmark.store.provenance import Inputs, ModelRecord, Provenance, RunRecord
+from imbench.benchmark.store.samples_table import hide_pandas
 from imbench.benchmark.store.stored_run import StoredRun, load_run
 from imbench.benchmark.store.summary import Summary
 from imbench.errors import InputError
@@ -261,8 +259,7 @@ def _store(job: Job, folder: Path, evaluation: Evaluation) -> StoredRun:
     """Write the summary last, so that no finished run lacks its tables or its page."""
     summary = evaluation.summary
     if job.ends_process:
-        # Arrow would import pandas only to ask if a list is a Series, which takes 0.3 seconds.
-        sys.modules.setdefault("pandas", cast(ModuleType, None))
+        hide_pandas()
     evaluation.write_tables(folder)
     stored = StoredRun(folder, summary)
     del evaluation  # The report reads the tables back, and can have this memory.

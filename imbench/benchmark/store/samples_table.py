@@ -1,5 +1,6 @@
 """`samples.parquet` has one row for each row of the manifest."""
 
+import sys
 import warnings
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
@@ -104,6 +105,20 @@ def _stored_size(sample: Sample) -> tuple[int | None, int | None]:
         ):
             return image.size
     return None, None
+
+
+class _NoPandas:
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def hide_pandas() -> None:
+    """Make pandas absent for the rest of this process, unless it is loaded already.
+
+    Arrow imports it only to ask whether a list is a Series, which takes a third of a second.
+    """
+    sys.meta_path.insert(0, _NoPandas())
 
 
 def write_table(path: Path, columns: Columns, notes: Mapping[str, bytes] | None = None) -> None:
