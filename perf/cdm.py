@@ -9,7 +9,7 @@ from pathlib import Path
 
 from measure import HELD_OUT, baseline_cpu_a_row, check, measure, real_pairs
 
-from imbench.metrics.cdm.scorer import open_cdm
+from imbench.metrics.cdm.metrics import open_cdm
 
 PAIRS = 2000
 

@@ -16,8 +16,8 @@ from scipy.stats import pearsonr, spearmanr
 
 from imbench.latex.answers import find_answer
 from imbench.latex.unwrap import unwrap
-from imbench.metrics.trees.comparison import compare_trees
 from imbench.metrics.trees.costs import COSTS, Costs
+from imbench.metrics.trees.metrics import compare_trees
 
 Floats = NDArray[np.float64]
 

@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-
 from imbench.benchmark.store.samples_table import row_statistics
+
 from imbench.benchmark.store.stored_run import load_run
 from imbench.metrics import few_labels
 from imbench.metrics.catalog import find_metrics

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from imbench import capacity
+from imbench import processes
 from imbench.processes import ProcessPool, map_on_cores
 
 
@@ -32,8 +32,8 @@ def test_a_containers_limits_cap_the_workers(tmp_path, monkeypatch, group, files
     for name, text in {"own": group, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(capacity, "_OWN_GROUPS", tmp_path / "own")
-    monkeypatch.setattr(capacity, "_ALL_GROUPS", tmp_path)
+    monkeypatch.setattr(processes, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(processes, "_ALL_GROUPS", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
-    assert (capacity.usable_cores(), capacity.most_workers(None)) == (cores, workers)
-    assert capacity.most_workers(1) == 1
+    assert (processes.usable_cores(), processes.most_workers(None)) == (cores, workers)
+    assert processes.most_workers(1) == 1

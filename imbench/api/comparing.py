@@ -38,7 +38,7 @@ class Comparison(Displayed):
         summary: What `imbench compare --json` prints.
     """
 
-    def __init__(self, found: gate.Comparison) -> None:
+    def __init__(self, found: gate.GateResult) -> None:
         self.passed = found.passed
         self.summary = comparison_record(found)
         self._verdict = comparison_text.verdict(found)

@@ -12,8 +12,8 @@ from imbench.benchmark.evaluating.evaluation import Evaluation
 from imbench.benchmark.job import Job, JobOptions, PathLike, make_job
 from imbench.benchmark.predictions.predicting import Predicting
 from imbench.benchmark.store import run_folder
-from imbench.benchmark.store.samples_table import as_lists
 from imbench.benchmark.store.stored_run import StoredRun, load_run
+from imbench.benchmark.store.tables import as_lists
 from imbench.errors import InputError, require_count
 from imbench.formats.memory_tables import Records, has_columns
 from imbench.formats.typed import to_plain

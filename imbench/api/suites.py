@@ -8,7 +8,13 @@ from imbench.api.comparing import Leaderboard, leaderboard
 from imbench.api.runs import Run
 from imbench.benchmark.job import PathLike
 from imbench.benchmark.store.run_folder import FORMAT, write_json
-from imbench.benchmark.suites.running import SITE, OpenSuite, Outcome, SuiteJob, describe_failures
+from imbench.benchmark.suites.running import (
+    SITE,
+    OpenSuite,
+    RunOutcome,
+    SuiteJob,
+    describe_failures,
+)
 from imbench.errors import InputError, SetupError, require_count
 from imbench.plurals import counted
 from imbench.reports.leaderboard.boards import column_names
@@ -26,7 +32,7 @@ class Suite(Displayed):
         folder: The suite's folder.
     """
 
-    def __init__(self, folder: Path, outcomes: Sequence[Outcome], board: Leaderboard) -> None:
+    def __init__(self, folder: Path, outcomes: Sequence[RunOutcome], board: Leaderboard) -> None:
         self.folder, self.leaderboard = folder, board
         self.runs = {one.folder.name: Run(one.stored) for one in outcomes if one.stored}
 
@@ -102,7 +108,7 @@ def _columns(opened: OpenSuite, scored: Collection[str]) -> tuple[str, ...]:
     return column_names(opened.file.columns, scored) if opened.file.columns else ()
 
 
-def complete(job: SuiteJob) -> tuple[list[Outcome], Leaderboard | None]:
+def complete(job: SuiteJob) -> tuple[list[RunOutcome], Leaderboard | None]:
     """Do the runs, and rank those that are finished. With none, there is no leaderboard."""
     with ExitStack() as stack:
         opened = check(job, stack)

@@ -10,7 +10,7 @@ from imbench import __version__
 from imbench.errors import SetupError
 from imbench.extras import require_extra
 from imbench.metrics.cdm.documents import document
-from imbench.metrics.cdm.scorer import KNOWN_GOOD_CHINESE, NO_CHINESE, open_cdm
+from imbench.metrics.cdm.metrics import KNOWN_GOOD_CHINESE, NO_CHINESE, open_cdm
 from imbench.protocols.protocol import load_protocol
 from imbench.renderers.cache import Cache
 from imbench.renderers.drawing.rasterizers import find_rasterizer

@@ -42,11 +42,11 @@ from imbench.benchmark.predictions.predicting import (
     require_an_image,
     warn_of_gaps,
 )
-from imbench.benchmark.store import journal, run_folder
+from imbench.benchmark.store import run_folder
 from imbench.benchmark.store.provenance import Inputs, ModelRecord, Provenance, RunRecord
-from imbench.benchmark.store.samples_table import hide_pandas
 from imbench.benchmark.store.stored_run import StoredRun, load_run
 from imbench.benchmark.store.summary import Summary
+from imbench.benchmark.store.tables import hide_pandas
 from imbench.errors import InputError
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import TableOptions, is_named
@@ -237,7 +237,7 @@ def score_entries(
         identity["seed"] = str(job.seed)
     folder = _folder(job, provenance.model.name, identity)
     with run_folder.claim(folder, identity, _inputs(job, dataset, folder)):
-        journal.write_predictions(folder, matched.predictions)
+        run_folder.write_predictions(folder, matched.predictions)
         return _store(job, folder, _evaluate(job, dataset, matched, provenance, overlap))
 
 
@@ -276,7 +276,7 @@ def _data_identity(dataset: Dataset) -> dict[str, str]:
 
 def _entries(folder: Path, secrets: Sequence[str]) -> list[Entry]:
     """The errors that 0.3.0 journalled may quote keys."""
-    rows = journal.read_journal(folder)
+    rows = run_folder.read_journal(folder)
     return numbered(
         [replace(r, error=redact_text(r.error, secrets)) if r.error else r for r in rows]
     )

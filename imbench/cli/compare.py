@@ -16,7 +16,7 @@ from imbench.plurals import counted
 
 if TYPE_CHECKING:
     from imbench.benchmark.store.stored_run import StoredRun
-    from imbench.comparing.gate import Comparison
+    from imbench.comparing.gate import GateResult
     from imbench.protocols.published import PublishedRow
 
 _SHOWN = 10
@@ -92,7 +92,7 @@ def compare(
     sys.exit(int(not comparison.passed))
 
 
-def _describe(comparison: "Comparison") -> str:
+def _describe(comparison: "GateResult") -> str:
     from imbench.reports import comparison_text
     from imbench.reports.writing import visible
 

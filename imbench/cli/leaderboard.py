@@ -17,7 +17,7 @@ from imbench.progress import Progress
 
 if TYPE_CHECKING:
     from imbench.benchmark.suites.planning import PlannedRun
-    from imbench.benchmark.suites.running import Event, Outcome
+    from imbench.benchmark.suites.running import Event, RunOutcome
 
 
 from typing import TYPE_CHECKING
@@ -90,7 +90,7 @@ def _announce(event: "Event") -> None:
     say_above_bars(text)
 
 
-def _in_short(outcome: "Outcome") -> str:
+def _in_short(outcome: "RunOutcome") -> str:
     if not outcome.stored:
         return f"failed. {outcome.error.splitlines()[0].removesuffix(':')}"
     summary = outcome.stored.summary
@@ -146,7 +146,7 @@ def _run_record(run: "PlannedRun") -> dict[str, object]:
     }
 
 
-def _outcome_record(outcome: "Outcome") -> dict[str, object]:
+def _outcome_record(outcome: "RunOutcome") -> dict[str, object]:
     record = _run_record(outcome.run) | {"folder": str(outcome.folder)}
     if not outcome.stored:
         return record | {"error": outcome.error}

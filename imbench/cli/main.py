@@ -53,7 +53,7 @@ def doctor(as_json: bool) -> None:
 )
 def normalize(protocol: str, mode: str) -> None:
     """Normalise the formulas on standard input: one line out for each line in."""
-    from imbench.latex.text import to_bytes
+    from imbench.latex.encoding import to_bytes
     from imbench.protocols.protocol import load_protocol
 
     reading = load_protocol(protocol).reading

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field, structs
 
-from imbench.benchmark.store.samples_table import Columns
 from imbench.benchmark.store.summary import Summary
+from imbench.benchmark.store.tables import Columns
 from imbench.comparing import metric_names
 from imbench.comparing.compared_runs import ROUNDING, ComparedRun, Pairing
 from imbench.errors import InputError
@@ -109,7 +109,7 @@ def require_bound_keys(policy: Policy, candidate: Summary) -> None:
 
 
 @dataclass(frozen=True)
-class Check:
+class GateCheck:
     kind: Literal["regression", "floor", "limit"]
     name: str
     value: float
@@ -127,7 +127,7 @@ class Check:
     def passed(self) -> bool:
         return self.within_bound or self.excused
 
-    def excused_by(self, pairing: Pairing) -> "Check":
+    def excused_by(self, pairing: Pairing) -> "GateCheck":
         if self.kind != "regression" or self.within_bound:
             return self
         return replace(self, excused=not pairing.difference(self.name).significant)
@@ -135,16 +135,16 @@ class Check:
 
 def regression_checks(
     baseline: ComparedRun, candidate: ComparedRun, metrics: Sequence[Metric], tolerance: float
-) -> Iterator[Check]:
+) -> Iterator[GateCheck]:
     for metric in metrics:
         values = baseline.value(metric.name), candidate.value(metric.name)
         worse = values[1] - values[0] if metric.lower_is_better else values[0] - values[1]
-        yield Check("regression", metric.name, worse, tolerance)
+        yield GateCheck("regression", metric.name, worse, tolerance)
 
 
 def absolute_checks(
     candidate: ComparedRun, samples: Columns | None, policy: Policy
-) -> Iterator[Check]:
+) -> Iterator[GateCheck]:
     require_bound_keys(policy, candidate.summary)
 
     def measure(name: str) -> float:
@@ -156,9 +156,9 @@ def absolute_checks(
         return found
 
     for name, floor in policy.floors.items():
-        yield Check("floor", name, measure(name), floor)
+        yield GateCheck("floor", name, measure(name), floor)
     for name, limit in policy.limits.items():
-        yield Check("limit", name, measure(name), limit)
+        yield GateCheck("limit", name, measure(name), limit)
 
 
 def _measure(run: ComparedRun, samples: Columns | None, name: str) -> float | str:

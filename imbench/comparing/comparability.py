@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from imbench.benchmark.store.samples_table import Columns
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.benchmark.store.summary import Summary
+from imbench.benchmark.store.tables import Columns
 from imbench.formats.rows import IMAGE_SUFFIX
 from imbench.manifests.digests import content_digest
 from imbench.manifests.official_graphs import rows_by_source

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from imbench.benchmark.store import run_folder
-from imbench.benchmark.store.samples_table import Columns, RowStatistics, read_table, row_statistics
 from imbench.benchmark.store.stored_run import StoredRun, load_run, read_summary
 from imbench.benchmark.store.summary import Summary
+from imbench.benchmark.store.tables import Columns, RowStatistics, read_table, row_statistics
 from imbench.errors import InputError
 from imbench.manifests.sources.archives import is_archive
 from imbench.metrics.metric import Floats, Metric

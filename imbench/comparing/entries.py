@@ -52,7 +52,7 @@ def interval_over_seeds(
 
 
 @dataclass(frozen=True)
-class Entry:
+class ModelEntry:
     name: str
     runs: tuple[StoredRun, ...]
     """They are in the order of their seeds."""
@@ -141,7 +141,7 @@ def shared_metrics(runs: Sequence[StoredRun]) -> list[str]:
     return [name for name in names if all(name in run.summary.metrics for run in runs)]
 
 
-def make_entries(runs: Iterable[StoredRun]) -> list[Entry]:
+def make_entries(runs: Iterable[StoredRun]) -> list[ModelEntry]:
     """Pool runs by seed. Entries of one name get as much of a path as tells them apart."""
     groups = [
         tuple(sorted(group, key=lambda run: run.summary.model.seed or 0))
@@ -159,7 +159,7 @@ def make_entries(runs: Iterable[StoredRun]) -> list[Entry]:
             f"{name} ({'/'.join(path[-depth:])})" if counts[label] > 1 else label
             for name, label, path in zip(names, labels, paths, strict=True)
         ]
-    return list(map(Entry, labels, groups))
+    return list(map(ModelEntry, labels, groups))
 
 
 def _options(run: StoredRun) -> Hashable:

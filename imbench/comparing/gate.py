@@ -5,7 +5,7 @@ from pathlib import Path
 
 from imbench.benchmark.store.run_folder import SAMPLES
 from imbench.comparing import require_known
-from imbench.comparing.checks import Check, Policy, absolute_checks, regression_checks
+from imbench.comparing.checks import GateCheck, Policy, absolute_checks, regression_checks
 from imbench.comparing.compared_runs import (
     ROUNDING,
     ComparedRun,
@@ -29,7 +29,7 @@ from imbench.plurals import counted
 
 
 @dataclass(frozen=True)
-class Comparison:
+class GateResult:
     baseline: ComparedRun
     candidate: ComparedRun
     policy: Policy
@@ -37,7 +37,7 @@ class Comparison:
     """These are all that compare, the gated ones first."""
     left_out: dict[str, str]
     """These are the others, each with its reason."""
-    checks: list[Check]
+    checks: list[GateCheck]
     pairing: Pairing | None
     disagreements: Disagreements | None = None
     """Only unlabelled runs have these, and only with their samples."""
@@ -75,7 +75,7 @@ def compare_runs(
     policy: Policy,
     labels: LabelTable | None = None,
     protocol: str | None = None,
-) -> Comparison:
+) -> GateResult:
     """Raises `InputError` where the runs do not compare. The last two are for unlabelled runs."""
     runs = baseline, candidate = load_compared_run(baseline_path), load_compared_run(candidate_path)
     _require_same_rows(baseline, candidate)
@@ -118,7 +118,7 @@ def compare_runs(
             read = read_labels(labels, found.ids, partial=candidate.summary.partial)
             pairing, labelling = pair_by_labels(pairing, found, read, policy.tolerance)
             drop = -pairing.difference(TREE_MATCH.name).value
-            checks.insert(0, Check("regression", TREE_MATCH.name, drop, policy.tolerance))
+            checks.insert(0, GateCheck("regression", TREE_MATCH.name, drop, policy.tolerance))
             metrics, gated = [TREE_MATCH, *metrics], (TREE_MATCH.name, *gated)
         if policy.significant_only:
             checks = [check.excused_by(pairing) for check in checks]
@@ -132,7 +132,7 @@ def compare_runs(
             f"{(candidate if before else baseline).path} has none beside it. Name the run's folder."
         )
     left_out = {name: reason for name, reason in reasons.items() if reason}
-    return Comparison(*runs, policy, metrics, left_out, checks, pairing, found, labelling)
+    return GateResult(*runs, policy, metrics, left_out, checks, pairing, found, labelling)
 
 
 def _require_labels_fit(

@@ -13,11 +13,11 @@ from scipy.special import stdtr
 
 from imbench.benchmark.store import run_folder
 from imbench.benchmark.store.run_folder import is_unfinished
-from imbench.benchmark.store.samples_table import RowStatistics, row_statistics
 from imbench.benchmark.store.stored_run import StoredRun, load_run
+from imbench.benchmark.store.tables import RowStatistics, row_statistics
 from imbench.comparing import metric_names, require_known
 from imbench.comparing.entries import (
-    Entry,
+    ModelEntry,
     Spread,
     interval_over_seeds,
     make_entries,
@@ -40,7 +40,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Standing:
-    entry: Entry
+    entry: ModelEntry
     rank: int
     """This is one more than the number of entries that are significantly better."""
     tied_with: list[str]
@@ -60,7 +60,7 @@ class Ranking:
     """This is the metric that was asked for, or else the protocol's headline, if another ranks."""
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[ModelEntry]:
         return [standing.entry for standing in self.standings]
 
     @property
@@ -165,7 +165,7 @@ def _rank(runs: Sequence[StoredRun], choice: str | None) -> Ranking:
     return Ranking(metric, standings, None if wanted == chosen else wanted)
 
 
-def _significant_pairs(entries: Sequence[Entry], metric: Metric) -> set[tuple[int, int]]:
+def _significant_pairs(entries: Sequence[ModelEntry], metric: Metric) -> set[tuple[int, int]]:
     if len(entries) == 1:
         return set()
     rows, units = aligned_rows([run for entry in entries for run in entry.runs], metric)
@@ -297,7 +297,7 @@ class Drop:
     interval: Interval
 
 
-def find_drop(perturbed: Entry, clean: Sequence[Entry], metric: Metric) -> Drop | None:
+def find_drop(perturbed: ModelEntry, clean: Sequence[ModelEntry], metric: Metric) -> Drop | None:
     """Pair each run with the clean run of its model and seed. Give None if there is no pair."""
     pairs = [(match, run) for run in perturbed.runs if (match := _clean_run(run, clean))]
     if not pairs:
@@ -317,7 +317,7 @@ def _loss(clean: StoredRun, perturbed: StoredRun, metric: Metric) -> Interval:
     return Interval(0 - change.value, 0 - change.high, 0 - change.low)
 
 
-def _clean_run(run: StoredRun, clean: Sequence[Entry]) -> tuple[str, StoredRun] | None:
+def _clean_run(run: StoredRun, clean: Sequence[ModelEntry]) -> tuple[str, StoredRun] | None:
     model = run.summary.model
     found = [
         (entry.name, other)

@@ -9,7 +9,7 @@ from rapidfuzz.distance import Levenshtein
 
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.errors import InputError
-from imbench.metrics.trees.comparison import compare_trees
+from imbench.metrics.trees.metrics import compare_trees
 
 
 @dataclass(frozen=True, slots=True)

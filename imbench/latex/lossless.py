@@ -10,9 +10,16 @@ from imbench.latex.commands import (
     TEXT_COMMANDS,
     TEXT_GROUPS,
 )
-from imbench.latex.groups import group_end
 from imbench.latex.percent import without_comments
-from imbench.latex.tokens import BLANKS, MAX_CHARACTERS, MAX_DEPTH, Cursor, commands, lexer
+from imbench.latex.tokens import (
+    BLANKS,
+    MAX_CHARACTERS,
+    MAX_DEPTH,
+    Cursor,
+    commands,
+    group_end,
+    lexer,
+)
 
 _TOKEN = lexer(
     r"\\(?:begin|end)\s*\{[a-zA-Z]+\*?\}",

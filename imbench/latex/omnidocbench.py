@@ -4,8 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
-from imbench.latex.groups import group_end, outer_breaks, without_command
-from imbench.latex.tokens import MAX_CHARACTERS, MAX_DEPTH
+from imbench.latex.tokens import MAX_CHARACTERS, MAX_DEPTH, group_end, outer_breaks, without_command
 
 MERGED = "merged"
 """This hint says that the tool joined a row's prediction from several, in one array."""

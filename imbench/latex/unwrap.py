@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from imbench.latex.groups import group_end, outer_breaks
 from imbench.latex.markup import markup_as_latex
 from imbench.latex.percent import SIGN
-from imbench.latex.tokens import BLANKS
+from imbench.latex.tokens import BLANKS, group_end, outer_breaks
 
 Kind = Literal["words", "inline", "display", "fence"]
 

@@ -10,9 +10,8 @@ from imbench.errors import InputError
 from imbench.formats.memory_tables import Records, memory_table
 from imbench.formats.reading import read_rows
 from imbench.formats.rows import ColumnError, Row, row_unit
-from imbench.latex.groups import unpaired
-from imbench.latex.text import readable
-from imbench.latex.tokens import MAX_CHARACTERS
+from imbench.latex.encoding import readable
+from imbench.latex.tokens import MAX_CHARACTERS, unpaired
 from imbench.manifests.dataset import Dataset, Sample
 from imbench.manifests.digests import content_digest
 

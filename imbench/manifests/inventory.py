@@ -13,7 +13,7 @@ from msgspec.structs import asdict, replace
 
 from imbench.errors import InputError
 from imbench.formats.typed import Text, checked
-from imbench.latex.text import readable
+from imbench.latex.encoding import readable
 from imbench.manifests.dataset import Dataset
 from imbench.manifests.describing import MANIFEST_NAME, TableOptions, describe
 from imbench.manifests.loading import choose_split, load_split, require_formulas

@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec import structs
 
 from imbench.errors import InputError
+from imbench.latex.encoding import to_bytes
 from imbench.latex.katex2016 import normalize
-from imbench.latex.text import to_bytes
 from imbench.latex.tokens import words
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images.loading import ImageError, load_image

@@ -4,7 +4,7 @@ from imbench.errors import InputError
 from imbench.latex.tokens import tokens_of
 from imbench.metrics.metric import Metric, verdict
 from imbench.metrics.pair import Pair
-from imbench.metrics.trees.comparison import longest_loop
+from imbench.metrics.trees.metrics import longest_loop
 
 _LOOP_TOKENS = 50
 """Real formulas repeat a phrase too, but none of IM2LATEX's test set for over 28 tokens."""

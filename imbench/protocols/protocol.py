@@ -24,7 +24,7 @@ from imbench.manifests.manifest import DEMO, builtin_manifests
 from imbench.metrics.catalog import find_metrics
 from imbench.metrics.metric import Metric
 from imbench.protocols import builtin_protocols
-from imbench.protocols.tools import normalizers, original_tools, tokenizers
+from imbench.protocols.original.figures import normalizers, original_tools, tokenizers
 from imbench.renderers.drawing.rasterizers import MAX_PAGE_PIXELS
 from imbench.renderers.template import DPI, OwnPreamble, Template
 from imbench.user_code import is_address

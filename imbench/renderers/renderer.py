@@ -10,8 +10,7 @@ from functools import partial
 from itertools import accumulate
 from typing import Generic, TypeVar
 
-from imbench.capacity import usable_cores
-from imbench.processes import ThreadPool
+from imbench.processes import ThreadPool, usable_cores
 from imbench.renderers.cache import Cache, one_process_at_a_time
 from imbench.renderers.drawing.drawer import Drawer
 from imbench.renderers.drawing.layouts import GlyphTable

@@ -11,11 +11,11 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from rapidfuzz.distance import Prefix
 
 from imbench.benchmark.store import run_folder as names
-from imbench.benchmark.store.samples_table import Columns
+from imbench.benchmark.store.tables import Columns
 from imbench.comparing.checks import load_policy
 from imbench.comparing.compared_runs import ComparedRun, Pairing
 from imbench.comparing.disagreements import LabelTable
-from imbench.comparing.gate import Comparison, compare_runs
+from imbench.comparing.gate import GateResult, compare_runs
 from imbench.errors import ImbenchError, InputError
 from imbench.metrics.catalog import MetricChoice
 from imbench.metrics.trees.metrics import TREE_MATCH
@@ -29,7 +29,7 @@ MARKDOWN_CHARACTERS = 120
 """A cell is cut to this length. GitHub refuses a comment of over 65,536 characters."""
 
 
-def comparison_record(comparison: Comparison) -> dict[str, Any]:
+def comparison_record(comparison: GateResult) -> dict[str, Any]:
     runs = {"baseline": comparison.baseline, "candidate": comparison.candidate}
     pairing, metrics = comparison.pairing, {}
     for metric in comparison.metrics:
@@ -58,7 +58,7 @@ def comparison_record(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def _unlabelled_record(comparison: Comparison) -> dict[str, Any]:
+def _unlabelled_record(comparison: GateResult) -> dict[str, Any]:
     found, labelling = comparison.disagreements, comparison.labelling
     ids = [row.id for row in found.rows] if found else []
     return {
@@ -67,7 +67,7 @@ def _unlabelled_record(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def comparison_markdown(comparison: Comparison) -> str:
+def comparison_markdown(comparison: GateResult) -> str:
     rows = [
         comparison_text.HEADER,
         *(astuple(comparison_text.change_row(comparison, m)) for m in comparison.metrics),
@@ -143,7 +143,7 @@ def refusal_markdown(cause: str) -> str:
     return f"### imbench: Could not compare\n\n{markdown(cause)}\n"
 
 
-def comparison_junit(comparison: Comparison) -> str:
+def comparison_junit(comparison: GateResult) -> str:
     """Write JUnit XML with a test case for each check."""
     failures = sum(not check.passed for check in comparison.checks)
     no_verdict = comparison.candidate.summary.unlabelled and not comparison.labelling
@@ -197,7 +197,7 @@ LISTED_ROWS = 5000
 """The page lists this many that got worse, and as many that got better."""
 
 
-def write_comparison_page(comparison: Comparison, path: Path) -> Path:
+def write_comparison_page(comparison: GateResult, path: Path) -> Path:
     rows = _changed_rows(comparison)
     return write_page(
         path,
@@ -215,7 +215,7 @@ def write_refusal_page(cause: str, path: Path) -> Path:
     return write_page(path, "comparison_refused.html", cause=cause)
 
 
-def _changes(comparison: Comparison) -> Iterator[dict[str, Any]]:
+def _changes(comparison: GateResult) -> Iterator[dict[str, Any]]:
     """Yield each metric's row, with its change placed on one axis on which right is better."""
     spans = {}
     for metric in comparison.metrics:
@@ -236,7 +236,7 @@ def _changes(comparison: Comparison) -> Iterator[dict[str, Any]]:
         }
 
 
-def _changed_rows(comparison: Comparison) -> dict[str, Any]:
+def _changed_rows(comparison: GateResult) -> dict[str, Any]:
     if not (pairing := comparison.pairing):
         return {"cards": None}
     lists = {}
@@ -292,7 +292,7 @@ def run_gate(
     significant_only: bool | None = None,
     labels: LabelTable | None = None,
     protocol: str | None = None,
-) -> Comparison:
+) -> GateResult:
     """Compare two runs, and write the files that are named, even where the runs are refused."""
     inputs = [
         baseline,

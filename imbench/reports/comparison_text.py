@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from imbench.benchmark.store import run_folder
-from imbench.comparing.checks import Check
+from imbench.comparing.checks import GateCheck
 from imbench.comparing.compared_runs import Flips, Pairing
 from imbench.comparing.disagreements import Disagreements
-from imbench.comparing.gate import Comparison
+from imbench.comparing.gate import GateResult
 from imbench.metrics.metric import Metric
 from imbench.plurals import counted
 
@@ -38,7 +38,7 @@ class ChangeRow:
     gate: str
 
 
-def verdict(comparison: Comparison) -> str:
+def verdict(comparison: GateResult) -> str:
     failed = dict.fromkeys(check.name for check in comparison.checks if not check.passed)
     outcome = f"Failed: {', '.join(failed)}" if failed else "Passed"
     if labelling := comparison.labelling:
@@ -50,7 +50,7 @@ def verdict(comparison: Comparison) -> str:
     return f"{outcome}. No verdict on accuracy" if comparison.checks else "No verdict on accuracy"
 
 
-def scope(comparison: Comparison) -> str:
+def scope(comparison: GateResult) -> str:
     """Name the data and the protocol. The result holds users' text."""
     summary = comparison.candidate.summary
     rows = counted(summary.n, "row")
@@ -64,7 +64,7 @@ def scope(comparison: Comparison) -> str:
     )
 
 
-def check_sentence(check: Check) -> str:
+def check_sentence(check: GateCheck) -> str:
     if check.kind != "regression":
         relation = "within its limit" if check.passed else "over its limit"
         if check.kind == "floor":
@@ -81,7 +81,7 @@ def check_sentence(check: Check) -> str:
     )
 
 
-def _amount(check: Check) -> str:
+def _amount(check: GateCheck) -> str:
     """Print a check's value with enough digits to tell it from its bound, and from nothing."""
     for digits in range(2, 11):
         shown = round(check.value, digits)
@@ -90,7 +90,7 @@ def _amount(check: Check) -> str:
     return f"{abs(shown):,.{digits}f}".rstrip("0").rstrip(".")
 
 
-def change_row(comparison: Comparison, metric: Metric) -> ChangeRow:
+def change_row(comparison: GateResult, metric: Metric) -> ChangeRow:
     name, pairing = metric.name, comparison.pairing
     values = comparison.values(name)
     before, after = (f"{value:.2f}" for value in values) if values else ("", "")
@@ -114,7 +114,7 @@ def _signed(points: float) -> str:
     return f"{points:+.2f}" if points else "0.00"
 
 
-def significance(comparison: Comparison) -> str:
+def significance(comparison: GateResult) -> str:
     """Say whether the change is significant, for the metric whose rows are listed."""
     pairing = comparison.pairing
     if not pairing:
@@ -144,7 +144,7 @@ def change_words(pairing: Pairing) -> tuple[str, str]:
     return ("broke", "fixed") if pairing.by_verdict else ("worsened", "improved")
 
 
-def noise_sentences(comparison: Comparison) -> Iterator[str]:
+def noise_sentences(comparison: GateResult) -> Iterator[str]:
     """Say where chance could explain a drop past the tolerance, and what the test set resolves."""
     for check in comparison.checks:
         if check.kind != "regression" or check.within_bound:
@@ -171,7 +171,7 @@ def noise_sentences(comparison: Comparison) -> Iterator[str]:
             )
 
 
-def label_sentences(comparison: Comparison) -> Iterator[str]:
+def label_sentences(comparison: GateResult) -> Iterator[str]:
     """For unlabelled runs, say how many rows changed, and what the labels show."""
     if not (found := comparison.disagreements):
         return
@@ -222,11 +222,11 @@ def changed_ids(pairing: Pairing) -> Iterator[tuple[str, list[str]]]:
         yield kind, [pairing.candidate["id"][j] for _, j in places]
 
 
-def remarks(comparison: Comparison) -> list[str]:
+def remarks(comparison: GateResult) -> list[str]:
     return [*caveats(comparison), *settings_remarks(comparison)]
 
 
-def caveats(comparison: Comparison) -> Iterator[str]:
+def caveats(comparison: GateResult) -> Iterator[str]:
     """Say what a reader of the verdict must know: what may be noise, and that runs are partial."""
     yield from label_sentences(comparison)
     yield from noise_sentences(comparison)
@@ -241,7 +241,7 @@ def caveats(comparison: Comparison) -> Iterator[str]:
         yield "Both runs are partial: --limit left out the rest of the rows."
 
 
-def settings_remarks(comparison: Comparison) -> list[str]:
+def settings_remarks(comparison: GateResult) -> list[str]:
     """Say what was left out, and which settings applied, with users' text."""
     by_reason: dict[str, list[str]] = {}
     for name, reason in comparison.left_out.items():

@@ -14,7 +14,7 @@ from imbench.comparing.comparability import (
     on_graphs,
     own_figures,
 )
-from imbench.comparing.entries import Entry
+from imbench.comparing.entries import ModelEntry
 from imbench.metrics.catalog import METRICS
 from imbench.plurals import counted
 from imbench.protocols.published import PublishedRow, load_published
@@ -67,13 +67,13 @@ class Published:
 
 def published_context(run: StoredRun, own_rows: Iterable[PublishedRow] = ()) -> Published | None:
     """Set a run beside published figures, or return None if its data has none."""
-    return set_beside([Entry(run.summary.model.name, (run,))], [*own_rows, *load_published()])
+    return set_beside([ModelEntry(run.summary.model.name, (run,))], [*own_rows, *load_published()])
 
 
 def graph_table(run: StoredRun) -> list[list[str]]:
     """Return a header, the run's label-graph figures, and the papers' that compare, if any do."""
     rows = [row for row in load_published() if any(map(on_graphs, row.figures))]
-    context = set_beside([Entry(run.summary.model.name, (run,))], rows)
+    context = set_beside([ModelEntry(run.summary.model.name, (run,))], rows)
     if not (figures := context and context.comparable):
         return []
     table = [["label graphs", *(METRICS[name].title for name in figures.metrics)]]
@@ -84,7 +84,7 @@ def graph_table(run: StoredRun) -> list[list[str]]:
     return table
 
 
-def set_beside(entries: Sequence[Entry], rows: Sequence[PublishedRow]) -> Published | None:
+def set_beside(entries: Sequence[ModelEntry], rows: Sequence[PublishedRow]) -> Published | None:
     """Set entries of one test set beside the rows. A figure compares if it does with any entry."""
     verdicts = {entry.name: _judge_seeds(entry, rows) for entry in entries}
     groups: dict[Reasons, list[Line]] = {}
@@ -128,7 +128,7 @@ def set_beside(entries: Sequence[Entry], rows: Sequence[PublishedRow]) -> Publis
     return Published(comparable, left_out, others, shared, original, caveat)
 
 
-def _judge_seeds(entry: Entry, rows: Sequence[PublishedRow]) -> list[Comparability]:
+def _judge_seeds(entry: ModelEntry, rows: Sequence[PublishedRow]) -> list[Comparability]:
     """Judge an entry, whose mean compares only if each of its runs does."""
     merged: dict[int, Comparability] = {}
     for verdict in chain(*(judge(run, rows) for run in entry.runs)):
@@ -138,7 +138,7 @@ def _judge_seeds(entry: Entry, rows: Sequence[PublishedRow]) -> list[Comparabili
     return list(merged.values())
 
 
-def _line(entry: Entry, metrics: Collection[str]) -> Line:
+def _line(entry: ModelEntry, metrics: Collection[str]) -> Line:
     runs = [own_figures(run.summary) for run in entry.runs]
     shared = [metric for metric in metrics if all(metric in figures for figures in runs)]
     means = {metric: fmean(figures[metric] for figures in runs) for metric in shared}

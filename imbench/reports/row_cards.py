@@ -17,11 +17,10 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import NDArray
 
-from imbench.benchmark.store.pictures_table import NO_PICTURES, RENDERS, Pictures, read_pictures
 from imbench.benchmark.store.run_folder import PICTURES
-from imbench.benchmark.store.samples_table import Columns
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.benchmark.store.summary import IMAGE_FAULT, Summary
+from imbench.benchmark.store.tables import NO_PICTURES, RENDERS, Columns, Pictures, read_pictures
 from imbench.latex.tokens import tokens_of
 from imbench.metrics.catalog import EVIDENCE
 from imbench.renderers.drawing.layouts import NUMBER, START, Glyph, whole_layout

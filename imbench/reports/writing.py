@@ -15,7 +15,7 @@ from markupsafe import Markup
 
 from imbench.errors import InputError
 from imbench.latex.characters import latex_of
-from imbench.latex.text import to_bytes
+from imbench.latex.encoding import to_bytes
 from imbench.plurals import counted
 from imbench.storage import replacing
 

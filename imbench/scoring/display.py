@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from imbench.latex.text import readable
+from imbench.latex.encoding import readable
 from imbench.metrics.intervals import Interval
 
 

@@ -16,9 +16,8 @@ from imbench.metrics.catalog import evidence_for
 from imbench.metrics.evidence import Evidence, Settings, Tools, Workspace
 from imbench.metrics.metric import Floats, Metric
 from imbench.metrics.pair import Pair
-from imbench.protocols.original.figures import ShareOf, Shares, ToolRow
+from imbench.protocols.original.figures import ShareOf, Shares, ToolRow, original_tools
 from imbench.protocols.protocol import Protocol
-from imbench.protocols.tools import original_tools
 from imbench.scoring.pairing import Extractor, Row, Statistics, choose_best, make_pairs
 from imbench.scoring.pictures import RowPictures, shown_pictures
 from imbench.scoring.row_cache import RowCache, RowResult
@@ -161,7 +160,8 @@ def row_cache(recipe: Recipe, tools: Tools) -> RowCache | None:
     )
     if own_code or not any(toolchains := recipe.toolchains(tools)):
         return None
-    return RowCache(f"{recipe.label} {sorted(recipe.also)} {recipe.original} {toolchains}")
+    tool = recipe.protocol.original if recipe.original else ""
+    return RowCache(f"{recipe.label} {sorted(recipe.also)} {tool} {toolchains}")
 
 
 def join_shards(shards: Sequence[ScoredRows], metrics: Sequence[Metric]) -> ScoredRows:

@@ -11,9 +11,8 @@ from itertools import repeat
 
 import cloudpickle
 
-from imbench.capacity import most_workers
 from imbench.metrics.evidence import Tools
-from imbench.processes import ProcessPool
+from imbench.processes import ProcessPool, most_workers
 from imbench.scoring.pairing import Row
 from imbench.scoring.shard import Recipe, ScoredRows, join_shards, row_cache, score_shard
 

@@ -6,7 +6,7 @@ import pytest
 from imbench.benchmark.store.stored_run import load_run
 from imbench.benchmark.store.summary import Summary
 from imbench.comparing.comparability import judge, place
-from imbench.comparing.entries import Entry
+from imbench.comparing.entries import ModelEntry
 from imbench.formats.typed import from_plain, to_plain
 from imbench.protocols.published import load_published
 from imbench.reports.published import published_context, set_beside
@@ -66,7 +66,10 @@ def test_a_name_is_no_evidence(score, write_rows):
     assert published_context(run).comparable is None
 
     # A built-in dataset and a copy of it share a table, and are taken for different test sets.
-    both = Entry("copy", (run,)), Entry("built in", (changed(run, "dataset", builtin="hme100k"),))
+    both = (
+        ModelEntry("copy", (run,)),
+        ModelEntry("built in", (changed(run, "dataset", builtin="hme100k"),)),
+    )
     assert set_beside(both, load_published()).comparable is None
 
 

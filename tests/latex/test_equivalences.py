@@ -10,7 +10,7 @@ from imbench.latex.tokens import tokens_of
 from imbench.latex.tree import parse, read_as_written
 from imbench.latex.tree.atoms import MOVED_SLASH
 from imbench.latex.web import close_up_primes
-from imbench.metrics.trees.comparison import compare_trees
+from imbench.metrics.trees.metrics import compare_trees
 
 # "==" joins spellings of one formula; "!=" joins formulas that all differ.
 PAIRS = r"""

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from imbench.latex import formula, tree
 from imbench.latex.formula import Formula, Notation
 from imbench.latex.tokens import Cursor, tokens_of, tokens_with_spaces
-from imbench.metrics.trees.comparison import compare_formulas
+from imbench.metrics.trees.metrics import compare_formulas
 
 
 @pytest.mark.parametrize("name", ["respell", "tokens_of"])

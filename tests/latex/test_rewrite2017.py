@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from imbench.latex.encoding import readable, to_bytes
 from imbench.latex.formula import close_up_lengths, rewrite2017
-from imbench.latex.text import readable, to_bytes
 from imbench.latex.tokens import words
 
 

@@ -3,8 +3,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from imbench.metrics.alignment import DELETE, INSERT, KEEP, REPLACE, has_long_run, moves_backwards
-from imbench.metrics.columns import compare_ink
+from imbench.metrics.columns import (
+    DELETE,
+    INSERT,
+    KEEP,
+    REPLACE,
+    compare_ink,
+    has_long_run,
+    moves_backwards,
+)
 
 
 def moves_by_the_whole_table(a, b):

@@ -9,7 +9,7 @@ from imbench.latex.pages.markdown import nearby_letters
 from imbench.latex.pages.rules import NEARBY
 from imbench.latex.unwrap import unwrap
 from imbench.manifests.dataset import Sample
-from imbench.metrics.trees.comparison import compare_trees
+from imbench.metrics.trees.metrics import compare_trees
 from imbench.scoring.page_matching import RULES, match_page
 
 SHORT = ["x", "n", "k", "x_i", "x_j", r"\alpha", r"\mathbf{x}", "f(x)", "n=1", "x^2", r"\Omega"]

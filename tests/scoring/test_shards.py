@@ -17,8 +17,7 @@ import pytest
 from imbench import ImbenchError, Metric, Scorer
 from imbench.adapters.prediction import Prediction
 from imbench.metrics.catalog import METRICS
-from imbench.protocols.original.figures import Submission
-from imbench.protocols.tools import submitted_texts
+from imbench.protocols.original.figures import Submission, submitted_texts
 from imbench.scoring import spreading
 from imbench.scoring.pairing import rows_of
 from imbench.scoring.scorer import as_samples
@@ -69,7 +68,9 @@ def test_any_cut_gives_the_same_rows(protocol, tmp_path, monkeypatch):
             monkeypatch.setenv("IMBENCH_CACHE", str(tmp_path / str(len(cuts))))
             shards = [score_shard(recipe, rows[a:b], scorer.tools) for a, b in pairwise(cuts)]
             results.append(as_plain(join_shards(shards, recipe.metrics)))
-    assert results[0] == results[1]
+        monkeypatch.setattr("imbench.scoring.shard._score_each", None)
+        from_the_cache = as_plain(score_shard(recipe, rows, scorer.tools))
+    assert results[0] == results[1] == from_the_cache
     assert 0 < sum(hit for hit, _ in results[0][0][0]["render_exact"]) < 30
 
 

@@ -12,10 +12,9 @@ from typing import Any
 from imbench.adapters.messages import CallError, Failure
 from imbench.adapters.process import WorkerProcess
 from imbench.adapters.redaction import secrets_of
-from imbench.capacity import usable_cores
 from imbench.errors import SetupError
 from imbench.manifests.digests import file_checksum
-from imbench.processes import ProcessPool
+from imbench.processes import ProcessPool, usable_cores
 from imbench.scoring.shard import ScoredRows
 from imbench.scoring.spreading import Task, score_task, unpack
 

@@ -66,16 +66,16 @@ def audit(dataset: Dataset, scorer: Scorer, progress: Progress, *, images: bool)
 
 
 def _text_faults(samples: Sequence[Sample], rows: ScoredRows) -> Iterator[tuple[str, Fault]]:
-    first: dict[str, str] = {}
+    first: dict[str, Sample] = {}
     for sample, tokens in zip(samples, rows.columns["reference_tokens"], strict=True):
         if not tokens:
             yield "empty", Fault(sample.id)
             continue
         if sample.corrupt:
             yield "corrupt", Fault(sample.id, "[object Object] stands for a root's index")
-        earlier = first.setdefault(tokens, sample.id)
-        if earlier != sample.id:
-            yield "repeated", Fault(sample.id, f"as {earlier}")
+        earlier = first.setdefault(tokens, sample)
+        if earlier is not sample and not sample.is_font_copy_of(earlier):
+            yield "repeated", Fault(sample.id, f"as {earlier.id}")
 
 
 def _render_faults(samples: Sequence[Sample], rows: ScoredRows) -> Iterator[tuple[str, Fault]]:

@@ -13,7 +13,7 @@ from imbench.benchmark.data.fonts import MathFont, in_font
 from imbench.errors import InputError
 from imbench.formats.reading import TABLE_SUFFIXES, read_rows
 from imbench.formats.rows import table_suffix
-from imbench.latex.text import readable
+from imbench.latex.encoding import readable
 from imbench.latex.tokens import BLANKS
 from imbench.latex.unicode import boxed_characters
 from imbench.latex.unwrap import unwrap

@@ -27,18 +27,21 @@ from imbench.benchmark.job import Job, model_inputs
 from imbench.benchmark.predictions.matching import Matched
 from imbench.benchmark.predictions.predicting import latency_record, total_usage
 from imbench.benchmark.store import run_folder
-from imbench.benchmark.store.pictures_table import write_pictures
 from imbench.benchmark.store.provenance import ModelRecord, Provenance
-from imbench.benchmark.store.samples_table import Columns, sample_columns, write_table
 from imbench.benchmark.store.summary import DatasetRecord, ProtocolRecord, Summary, ToolchainRecord
+from imbench.benchmark.store.tables import Columns, sample_columns, write_pictures, write_table
 from imbench.errors import SetupError
 from imbench.manifests.dataset import Dataset
 from imbench.metrics.metric import Metric
 from imbench.metrics.renders import ERRORS, RENDERS
 from imbench.metrics.text import TOKENS
 from imbench.metrics.trees.metrics import VERDICTS
-from imbench.protocols.original.figures import Original, Submission
-from imbench.protocols.tools import original_figures, submitted_texts
+from imbench.protocols.original.figures import (
+    Original,
+    Submission,
+    original_figures,
+    submitted_texts,
+)
 from imbench.scoring.pages import match_pages
 from imbench.scoring.scorer import Scorer
 from imbench.scoring.scores import Scores

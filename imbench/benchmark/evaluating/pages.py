@@ -8,9 +8,9 @@ from imbench.benchmark.evaluating import summarizing
 from imbench.benchmark.evaluating.pictures import page_pictures
 from imbench.benchmark.predictions.files import numbered
 from imbench.benchmark.predictions.matching import Matched
-from imbench.benchmark.store.samples_table import Columns
 from imbench.benchmark.store.summary import LISTED_IDS, Listing, Pages, SurplusFormula
-from imbench.latex.text import readable
+from imbench.benchmark.store.tables import Columns
+from imbench.latex.encoding import readable
 from imbench.manifests.dataset import Sample
 from imbench.plurals import counted
 from imbench.scoring.pages import MatchedPage, MatchedPages

@@ -8,10 +8,9 @@ from functools import partial
 
 from imbench.adapters.prediction import Prediction
 from imbench.benchmark.job import limited
-from imbench.benchmark.store.pictures_table import Pictures
-from imbench.benchmark.store.samples_table import Columns
 from imbench.benchmark.store.stored_run import StoredRun
 from imbench.benchmark.store.summary import Summary
+from imbench.benchmark.store.tables import Columns, Pictures
 from imbench.errors import InputError
 from imbench.manifests.dataset import Dataset, Sample
 from imbench.manifests.describing import TableOptions

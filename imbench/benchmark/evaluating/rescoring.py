@@ -18,8 +18,7 @@ from imbench.metrics.metric import Metric
 from imbench.metrics.text import TOKENS
 from imbench.progress import Progress
 from imbench.scoring.scorer import Scorer
-from imbench.scoring.scores import Scores
-from imbench.scoring.signature import Signature
+from imbench.scoring.scores import Scores, Signature
 
 
 @dataclass(frozen=True)

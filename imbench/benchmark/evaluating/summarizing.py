@@ -33,8 +33,7 @@ from imbench.metrics.text import BLEU, EXACT_MATCH
 from imbench.renderers.drawing.drawer import SLOW_ROUTE
 from imbench.renderers.tex.proof import ALONE_NOTE
 from imbench.scoring.scorer import Scorer
-from imbench.scoring.scores import Scores
-from imbench.scoring.signature import Signature
+from imbench.scoring.scores import Scores, Signature
 
 _LISTED_CAUSES = 3
 _CAUSE_CHARACTERS = 200

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from imbench.adapters.prediction import Prediction
-from imbench.benchmark.store.samples_table import write_table
+from imbench.benchmark.store.tables import write_table
 from imbench.errors import InputError
-from imbench.latex.text import readable
+from imbench.latex.encoding import readable
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images.loading import load_image
 from imbench.manifests.unlabelled import folder_images

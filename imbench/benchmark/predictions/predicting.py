@@ -20,7 +20,7 @@ from imbench.adapters.reads import Reads
 from imbench.adapters.redaction import redact_data, secrets_of
 from imbench.adapters.replica import WorkerStarter
 from imbench.benchmark.predictions import model_changes
-from imbench.benchmark.store import journal, run_folder
+from imbench.benchmark.store import run_folder
 from imbench.benchmark.store.provenance import (
     Inference,
     Launch,
@@ -117,7 +117,7 @@ def predict_all(
     path = folder / run_folder.WORKER
     fresh = WorkerRecord(run_folder.FORMAT, files={}, launches=[], retries=[])
     record = model_changes.read_worker_record(folder) or fresh
-    before = journal.reopen_journal(folder)
+    before = run_folder.reopen_journal(folder)
     reads = model_changes.stored_reads(record) if before else Reads()
     on_cluster = this_machine not in how.places
     _require_unchanged(folder, model_changes.changed_files(reads, how.model, on_cluster=on_cluster))
@@ -141,7 +141,7 @@ def predict_all(
         run_folder.write_json(path, record)
         run_folder.reopen(folder)
         if len(kept) < len(before):
-            journal.write_predictions(folder, kept)
+            run_folder.write_predictions(folder, kept)
 
         good = next((s for s in samples if s.id in done and done[s.id].answered), None)
         # On the CPU, TeX would take the model's cores.
@@ -160,10 +160,10 @@ def predict_all(
 
         with closing(host.predict(waiting, good)) as answers:
             watched = _watch(record_reads(answers), len(kept), len(samples), progress, ahead)
-            journal.append_predictions(folder, watched)
+            run_folder.append_predictions(folder, watched)
         launch = replace(launch, rows=len(waiting), seconds=time.perf_counter() - start)
         if how.repeat_check:
-            check = _repeat(host, samples, journal.read_journal(folder), how)
+            check = _repeat(host, samples, run_folder.read_journal(folder), how)
             record = replace(record, repeat_check=check)
         record = _with_reads(record, host)
         record.launches[-1] = replace(launch, **asdict(host.info))

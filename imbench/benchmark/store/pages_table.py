@@ -8,7 +8,7 @@ Its columns are `page`, `status`, `error`, `markdown`, `rows` (places in `sample
 from pathlib import Path
 
 from imbench.benchmark.store.run_folder import PAGES, damaged
-from imbench.benchmark.store.samples_table import Columns, read_table
+from imbench.benchmark.store.tables import Columns, read_table
 
 _COLUMNS = ("page", "status", "error", "markdown", "rows", "spans", "surplus", "image")
 

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from imbench.adapters import redaction
 from imbench.benchmark.store import run_folder
 from imbench.benchmark.store.provenance import Inputs, RunRecord
-from imbench.benchmark.store.samples_table import Columns, read_table
 from imbench.benchmark.store.summary import Summary
+from imbench.benchmark.store.tables import Columns, read_table
 from imbench.errors import InputError
 from imbench.manifests.describing import TableOptions
 from imbench.manifests.sources.archives import opened

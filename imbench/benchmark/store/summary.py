@@ -16,7 +16,7 @@ from imbench.metrics.intervals import Interval
 from imbench.metrics.label_free import LABEL_FREE
 from imbench.metrics.metric import Metric, PerSample
 from imbench.plurals import counted
-from imbench.scoring.signature import Signature
+from imbench.scoring.scores import Signature
 
 LISTED_IDS = 200
 """A summary lists this many of each kind, so that it stays small enough to commit."""

@@ -67,7 +67,7 @@ class SuiteJob:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunOutcome:
     run: PlannedRun
     folder: Path
     stored: StoredRun | None = None
@@ -102,7 +102,7 @@ class KeptUnchecked:
 
 @dataclass(frozen=True)
 class Ended:
-    outcome: Outcome
+    outcome: RunOutcome
     number: int
     total: int
 
@@ -125,7 +125,7 @@ class OpenSuite:
         )
         self.runs = plan_runs(job.path, suite, resolver)
 
-    def complete(self) -> list[Outcome]:
+    def complete(self) -> list[RunOutcome]:
         """Do the unfinished runs, even after one fails. Return the outcome of each of `runs`."""
         job = self._job
         (job.out / RUNS).mkdir(parents=True, exist_ok=True)
@@ -153,7 +153,7 @@ class OpenSuite:
         if self._cluster:
             self._cluster.check(scorer)
 
-    def _earlier(self, run: PlannedRun) -> Outcome | None:
+    def _earlier(self, run: PlannedRun) -> RunOutcome | None:
         """Return the outcome of a run that needs no more work."""
         folder = folder_of(run, self._job.out)
         if not (folder / run_folder.SUMMARY).exists():
@@ -162,18 +162,18 @@ class OpenSuite:
         retry = self._job.retry_failed and not isinstance(run.source, Path)
         if retry and stored.summary.failed_rows:
             return None
-        return Outcome(run, folder, stored)
+        return RunOutcome(run, folder, stored)
 
-    def _do(self, run: PlannedRun, host: KeptHost, progress: Progress) -> Outcome:
+    def _do(self, run: PlannedRun, host: KeptHost, progress: Progress) -> RunOutcome:
         folder = folder_of(run, self._job.out)
         job = replace(run.job, out=folder, progress=progress, cluster=self._cluster)
         try:
             if isinstance(run.source, Path):
-                return Outcome(run, folder, cast(StoredRun, score_path(job, run.source)))
+                return RunOutcome(run, folder, cast(StoredRun, score_path(job, run.source)))
             how = Predicting(run.source, run.limit, self._job.retry_failed, host=host.lend)
-            return Outcome(run, folder, run_model(job, how))
+            return RunOutcome(run, folder, run_model(job, how))
         except ImbenchError as error:
-            return Outcome(run, folder, error=str(error))
+            return RunOutcome(run, folder, error=str(error))
 
 
 def _rows(run: PlannedRun) -> int:
@@ -194,7 +194,7 @@ def _overall(progress: Progress, run: PlannedRun, before: int, total: int) -> Pr
     return advance
 
 
-def describe_failures(outcomes: Sequence[Outcome]) -> str:
+def describe_failures(outcomes: Sequence[RunOutcome]) -> str:
     """Give each cause once, with the runs that it stopped, or nothing if all are finished."""
     causes: dict[str, list[str]] = {}
     for outcome in outcomes:

@@ -19,8 +19,8 @@ from imbench.latex.answers.candidates import (
     only_answer,
     unrivalled,
 )
-from imbench.latex.groups import group_end
 from imbench.latex.markup import markup_as_latex
+from imbench.latex.tokens import group_end
 from imbench.latex.unwrap import (
     BOX,
     MAX_LAYERS,

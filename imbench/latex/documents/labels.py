@@ -3,10 +3,9 @@
 import re
 
 from imbench.latex.commands import MATH_ALPHABETS, SYMBOLS
-from imbench.latex.groups import outer_breaks, unpaired
 from imbench.latex.macros import joined, macro_argument
 from imbench.latex.preamble import PROGRAMMING, name_argument
-from imbench.latex.tokens import Cursor, commands
+from imbench.latex.tokens import Cursor, commands, outer_breaks, unpaired
 from imbench.latex.unwrap import in_one_display, trim
 
 STAND_INS = {

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from imbench.latex.encoding import readable
 from imbench.latex.katex2016 import commands
 from imbench.latex.katex2016.parser import (
     SIZE,
@@ -23,7 +24,6 @@ from imbench.latex.katex2016.parser import (
     Symbol,
     parse,
 )
-from imbench.latex.text import readable
 from imbench.latex.tokens import BLANKS, MAX_CHARACTERS, words
 
 ROUNDS = 300

@@ -2,7 +2,6 @@
 
 import re
 
-from imbench.latex.groups import group_end
 from imbench.latex.katex2016 import clean, commands, switches_to_mathrm
 from imbench.latex.katex2016.commands import ArgumentRules
 from imbench.latex.katex2016.parser import (
@@ -17,6 +16,7 @@ from imbench.latex.katex2016.parser import (
     Symbol,
 )
 from imbench.latex.tokens import commands as named
+from imbench.latex.tokens import group_end
 
 _WITH_ARGUMENTS = (
     commands.FONTS.difference(commands.FONT_ALIASES)

@@ -21,9 +21,8 @@ from rapidfuzz.fuzz import partial_ratio_alignment
 from rapidfuzz.process import extract
 
 from imbench.latex import commands as table
-from imbench.latex.groups import outer_breaks, unpaired
 from imbench.latex.macros import NO_MACROS
-from imbench.latex.tokens import MAX_CHARACTERS, commands, lexer
+from imbench.latex.tokens import MAX_CHARACTERS, commands, lexer, outer_breaks, unpaired
 from imbench.latex.tree import plain_latex, read_tree
 from imbench.latex.unwrap import in_one_display, trim, unwrap
 

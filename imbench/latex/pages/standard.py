@@ -9,7 +9,6 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise, zip_longest
 
-from imbench.latex.groups import outer_breaks
 from imbench.latex.pages.keys import (
     EQUATION_NUMBER,
     NUMBERED,
@@ -20,7 +19,7 @@ from imbench.latex.pages.keys import (
 )
 from imbench.latex.pages.markdown import Found, find_formulas
 from imbench.latex.pages.rules import Leftover, MatchRules, Share
-from imbench.latex.tokens import commands
+from imbench.latex.tokens import commands, outer_breaks
 from imbench.latex.unwrap import in_one_display, trim, unwrap
 
 _LINES = re.compile(

@@ -8,7 +8,7 @@ import re
 from enum import Enum, auto
 
 from imbench.latex.characters import as_maths
-from imbench.latex.groups import group_end, outer_breaks
+from imbench.latex.tokens import group_end, outer_breaks
 
 MAX_NESTING = 20
 """Scripts, labels and arguments may nest this deep. Anything deeper is left as it was written."""

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFilter, ImageOps
 
 from imbench.errors import InputError
-from imbench.latex.text import to_bytes
+from imbench.latex.encoding import to_bytes
 
 Span = tuple[float, float]
 """Each image gets an amount drawn evenly from between the two."""

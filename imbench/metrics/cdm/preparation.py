@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from imbench.latex.encoding import readable
 from imbench.latex.katex2016 import (
     Piece,
     clean,
@@ -14,7 +15,6 @@ from imbench.latex.katex2016 import (
 )
 from imbench.latex.katex2016 import tolerant_parser as omnidocbench
 from imbench.latex.katex2016.parser import Array, Command, Group, Node, ParseError, parse
-from imbench.latex.text import readable
 from imbench.latex.tokens import commands
 
 _PERCENT = "<PERCENTAGETOKEN>"

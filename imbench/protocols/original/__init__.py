@@ -1,5 +1,5 @@
 """Each original tool has a module here, which a protocol names as its `original`.
 
-A tool's module defines `figures(submission)`, which gives what its scripts would print. It may
-also define `NORMALIZERS` and `TOKENIZERS`, functions by name, which any protocol can then choose.
+`figures.py` says what such a module defines. It may also have `NORMALIZERS` and `TOKENIZERS`,
+functions by name, which any protocol can then choose.
 """

@@ -6,20 +6,25 @@ Where the usual way does not fit, the module also has its own `submitted` or `fi
 Its `fits(name, texts)` says whether a figure means anything for texts that are written so.
 """
 
+import pkgutil
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib import import_module
+from types import ModuleType
 from typing import Any, NamedTuple, Protocol
 
 from rapidfuzz.distance import Levenshtein
 
 from imbench.adapters.prediction import Prediction
+from imbench.latex import text_rules
 from imbench.latex.answers import find_answer
 from imbench.latex.text_rules import prevailing_style, style_of
 from imbench.manifests.dataset import Sample
 from imbench.metrics.metric import Floats
 from imbench.metrics.pair import Pair
 from imbench.metrics.text import bleu
+from imbench.protocols import original
 
 Share = dict[str, Sequence[float]]
 ShareOf = Callable[["ToolRow"], Share]
@@ -126,3 +131,38 @@ def token_errors(row: ToolRow, split: Callable[[str], list[str]]) -> Share:
     names = "exact_match", "within_1", "within_2", "within_3"
     within: Share = {name: (distance <= edits, 1) for edits, name in enumerate(names)}
     return within | {"cer": (distance, len(reference))}
+
+
+@cache
+def original_tools() -> dict[str, ModuleType]:
+    """Return each tool's module by the tool's name, which has hyphens for underscores."""
+    names = (found.name for found in pkgutil.iter_modules(original.__path__))
+    modules = {name: import_module(f"{original.__name__}.{name}") for name in names}
+    return {name.replace("_", "-"): m for name, m in modules.items() if hasattr(m, "shares")}
+
+
+def submitted_texts(tool: str, submission: Submission) -> Sequence[object]:
+    """Give what the tool's scripts would read as each row's prediction."""
+    return getattr(original_tools().get(tool), "submitted", submitted)(submission)
+
+
+def original_figures(tool: str, submission: Submission, shares: Shares) -> Original:
+    """Return what the tool would print, but for figures that mean nothing for these texts."""
+    module = original_tools().get(tool)
+    found: Original = getattr(module, "figures", figures)(submission, shares)
+    applies, texts = getattr(module, "fits", fits), submission.texts() if found.values else []
+    return found.only([name for name in found.values if applies(name, texts)])
+
+
+def normalizers() -> dict[str, Callable[[str], str]]:
+    found = dict(text_rules.NORMALIZERS)
+    for tool in original_tools().values():
+        found |= getattr(tool, "NORMALIZERS", {})
+    return found
+
+
+def tokenizers() -> dict[str, Callable[[str], list[str]]]:
+    found = dict(text_rules.TOKENIZERS)
+    for tool in original_tools().values():
+        found |= getattr(tool, "TOKENIZERS", {})
+    return found

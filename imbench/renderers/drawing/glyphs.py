@@ -17,8 +17,15 @@ from numpy.typing import NDArray
 
 from imbench.renderers.cache import Cache, one_process_at_a_time
 from imbench.renderers.drawing.marks import SCALE, Face
-from imbench.renderers.drawing.pdf import Font, PdfPage, write_pdf
-from imbench.renderers.drawing.type1 import Program, bounds_of, codes_of, read_programs
+from imbench.renderers.drawing.pdf import (
+    Font,
+    PdfPage,
+    Program,
+    bounds_of,
+    codes_of,
+    read_programs,
+    write_pdf,
+)
 from imbench.renderers.picture import Page
 
 Pixels = NDArray[np.int64]

@@ -6,7 +6,7 @@ from typing import TypeGuard
 
 import numpy as np
 
-from imbench.latex.text import to_bytes
+from imbench.latex.encoding import to_bytes
 from imbench.renderers.drawing.marks import SCALE, SUBPIXELS, Marks, Rule
 from imbench.renderers.drawing.pdf import Box, PdfPage
 from imbench.renderers.picture import Page, crop

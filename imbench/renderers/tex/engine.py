@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from imbench.latex.text import to_bytes
+from imbench.latex.encoding import to_bytes
 from imbench.renderers.sandbox.launcher import Command, Launcher, stays_silent
 from imbench.renderers.sandbox.programs import INSTALL_TEX, ask, find_program, own_files
 from imbench.renderers.template import READY

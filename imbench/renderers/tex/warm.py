@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from imbench.latex.text import to_bytes
+from imbench.latex.encoding import to_bytes
 from imbench.renderers.sandbox.launcher import Launcher, stays_silent
 from imbench.renderers.template import Template
 from imbench.renderers.tex import shared_run

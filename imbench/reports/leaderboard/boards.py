@@ -10,13 +10,13 @@ from pathlib import Path, PurePath
 
 from imbench.comparing import metric_names
 from imbench.comparing.comparability import paired_pages, place
-from imbench.comparing.entries import Entry
+from imbench.comparing.entries import ModelEntry
 from imbench.comparing.ranking import Ranking, rank_runs, require_scored
 from imbench.metrics.catalog import METRICS, MetricChoice
 from imbench.plurals import counted
 from imbench.protocols.published import PublishedRow, load_published
 from imbench.reports.published import Published, set_beside
-from imbench.scoring.signature import Signature
+from imbench.scoring.scores import Signature
 from imbench.storage import real_path
 
 _log = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ def seeds_sentence(runs: Collection[int]) -> str:
     return f"Mean ± sample standard deviation over {seeds} seeds.{single}"
 
 
-def costs(entry: Entry) -> dict[str, tuple[float, str]]:
+def costs(entry: ModelEntry) -> dict[str, tuple[float, str]]:
     """Give the size and the throughput, where known, as a number and a text by heading."""
     found: dict[str, tuple[float, str]] = {}
     if size := entry.parameters:
@@ -80,7 +80,7 @@ def costs(entry: Entry) -> dict[str, tuple[float, str]]:
     return found
 
 
-def cost_headings(entries: Sequence[Entry]) -> list[str]:
+def cost_headings(entries: Sequence[ModelEntry]) -> list[str]:
     return sorted({heading for entry in entries for heading in costs(entry)})
 
 
@@ -183,7 +183,7 @@ class Board(Ranking):
         own = any(e.scores[name].per_sample for e in self.entries if name in e.scores)
         return metric_title(name, arrow and name in self.lower_is_better, own=own)
 
-    def is_best(self, entry: Entry, name: str) -> bool:
+    def is_best(self, entry: ModelEntry, name: str) -> bool:
         """Tell whether an entry leads on a metric that another has too."""
         contested = sum(name in other.scores for other in self.entries) > 1
         return contested and entry.scores[name].value == self.best[name]

@@ -7,10 +7,10 @@ from functools import cached_property
 from statistics import fmean
 
 from imbench.benchmark.evaluating.subsets import UNNAMED
-from imbench.benchmark.store.samples_table import Columns, RowStatistics, row_statistics
 from imbench.benchmark.store.stored_run import StoredRun
+from imbench.benchmark.store.tables import Columns, RowStatistics, row_statistics
 from imbench.comparing.comparability import paired_pages
-from imbench.comparing.entries import Entry, Spread, make_entries
+from imbench.comparing.entries import ModelEntry, Spread, make_entries
 from imbench.comparing.ranking import Drop, find_drop, holm, p_values
 from imbench.metrics.metric import Metric
 from imbench.protocols.protocol import published_facts
@@ -53,14 +53,14 @@ def subset_title(subset: str) -> str:
     return _SUBSET_TITLES.get(subset.lower(), subset)
 
 
-def subset_names(entries: Sequence[Entry]) -> list[str]:
+def subset_names(entries: Sequence[ModelEntry]) -> list[str]:
     found = (run.summary.subsets for entry in entries for run in entry.runs)
     names = {name for subsets in found if subsets for name in subsets.scores}
     places = {name: n for n, name in enumerate(_SUBSET_TITLES)}
     return sorted(names, key=lambda s: (places.get(s.lower(), len(places)), s == UNNAMED, s))
 
 
-def figure_of(entry: Entry, metric: str, subset: str) -> Spread | None:
+def figure_of(entry: ModelEntry, metric: str, subset: str) -> Spread | None:
     """Give an entry's figure over its seeds, if each of its runs has one."""
     if not subset or metric not in entry.spreads:
         return entry.spreads.get(metric)
@@ -71,7 +71,7 @@ def figure_of(entry: Entry, metric: str, subset: str) -> Spread | None:
     return Spread.of([part.metrics[metric].value for part in parts])
 
 
-def make_series(entries: Sequence[Entry], metric: Metric, subset: str = "") -> Series:
+def make_series(entries: Sequence[ModelEntry], metric: Metric, subset: str = "") -> Series:
     name, sign = metric.name, 1 if metric.lower_is_better else -1
     found = {e.name: cell for e in entries if (cell := figure_of(e, name, subset))}
     by_page = not subset and all(name in e.by_page for e in entries if e.name in found)
@@ -161,7 +161,7 @@ class Column:
         return self.boards[0].metric
 
     @cached_property
-    def entries(self) -> dict[str, list[Entry]]:
+    def entries(self) -> dict[str, list[ModelEntry]]:
         """Give the entries of each perturbation. The clean ones are under the empty name."""
         return {
             perturbation: make_entries(run for board in boards for run in board.runs)
@@ -179,7 +179,7 @@ class Column:
         clean = self._by_perturbation.get("", [])
         return clean[0] if len(clean) == 1 else None
 
-    def board_of(self, model: Entry) -> Board:
+    def board_of(self, model: ModelEntry) -> Board:
         folders = {run.folder for run in model.runs}
         return next(b for b in self.boards if any(run.folder in folders for run in b.runs))
 
@@ -213,7 +213,7 @@ class Column:
         return make_series(self.entries.get("", []), self.metric).cells
 
     @cached_property
-    def drops(self) -> dict[str, dict[str, tuple[Entry, Drop]]]:
+    def drops(self) -> dict[str, dict[str, tuple[ModelEntry, Drop]]]:
         """Give each perturbation's entries with their drops, by the clean entry that each pairs."""
         clean, found = self.entries.get("", []), {}
         for perturbation in filter(None, self.entries):
@@ -222,7 +222,9 @@ class Column:
                 found[perturbation] = by_model
         return found
 
-    def figures(self, perturbation: str, entry: Entry) -> Iterator[tuple[str, str, Spread | None]]:
+    def figures(
+        self, perturbation: str, entry: ModelEntry
+    ) -> Iterator[tuple[str, str, Spread | None]]:
         """Give the metric, subset and value of each figure that an entry may have."""
         shown = dict.fromkeys(name for board in self.boards for name in board.best)
         yield from ((name, "", entry.spreads.get(name)) for name in shown)
@@ -244,7 +246,7 @@ class Overview:
         return [column for column in self.datasets if column.cells]
 
     @cached_property
-    def models(self) -> list[Entry]:
+    def models(self) -> list[ModelEntry]:
         """Give each model with all its clean runs, by its datasets and then by its mean place."""
         places: dict[str, dict[int, int]] = {}
         for number, column in enumerate(self.columns):
@@ -257,7 +259,9 @@ class Overview:
 
         clean = [entry for column in self.columns for entry in column.entries[""]]
         return [
-            Entry(name, tuple(run for entry in clean if entry.name == name for run in entry.runs))
+            ModelEntry(
+                name, tuple(run for entry in clean if entry.name == name for run in entry.runs)
+            )
             for name in sorted(places, key=order)
         ]
 

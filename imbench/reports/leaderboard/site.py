@@ -13,7 +13,7 @@ from imbench.benchmark.store.run_folder import FORMAT, REPORT, read_json, write_
 from imbench.comparing.ranking import Standing
 from imbench.errors import InputError
 from imbench.formats.typed import Record, to_plain
-from imbench.latex.text import to_bytes
+from imbench.latex.encoding import to_bytes
 from imbench.reports.leaderboard import boards, tables
 from imbench.reports.leaderboard.boards import (
     Board,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from imbench.comparing.entries import Entry
+from imbench.comparing.entries import ModelEntry
 from imbench.metrics.catalog import METRICS
 from imbench.plurals import counted
 from imbench.reports.leaderboard.boards import (
@@ -108,7 +108,7 @@ def dataset_headings(column: Column) -> list[Cell]:
     ]
 
 
-def _figures(column: Column, models: Sequence[Entry]) -> Iterator[list[Cell]]:
+def _figures(column: Column, models: Sequence[ModelEntry]) -> Iterator[list[Cell]]:
     for head, series in zip(dataset_headings(column), column.series, strict=True):
         best, tied = series.best, series.tied
         cells = (
@@ -183,7 +183,7 @@ def _board_caption(board: Board) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _score(board: Board, entry: Entry, name: str) -> Cell:
+def _score(board: Board, entry: ModelEntry, name: str) -> Cell:
     if name not in entry.scores:
         return Cell()
     return Cell(str(entry.spreads[name]), bold=board.is_best(entry, name))
@@ -214,7 +214,7 @@ def _published_table(board: Board, part: Figures, left_out: Mapping[str, str]) -
     )
 
 
-def _costs(entries: Sequence[Entry]) -> list[list[Cell]]:
+def _costs(entries: Sequence[ModelEntry]) -> list[list[Cell]]:
     known = list(map(costs, entries))
     return [
         _column(heading, [one[heading][1] if heading in one else "" for one in known])

@@ -14,8 +14,8 @@ from markupsafe import Markup
 
 from imbench.adapters.prediction import ANSWERED
 from imbench.benchmark.store.pages_table import read_pages_table
-from imbench.benchmark.store.samples_table import Columns
 from imbench.benchmark.store.stored_run import StoredRun
+from imbench.benchmark.store.tables import Columns
 from imbench.reports.row_cards import LEFT_OUT, NONE, SHOWN_CHARACTERS
 from imbench.reports.writing import script_json
 

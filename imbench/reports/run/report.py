@@ -16,7 +16,7 @@ from imbench.benchmark.store.summary import Summary
 from imbench.comparing.comparability import LABELS, Placement, place
 from imbench.errors import InputError
 from imbench.formats.typed import Record, to_plain
-from imbench.latex.text import to_bytes
+from imbench.latex.encoding import to_bytes
 from imbench.manifests.manifest import builtin_manifests, read_manifest
 from imbench.metrics.catalog import evidence_for
 from imbench.plurals import counted

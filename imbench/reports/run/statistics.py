@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from imbench.benchmark.store.samples_table import Columns
 from imbench.benchmark.store.summary import Summary
+from imbench.benchmark.store.tables import Columns
 from imbench.metrics.confidence import Calibration, Confidence, Target
 from imbench.metrics.intervals import wilson
 from imbench.metrics.metric import Floats

@@ -6,9 +6,13 @@ import pytest
 from PIL import Image
 
 import imbench
-from imbench.benchmark.store.journal import read_journal, write_predictions
 from imbench.benchmark.store.provenance import RunRecord, WorkerRecord
-from imbench.benchmark.store.run_folder import read_json, write_json
+from imbench.benchmark.store.run_folder import (
+    read_journal,
+    read_json,
+    write_json,
+    write_predictions,
+)
 from imbench.benchmark.store.stored_run import read_summary
 from imbench.benchmark.store.summary import Summary
 from imbench.errors import InputError

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from skimage.measure import ransac
 
-from imbench.metrics.cdm.ransac import Ransac, _best_inliers
+from imbench.metrics.cdm.matching import Ransac, _best_inliers
 
 
 @dataclass

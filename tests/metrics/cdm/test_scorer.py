@@ -5,11 +5,10 @@ from dataclasses import replace
 import pytest
 
 from imbench.errors import SetupError
-from imbench.metrics.cdm import documents, scorer
+from imbench.metrics.cdm import documents
 from imbench.metrics.cdm.colouring import colour
 from imbench.metrics.cdm.documents import PAPERS, document
-from imbench.metrics.cdm.metrics import CDM, CDM_EXACT
-from imbench.metrics.cdm.scorer import open_cdm
+from imbench.metrics.cdm.metrics import CDM, CDM_EXACT, open_cdm
 from imbench.metrics.pair import Pair
 from imbench.renderers import renderer
 from imbench.renderers.renderer import open_renderer
@@ -80,7 +79,9 @@ def test_chinese_is_scored(cdm):
 
 @pytest.mark.parametrize("pair", [("面=a", "a"), ("a", "面a")])
 def test_without_the_cjk_package_a_chinese_formula_stops_the_run(monkeypatch, cdm, pair):
-    monkeypatch.setattr(scorer, "CHINESE_FILES", ("amsmath.sty", "nosuchpackage.sty"))
+    monkeypatch.setattr(
+        "imbench.metrics.cdm.metrics.CHINESE_FILES", ("amsmath.sty", "nosuchpackage.sty")
+    )
     with open_cdm() as lacking:
         assert score(lacking, ("a", "a"))[0].f1 == 1
         with pytest.raises(SetupError, match="apt install latex-cjk-chinese"):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from imbench.metrics.trees.comparison import compare_trees
+from imbench.metrics.trees.metrics import compare_trees
 
 UPPER, LOWER = "staggered indices, upper first", "staggered indices, lower first"
 

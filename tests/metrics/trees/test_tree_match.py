@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from imbench.metrics.trees.comparison import compare_trees
+from imbench.metrics.trees.metrics import compare_trees
 
 TREES = ("--metrics", "tree_match,tree_score,structure_match,compile_rate")
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import pearsonr, spearmanr
 
 import imbench
-from imbench.metrics.trees.comparison import compare_trees
+from imbench.metrics.trees.metrics import compare_trees
 
 # A term has a place for one symbol. No two kinds of term can be taken for each other.
 TERMS = ["@", "@^{2}", r"\frac{@}{n}", r"\sqrt{@}", "f_{@}", r"\hat{@}", "(@)", r"\mathbf{@}"]

@@ -4,7 +4,6 @@ import pytest
 from PIL import Image
 
 import imbench
-from imbench.metrics.cdm import scorer
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +48,7 @@ def test_original_is_the_mean_of_pages_on_the_text_as_written(write_rows):
 def test_a_run_that_lacks_chinese_fonts_stops_before_the_model(
     cli, tmp_path, write_rows, monkeypatch, protocol
 ):
-    monkeypatch.setattr(scorer, "CHINESE_FILES", ("nosuchpackage.sty",))
+    monkeypatch.setattr("imbench.metrics.cdm.metrics.CHINESE_FILES", ("nosuchpackage.sty",))
     Image.new("L", (9, 9)).save(tmp_path / "a.png")
     data = write_rows("data.jsonl", [{"id": "a", "reference": "面积", "image": "a.png"}])
     (tmp_path / "model.py").write_text("open('ran', 'w')\ndef predict(image): return 'x'")

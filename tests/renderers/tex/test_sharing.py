@@ -11,6 +11,7 @@ import pytest
 from imbench.protocols.protocol import load_protocol
 from imbench.renderers.renderer import open_renderer
 from imbench.renderers.sandbox.launcher import Launcher
+from imbench.renderers.template import Template
 from imbench.renderers.tex.allow_list import COMMANDS
 
 WITNESS = (
@@ -69,6 +70,21 @@ def test_random_wreckage_comes_out_as_alone_and_spares_its_neighbours():
         shared = batch.together([f for pair in zip(wreckage, witnesses, strict=True) for f in pair])
         [right] = batch.apart(witnesses[:1]).values()
     assert [witness for witness in witnesses if shared.get(witness) != right] == []
+
+
+@pytest.mark.parametrize(
+    "preamble",
+    [
+        r"\documentclass[twoside]{article}\usepackage[margin=7mm]{geometry}\pagestyle{empty}",
+        r"\documentclass{article}",
+        r"\documentclass[twocolumn]{article}\pagestyle{empty}",
+        r"\documentclass{amsart}\pagestyle{empty}",
+    ],
+)
+def test_a_page_of_any_layout_comes_out_as_alone(preamble):
+    formulas = [r"\frac12", r"x\rule{1pt}{19cm}", r"{\Huge a^2", r"y\label{a}"]
+    with open_renderer(Template(preamble)) as renderer:
+        assert differences(renderer.batch_renderer, formulas) == (len(formulas), [])
 
 
 def test_bold_maths_and_fonts_of_families_come_out_as_alone():

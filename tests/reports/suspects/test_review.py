@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import imbench
-from imbench.latex.groups import unpaired
+from imbench.latex.tokens import unpaired
 
 HOSTILE = '</script><img src=x onerror="alert(1)"> \\nu\t\u2028é'
 ROWS = [(f"{i:02}", f"x + {i}", f"y + {i}") for i in range(17)]
