@@ -10,9 +10,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from imbench.benchmark.store.samples_table import row_statistics
 
 from imbench.benchmark.store.stored_run import load_run
+from imbench.benchmark.store.tables import row_statistics
 from imbench.metrics import few_labels
 from imbench.metrics.catalog import find_metrics
 from imbench.metrics.intervals import estimate

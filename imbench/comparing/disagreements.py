@@ -14,15 +14,15 @@ from pathlib import Path
 import numpy as np
 
 from imbench.adapters.prediction import ANSWERED
-from imbench.benchmark.store.samples_table import Columns
 from imbench.benchmark.store.stored_run import StoredRun
+from imbench.benchmark.store.tables import Columns
 from imbench.comparing.compared_runs import ROUNDING, Flips, Pairing
 from imbench.errors import InputError
 from imbench.formats.memory_tables import Records, memory_table
 from imbench.formats.reading import read_rows
 from imbench.formats.rows import IMAGE_SUFFIX, ColumnError, Row
+from imbench.latex.encoding import readable
 from imbench.latex.formula import Formula
-from imbench.latex.text import readable
 from imbench.latex.tree.atoms import UNREAD
 from imbench.metrics import few_labels
 from imbench.metrics.evidence import Workspace

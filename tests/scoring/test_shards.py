@@ -68,7 +68,7 @@ def test_any_cut_gives_the_same_rows(protocol, tmp_path, monkeypatch):
             monkeypatch.setenv("IMBENCH_CACHE", str(tmp_path / str(len(cuts))))
             shards = [score_shard(recipe, rows[a:b], scorer.tools) for a, b in pairwise(cuts)]
             results.append(as_plain(join_shards(shards, recipe.metrics)))
-        monkeypatch.setattr("imbench.scoring.shard._score_each", None)
+        monkeypatch.setattr("imbench.scoring.shard._score_each", pytest.fail)
         from_the_cache = as_plain(score_shard(recipe, rows, scorer.tools))
     assert results[0] == results[1] == from_the_cache
     assert 0 < sum(hit for hit, _ in results[0][0][0]["render_exact"]) < 30
@@ -85,11 +85,12 @@ def test_shards_are_few_and_equal(rows, workers, shards):
     assert max(map(len, cut)) - min(map(len, cut)) <= 1
 
 
-def test_a_run_in_workers_has_the_files_of_a_run_in_one_process(score_pairs, request):
+def test_a_run_in_workers_has_the_files_of_a_run_in_one_process(score_pairs, request, tmp_path):
     pairs = list(zip(formulas(40, 2), formulas(20, 2) + formulas(20, 3), strict=True))
     alone = score_pairs(pairs, "--jobs", 1)
     request.getfixturevalue("with_workers")
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("IMBENCH_CACHE", str(tmp_path / "another cache"))
         patch.setattr(spreading, "_WORTH_A_NEW_WORKER", 0.02)
         patch.delattr(spreading, "score_shard")
         spread = score_pairs(pairs)

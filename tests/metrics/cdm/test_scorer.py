@@ -125,7 +125,7 @@ def test_boxes_come_back_from_the_cache(cdm, monkeypatch):
 
 
 def test_scipy_is_not_imported_until_cdm_is_scored():
-    code = "import sys, imbench.metrics.catalog, imbench.metrics.cdm.scorer\n"
+    code = "import sys, imbench.metrics.catalog, imbench.metrics.cdm.metrics\n"
     code += "sys.exit('scipy' in sys.modules or 'skimage' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 

@@ -41,7 +41,7 @@ def test_this_toolchain_passes(name):
     [
         r"\imbench@family\textfont",
         r"\imbench@family\scriptscriptfont",
-        r"\imbench@registers{\count10}{\imbench@value{count}{}}",
+        r"\imbench@keepall{\count10}{count}",
         r"\mv@normal\mv@normal@frozen",
         r"\let\glb@currsize\@empty",
         r"\Bbb\bold",
