@@ -30,7 +30,8 @@ _GPU_BATCH_SIZE = 512
 
 DEFAULT_BATCH_SIZE = 16
 DEFAULT_TIMEOUT = 600.0
-PAGE_BATCH_SIZE = 4
+PAGE_BATCH_SIZE = 1
+"""A page can take many minutes on a CPU, and nothing is stored until its batch is done."""
 PAGE_TIMEOUT = 3600.0
 """This is for each page, which has many times the pixels and the tokens of a formula."""
 MAX_SEED = 2**32 - 1

@@ -139,7 +139,12 @@ def _settings(summary: Summary) -> set[tuple[str, str]]:
 
 def run_identity(model: Model, dataset: Dataset) -> dict[str, str]:
     """Give what must stay the same for a model's run to continue."""
-    return model_identity(model) | _data_identity(dataset)
+    identity = model_identity(model) | _data_identity(dataset)
+    if dataset.pages:
+        # The data's digest has no page images, so that runs scored without them still compare.
+        images = ((page.id, file_checksum(page.image)) for page in dataset.pages if page.image)
+        identity["page images"] = content_digest(images)
+    return identity
 
 
 def _identity_to_continue(job: Job, how: Predicting, identity: dict[str, str]) -> dict[str, str]:

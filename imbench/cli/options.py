@@ -174,7 +174,7 @@ model_options = together(
         "--timeout",
         type=float,
         metavar="SECONDS",
-        help="For one call or request.  [default: 600; with hf:, 600 a row of a batch]",
+        help="For one call or request.  [default: 600; with hf:, 600 a row; 3600 a page]",
     ),
     click.option("--python", metavar="EXE", help="The interpreter of the adapter's environment."),
     click.option(

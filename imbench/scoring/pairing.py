@@ -49,6 +49,11 @@ def _as_written(text: str) -> Answer:
     return Answer(text, "as_written") if text.strip() else Answer("", "empty")
 
 
+def as_matched(text: str) -> Answer:
+    """A formula that was matched on a page is the answer, with all that the system put in it."""
+    return _as_written(unwrap(text))
+
+
 def _by_user(code: UserCode, text: str) -> Answer:
     formula = code.call(text) if text else None
     if not isinstance(formula, str | None):

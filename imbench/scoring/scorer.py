@@ -24,8 +24,8 @@ from imbench.plurals import counted
 from imbench.progress import Progress
 from imbench.protocols.protocol import Protocol, load_protocol
 from imbench.renderers.sandbox.programs import INSTALL_TEX
-from imbench.scoring.pages import PageScores, match_pages, matching_signature
-from imbench.scoring.pairing import ExtractChoice, load_extractor, make_pairs, rows_of
+from imbench.scoring.pages import MatchedPages, PageScores, match_pages, matching_signature
+from imbench.scoring.pairing import ExtractChoice, as_matched, load_extractor, make_pairs, rows_of
 from imbench.scoring.scores import Scores, Totals, pickled_by_value
 from imbench.scoring.shard import Recipe, ScoredRows
 from imbench.scoring.spreading import Cluster, score_rows
@@ -156,9 +156,15 @@ class Scorer:
             for row in page_rows(Page(truth.id, formulas_in(truth.reference)), rules)
         ]
         by_page = {truth.id: text for truth, text in zip(truths, markdowns, strict=True)}
-        found = match_pages(by_page, rows, rules, self.recipe.settings.jobs)
+        found = self.match_pages(by_page, rows)
         scores = self.score_samples(found.answers, found.samples)
         return PageScores(scores, self._label, found.pages, [truth.reference for truth in truths])
+
+    def match_pages(self, texts: dict[str, str], samples: Sequence[Sample]) -> MatchedPages:
+        """Give each row its answer. A user's extractor first takes each page from its text."""
+        if (extractor := self.recipe.extractor).signature:
+            texts = {page: extractor.find(text).formula for page, text in texts.items()}
+        return match_pages(texts, samples, self.protocol.page_rules, self.recipe.settings.jobs)
 
     def update(self, predictions: Iterable[str], references: References) -> Scores:
         """Do what `score` does, and add the batch to the sums. Their memory does not grow.
@@ -201,6 +207,8 @@ class Scorer:
     ) -> Scores:
         """Score a dataset's rows. `recipe` is this Scorer's, changed to ask for more."""
         recipe = recipe or self.recipe
+        if samples and samples[0].page:
+            recipe = replace(recipe, extractor=replace(recipe.extractor, find=as_matched))
         graphs = list(map(official_graph, samples)) if GRAPHS in recipe.evidence else []
         rows = rows_of(predictions, samples, submitted, graphs)
         with self._tools_in_use() as tools:

@@ -161,7 +161,8 @@ def row_cache(recipe: Recipe, tools: Tools) -> RowCache | None:
     if own_code or not any(toolchains := recipe.toolchains(tools)):
         return None
     tool = recipe.protocol.original if recipe.original else ""
-    return RowCache(f"{recipe.label} {sorted(recipe.also)} {tool} {toolchains}")
+    extraction = recipe.extractor.find.__name__
+    return RowCache(f"{recipe.label} {extraction} {sorted(recipe.also)} {tool} {toolchains}")
 
 
 def join_shards(shards: Sequence[ScoredRows], metrics: Sequence[Metric]) -> ScoredRows:

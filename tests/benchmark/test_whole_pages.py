@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import imbench
-from imbench.benchmark.store.pages_table import read_pages_table
+from imbench.benchmark.store.tables import read_pages_table
 from imbench.scoring import pages as page_tasks
 from imbench.scoring.page_matching import MAX_PAGE_CHARACTERS
 
@@ -119,6 +119,23 @@ def test_errata_correct_a_formula_of_a_page(scored, write_rows):
     assert run.summary["errata"]["metrics"]["exact_match"]["value"] == 100
 
 
+def test_a_corrected_formula_is_matched_again(scored, write_rows):
+    pages = TRUTH | {"b": GUESS}
+    row = scored("out", pages).samples.iloc[3]
+    erratum = {"id": row["id"], "reference": row["reference"], "correction": GUESS.strip("$\n")}
+    run = scored("out", pages, "--errata", write_rows("errata.jsonl", [erratum]))
+    errata = run.summary["errata"]
+    assert (errata["metrics"]["exact_match"]["value"], errata["gained"]) == (100, 1)
+
+
+def test_extraction_reads_the_page_and_not_its_formulas():
+    truth = "$$x=a+b+c+d+e+f+g$$"
+    padded = imbench.Scorer(**IN_PYTHON).score(["$$Answer: x=a+b+c+d+e+f+g$$"], [truth])
+    assert (padded.rows["exact_match"], padded.pages["not_found"]) == ([False], [0])
+    scorer = imbench.Scorer(**IN_PYTHON, extract=lambda text: json.loads(text)["page"])
+    assert scorer.score([json.dumps({"page": TRUTH["a"]})], [TRUTH["a"]]).rewards == [1]
+
+
 @pytest.fixture
 def with_images(folder, tmp_path):
     """The adapter knows a page by its width, and notes each call."""
@@ -148,6 +165,12 @@ def test_a_model_is_given_pages_and_its_failed_pages_are_retried(cli, with_image
     assert all(read_pages_table(Path("run"))["image"])
     again = imbench.score("run", metrics=["exact_match"])
     assert (again.summary["n"], again.summary["pages"]["n"]) == (4, 2)
+
+
+def test_a_changed_image_is_predicted_again(cli, with_images):
+    assert json.loads(cli(*with_images, "--json").stdout)["metrics"]["exact_match"]["value"] == 100
+    Image.new("RGB", (102, 140), "white").save("truth/b.png")
+    assert json.loads(cli(*with_images, "--json").stdout)["metrics"]["exact_match"]["value"] == 75
 
 
 def test_a_suite_ranks_models_and_files_on_pages(cli, with_images, folder):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from imbench import __version__
 from imbench.benchmark.evaluating import summarizing
-from imbench.benchmark.evaluating.pages import PageResults, formula_rows
+from imbench.benchmark.evaluating.pages import PageResults, corrected_rows, formula_rows
 from imbench.benchmark.evaluating.pictures import run_pictures
 from imbench.benchmark.evaluating.rescoring import (
     CorrectedScores,
@@ -42,7 +42,6 @@ from imbench.protocols.original.figures import (
     original_figures,
     submitted_texts,
 )
-from imbench.scoring.pages import match_pages
 from imbench.scoring.scorer import Scorer
 from imbench.scoring.scores import Scores
 from imbench.scoring.shard import Recipe
@@ -202,11 +201,13 @@ def evaluate(
 ) -> Evaluation:
     """Score the predictions. If the dataset has pages, `matched` has one for each page."""
     scorer, errata, progress = job.scorer, job.errata, job.progress
-    tool, pages = scorer.protocol.original, None
+    tool, pages, rematched = scorer.protocol.original, None, {}
     if dataset.pages:
         markdowns = {page.id: page.scored_text for page in matched.predictions}
         rules = scorer.protocol.page_rules
-        answered = match_pages(markdowns, dataset.samples, rules, scorer.recipe.settings.jobs)
+        answered = scorer.match_pages(markdowns, dataset.samples)
+        if errata:
+            rematched = corrected_rows(scorer, errata, markdowns, dataset.samples)
         matched, pages = formula_rows(model_inputs(dataset).samples, matched, answered, rules)
         # Where a formula's place on its page is not known, it has no picture of its own.
         own = (row if row.crop else replace(row, image=None) for row in answered.samples)
@@ -237,7 +238,7 @@ def evaluate(
     judge, hits, corrected = found.judge, found.hits, None
     if errata:
         signatures = summarizing.run_signatures(scores, dataset)
-        corrected = score_corrected(scorer, errata, scores, signatures, judge, hits)
+        corrected = score_corrected(scorer, errata, scores, signatures, judge, hits, rematched)
     rows = dataset.samples, matched.predictions
     candidates = score_candidates(scorer, judge, *rows, hits, progress)
     return replace(found, candidates=candidates, corrected=corrected)

@@ -12,8 +12,10 @@ from imbench.benchmark.store.summary import LISTED_IDS, Listing, Pages, SurplusF
 from imbench.benchmark.store.tables import Columns
 from imbench.latex.encoding import readable
 from imbench.manifests.dataset import Sample
+from imbench.manifests.errata import Errata
 from imbench.plurals import counted
 from imbench.scoring.pages import MatchedPage, MatchedPages
+from imbench.scoring.scorer import Scorer
 
 _LISTED_CHARACTERS = 200
 _FEW_PAGES = 10
@@ -60,6 +62,7 @@ class PageResults:
         """Give the content of `pages.parquet`. `missed` has an item for each formula."""
         pages = self.matches
         misses = [sum(missed[i] for i in page.rows) + len(page.surplus) for page in pages]
+        images, left_out = page_pictures(self.inputs, misses)
         return {
             "page": [readable(page.id) for page in pages],
             "status": [prediction.status for prediction in self.predictions],
@@ -69,8 +72,23 @@ class PageResults:
             "rows": [page.rows for page in pages],
             "spans": [[list(map(list, spans)) for spans in page.spans] for page in pages],
             "surplus": [[[found.start, found.end] for found in page.surplus] for page in pages],
-            "image": page_pictures(self.inputs, misses),
+            "image": images,
+            "image_left_out": left_out,
         }
+
+
+def corrected_rows(
+    scorer: Scorer, errata: Errata, markdowns: dict[str, str], samples: Sequence[Sample]
+) -> dict[int, tuple[str, Sample]]:
+    """Match each page that has errata again, since a right label may take another formula.
+
+    Return the answer and the corrected row for each row of those pages, by its place.
+    """
+    changed = errata.corrected(samples)
+    pages = {row.page: markdowns[row.page] for row in changed.values()}
+    rows = {i: changed.get(i, row) for i, row in enumerate(samples) if row.page in pages}
+    found = scorer.match_pages(pages, list(rows.values()))
+    return dict(zip(rows, zip(found.answers, found.samples, strict=True), strict=True))
 
 
 def formula_rows(

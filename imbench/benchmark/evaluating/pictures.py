@@ -42,8 +42,10 @@ def run_pictures(
     return Pictures(columns | renders.columns, renders.glyphs) if renders else Pictures(columns, [])
 
 
-def page_pictures(pages: Sequence[Sample], misses: Sequence[int]) -> list[bytes | None]:
-    return _thumbnails(pages, misses, PAGE_THUMBNAIL)[0]
+def page_pictures(
+    pages: Sequence[Sample], misses: Sequence[int]
+) -> tuple[list[bytes | None], list[bool]]:
+    return _thumbnails(pages, misses, PAGE_THUMBNAIL)
 
 
 def _thumbnails(

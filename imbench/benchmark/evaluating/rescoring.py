@@ -36,17 +36,22 @@ def score_corrected(
     signatures: dict[str, Signature],
     verdict: Metric,
     hits: list[bool],
+    rematched: dict[int, tuple[str, Sample]],
 ) -> CorrectedScores:
-    """Score again just the rows that have an erratum. `hits` are all rows' official verdicts."""
+    """Score again just the rows that have an erratum. `hits` are all rows' official verdicts.
+
+    On whole pages, `rematched` has every row of a page with errata, and its new answer.
+    """
     samples, texts = scores.labelled, scores.predictions
     changed = errata.corrected(samples)
-    rows, after = list(changed), hits.copy()
+    pairs = rematched or {i: (texts[i], row) for i, row in changed.items()}
+    rows, after = list(pairs), hits.copy()
     statistics = {metric: values.copy() for metric, values in scores.statistics.items()}
     if changed:
         metrics = list(dict.fromkeys([*scores.metrics, verdict]))
         # A corrected label replaces the row's official label graph too.
-        corrected = [replace(row, graph_file=None) for row in changed.values()]
-        again = scorer.score_extra([texts[i] for i in rows], corrected, metrics).statistics
+        corrected = [replace(row, graph_file=None) for _, row in pairs.values()]
+        again = scorer.score_extra([pairs[i][0] for i in rows], corrected, metrics).statistics
         for metric, values in statistics.items():
             values[rows] = again[metric.name]
         for i, (right, *_) in zip(rows, again[verdict.name], strict=True):
@@ -54,8 +59,8 @@ def score_corrected(
     units = units_of(changed.get(i, row) for i, row in enumerate(samples))
     record = Corrected(
         file=errata.path.name,
-        rows=Listing.of([samples[i].id for i in rows]),
-        outside=len(errata.usable) - len(rows),
+        rows=Listing.of([samples[i].id for i in changed]),
+        outside=len(errata.usable) - len(changed),
         unused=tuple(errata.unused),
         gained=sum(after[i] and not hits[i] for i in rows),
         lost=sum(hits[i] and not after[i] for i in rows),

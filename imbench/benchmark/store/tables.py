@@ -1,7 +1,7 @@
-"""A run's two tables each have one row for each row of the dataset.
+"""A run's tables are written and read here.
 
-`samples.parquet` has the texts and scores. `pictures.parquet` has what a report shows, so that a
-report needs neither TeX nor the dataset.
+`samples.parquet` has each row's texts and scores. `pictures.parquet` has what a report shows of
+each row, so that a report needs neither TeX nor the dataset. `pages.parquet` is for whole pages.
 """
 
 import sys
@@ -18,7 +18,7 @@ import numpy as np
 from PIL import Image
 
 from imbench.adapters.prediction import Prediction
-from imbench.benchmark.store.run_folder import damaged
+from imbench.benchmark.store.run_folder import PAGES, damaged
 from imbench.errors import InputError
 from imbench.latex.encoding import readable
 from imbench.manifests.dataset import Sample
@@ -247,3 +247,22 @@ def read_pictures(path: Path, n: int, rows: Sequence[int] | None = None) -> Pict
         return Pictures(columns, msgspec.json.decode(stored, type=list[Glyph]))
     except msgspec.DecodeError as error:
         raise damaged(path, f"its glyphs cannot be read ({error})") from None
+
+
+_PAGE_COLUMNS = (
+    *("page", "status", "error", "markdown"),
+    *("rows", "spans", "surplus", "image", "image_left_out"),
+)
+
+
+def read_pages_table(folder: Path) -> Columns:
+    """Read the table that has a row for each page.
+
+    `rows` are places in `samples.parquet`. `spans` has a list of `[start, end]` in the Markdown for
+    each of those rows, and `surplus` is such a list too. `image` is a small WEBP, or null.
+    """
+    columns = read_table(folder / PAGES)
+    for name in _PAGE_COLUMNS:
+        if name not in columns:
+            raise damaged(folder / PAGES, f"it has no column {name!r}")
+    return columns

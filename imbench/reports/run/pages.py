@@ -13,9 +13,8 @@ import msgspec
 from markupsafe import Markup
 
 from imbench.adapters.prediction import ANSWERED
-from imbench.benchmark.store.pages_table import read_pages_table
 from imbench.benchmark.store.stored_run import StoredRun
-from imbench.benchmark.store.tables import Columns
+from imbench.benchmark.store.tables import Columns, read_pages_table
 from imbench.reports.row_cards import LEFT_OUT, NONE, SHOWN_CHARACTERS
 from imbench.reports.writing import script_json
 
@@ -88,6 +87,7 @@ def _line(page: dict[str, Any], columns: Columns) -> dict[str, Any]:
         "missed": len(spans_of_misses),
         "absent": sum(not spans for spans in spans_of_misses) if answered else 0,
         "surplus": len(page["surplus"]),
+        "imageNotKept": page["image_left_out"],
         "firstRow": columns["id"][page["rows"][0]] if page["rows"] else None,
     }
 

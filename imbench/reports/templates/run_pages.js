@@ -76,6 +76,7 @@ async function pageContent(page) {
     element("div", "page-sides", image, text),
     content.cut && element("p", "faint", "The report has only the start of this text, and pages.parquet has all."),
     page.image === LEFT_OUT && leftOut("The image"),
+    page.imageNotKept && element("p", "faint", "To stay small, the run kept only the images of the pages with the most misses. This one's is in the dataset."),
     ...notFoundList(page, content.rows),
   ].filter(Boolean);
 }

@@ -1,6 +1,7 @@
 import pytest
 from PIL import Image
 
+import imbench.benchmark.evaluating.pictures as pictures
 import imbench.reports.run.pages as report_pages
 import imbench.reports.run.report as report
 
@@ -70,6 +71,14 @@ def test_marks_cards_and_pages_lead_to_each_other(folder, open_page):
     page.fill("#page-search", "fin")
     page.reload()
     assert "1 matched" in view_of(page, "fine").inner_text()
+
+
+def test_an_image_that_the_run_did_not_keep_has_a_note(request, open_page, monkeypatch):
+    monkeypatch.setattr(pictures, "INPUT_BYTES", 1)
+    page = open_page(request.getfixturevalue("folder") / "report.html")
+    assert "To stay small" not in view_of(page, "worst").inner_text()
+    page.click("#page-list a:text-is('fine')")
+    assert "To stay small" in view_of(page, "fine").inner_text()
 
 
 def test_past_the_limits_every_page_is_listed_and_any_can_be_added(
