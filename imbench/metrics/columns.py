@@ -1,9 +1,5 @@
 """The 2017 rule compares two pictures as sequences of pixel columns."""
 
-import itertools
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -46,25 +42,33 @@ def compare_ink(reference: NDArray[np.bool_], prediction: NDArray[np.bool_]) -> 
     # Eight rows become one row of bytes. np.packbits is several times slower down a column.
     packed = np.ascontiguousarray(np.einsum("ijk,j->ik", both.reshape(size, 8, -1), _BITS).T)
 
-    # Number the distinct columns in order of first appearance, which is the order of clustering.
-    keys = packed.view(f"V{size}").ravel().tolist()
-    numbers: dict[bytes, int] = defaultdict(itertools.count().__next__)
-    sequence = np.fromiter(map(numbers.__getitem__, keys), np.intp, len(keys))
-    columns = np.frombuffer(b"".join(numbers), np.uint64).reshape(len(numbers), -1).T
+    words = packed.view(np.uint64).T
+    sequence, firsts = _numbered(words)
     a, b = sequence[:split], sequence[split:]
 
     distance = Levenshtein.distance(_as_text(a), _as_text(b))
-    clusters = _clusters(columns, np.arange(len(numbers)))
+    clusters = _clusters(words, firsts)
     match = no_space = _forgiven(a, b, clusters)
-    if (blank := numbers.get(bytes(size))) is not None:
-        a_inked, b_inked = a[a != blank], b[b != blank]
+    if not (inked := words.any(axis=0)).all():
+        blank = inked.argmin()
+        a_inked, b_inked = a[inked[:split]], b[inked[split:]]
         no_space = a_inked.tobytes() == b_inked.tobytes()
         if not no_space and len(a_inked) and len(b_inked):
             if clusters[blank] == blank:
                 # Only a representative has a say in where other columns go.
-                clusters = _clusters(columns, np.delete(np.arange(len(numbers)), blank))
+                clusters = _clusters(words, firsts[firsts != blank])
             no_space = _forgiven(a_inked, b_inked, clusters)
     return ColumnComparison(distance, max(len(a), len(b)), match, no_space)
+
+
+def _numbered(words: NDArray[np.uint64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Give each column the place of the first that equals it, and list those places in order."""
+    order = np.lexsort(words)
+    in_order = words.take(order, axis=1)
+    is_new = np.append(True, (in_order[:, 1:] != in_order[:, :-1]).any(axis=0))
+    firsts, sequence = order[is_new], np.empty_like(order)
+    sequence[order] = firsts.take(is_new.cumsum() - 1)
+    return sequence, np.sort(firsts)
 
 
 def _clusters(columns: NDArray[np.uint64], waiting: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -108,63 +112,43 @@ def _as_text(numbers: NDArray[np.intp]) -> str:
     return numbers.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
 
 
-KEEP, REPLACE, INSERT, DELETE = range(4)
-
-
 def has_long_run(a: str, b: str, length: int) -> bool:
-    """Say whether `length` items of `a` in a row are replaced, or are deleted."""
-    previous, run = KEEP, 0
-    for move, count in moves_backwards(a, b):
-        run = run + count if move == previous else count
-        previous = move
-        if run >= length and move in (REPLACE, DELETE):
-            return True
-    return False
+    """Say whether `length` items of `a` in a row are replaced, or are deleted, to make `b`.
 
-
-def moves_backwards(a: str, b: str) -> Iterator[tuple[int, int]]:
-    """Yield the moves that turn `a` into `b`, last first, each with the times that it is made.
-
-    Among equally cheap scripts, this is the one that python-Levenshtein 0.12 chooses. RapidFuzz
-    breaks ties another way, which changes about 2% of the 2017 verdicts on near misses.
-
-    The common start and end are left out. The walk back through the table of distances asks
-    only for the cells beside its path, since most pairs are decided in a few steps.
+    Among equally cheap edit scripts, this follows the one that python-Levenshtein 0.12 chooses.
+    RapidFuzz breaks ties another way, which changes about 2% of the 2017 verdicts on near misses.
+    The walk back through the table of distances asks only for the cells beside its path.
     """
     start = Prefix.similarity(a, b)
-    end = Postfix.similarity(a[start:], b[start:])
-    a, b = a[start : len(a) - end], b[start : len(b) - end]
-    distance = Levenshtein.distance(a, b)
-    while a and b:
-        if count := Postfix.similarity(a, b):
-            move, a, b = KEEP, a[:-count], b[:-count]
-        elif _within(a[:-1], b[:-1], distance - 1):
-            move, count, a, b = REPLACE, 1, a[:-1], b[:-1]
-        elif count := _surplus(b, a, distance):
-            move, b = INSERT, b[:-count]
+    a, b = a[start:], b[start:]
+    left, replaced = Levenshtein.distance(a, b, score_hint=31), 0
+    while a and b and replaced + left - max(0, len(b) - len(a)) >= length:
+        if kept := Postfix.similarity(a, b):
+            a, b, replaced = a[:-kept], b[:-kept], 0
+        elif _within(a[:-1], b[:-1], left - 1):
+            a, b, left, replaced = a[:-1], b[:-1], left - 1, replaced + 1
+            if replaced == length:
+                return True
+        elif inserted := _surplus(b, a, left, 0, len(b)):
+            b, left, replaced = b[:-inserted], left - inserted, 0
+        elif (deleted := _surplus(a, b, left, 1, length)) < length:
+            a, left, replaced = a[:-deleted], left - deleted, 0
         else:
-            count = _surplus(a, b, distance)
-            move, a = DELETE, a[:-count]
-        if move != KEEP:
-            distance -= count
-        yield move, count
-    if a or b:
-        yield (DELETE, len(a)) if a else (INSERT, len(b))
+            return True
+    return not b and len(a) >= length
 
 
 def _within(a: str, b: str, distance: int) -> bool:
     return Levenshtein.distance(a, b, score_cutoff=distance) <= distance
 
 
-def _surplus(text: str, other: str, distance: int) -> int:
+def _surplus(text: str, other: str, distance: int, least: int, most: int) -> int:
     """Count the items at the end of `text` that each add one to its distance from `other`."""
-
-    def too_many(count: int) -> bool:
-        return count > min(distance, len(text)) or not _within(
-            text[:-count], other, distance - count
-        )
-
-    limit = 1
-    while not too_many(limit):
-        limit *= 2
-    return bisect_left(range(limit), True, limit // 2 + 1, key=too_many) - 1
+    most, step = min(most, distance, len(text)), 1
+    while least < most:
+        count = min(least + step, most)
+        if _within(text[:-count], other, distance - count):
+            least, step = count, 2 * step
+        else:
+            most, step = count - 1, max(1, step // 4)
+    return least

@@ -3,15 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from imbench.metrics.columns import (
-    DELETE,
-    INSERT,
-    KEEP,
-    REPLACE,
-    compare_ink,
-    has_long_run,
-    moves_backwards,
-)
+from imbench.metrics.columns import compare_ink, has_long_run
+
+KEEP, REPLACE, INSERT, DELETE = "KRID"
 
 
 def moves_by_the_whole_table(a, b):
@@ -41,9 +35,10 @@ def moves_by_the_whole_table(a, b):
 
 @settings(max_examples=500)
 @given(*[st.text("abcd", max_size=30)] * 2)
-def test_moves_are_those_of_the_whole_table(a, b):
-    moves = [move for move, count in moves_backwards(a, b) for _ in range(count)]
-    assert moves == moves_by_the_whole_table(a, b)
+def test_runs_are_those_of_the_whole_table(a, b):
+    moves = "".join(moves_by_the_whole_table(a, b))
+    for length in range(1, 12):
+        assert has_long_run(a, b, length) == (REPLACE * length in moves or DELETE * length in moves)
 
 
 def test_a_tie_that_rapidfuzz_breaks_the_other_way():
