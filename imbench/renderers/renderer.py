@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 _LONE_PDFS_AT_ONCE = 50
 _BATCH, _BATCH_HELD_IN_MEMORY = 4000, 8
+_SMALLEST_BATCH, _SMALLEST_LONE_BATCH = 400, 40
+"""To start a shared run costs as much as to typeset a few hundred formulas in it."""
 _BATCH_CHARACTERS = 1_200_000
 """This keeps a shared document well inside the time limit of one formula."""
 _HEADER = struct.Struct("<I?16sI??B")
@@ -42,10 +44,12 @@ class BatchRenderer:
 
     def render(self, formulas: Sequence[str]) -> dict[str, Render]:
         renders = self.together(formulas)
-        renders |= self.apart([formula for formula in formulas if formula not in renders])
+        renders |= (lone := self.apart([formula for formula in formulas if formula not in renders]))
+        # A shared run ends with the known-good formula, so its errors need no further check.
+        lone_errors = any(render.error for render in lone.values())
         if self.typesetter.tools.was_replaced() or self.drawer.was_replaced():
             self.check()
-        elif any(render.error or render.is_blank for render in renders.values()):
+        elif lone_errors or any(r.is_blank and not r.error for r in renders.values()):
             self.typesetter.check()
         return renders
 
@@ -209,7 +213,8 @@ class Renderer:
             stored = stage.cache.read(formula for formula in distinct if formula not in results)
             results |= {formula: _unpack(value) for formula, value in stored.items()}
             wanted = [formula for formula in distinct if formula not in results]
-            for batch in _batches(wanted, stage.largest_batch, self._workers.count):
+            smallest = _SMALLEST_LONE_BATCH if wanted and self.typesets_alone() else _SMALLEST_BATCH
+            for batch in _batches(wanted, smallest, stage.largest_batch, self._workers.count):
                 work = partial(self._work, stage, self._function(stage), batch)
                 futures = dict.fromkeys(batch, self._workers.submit(work))
                 stage.under_way.update(futures)
@@ -279,10 +284,10 @@ def _wait(results: Mapping[str, _Result], formula: str) -> Render:
     return result if isinstance(result, Render) else result.result()[formula]
 
 
-def _batches(formulas: list[str], largest: int, jobs: int) -> Iterator[list[str]]:
+def _batches(formulas: list[str], smallest: int, largest: int, jobs: int) -> Iterator[list[str]]:
     # Batches shrink towards the end, so that the cores finish together. Each starts programs of
     # its own, so none is a tiny share of a core's work.
-    start, smallest = 0, max(40, len(formulas) // (8 * jobs))
+    start, smallest = 0, max(smallest, len(formulas) // (8 * jobs))
     while start < len(formulas):
         size = min(largest, max(smallest, (len(formulas) - start) // jobs))
         lengths = accumulate(map(len, formulas[start : start + size]))

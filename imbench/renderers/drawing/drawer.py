@@ -195,19 +195,23 @@ class Drawer:
 
     def _glyphs_agree(self, scope: str) -> bool:
         """Say whether the known-good page and a probe come out as Ghostscript draws them."""
-        cache = Cache(f"probe {_PROBE_VERSION} {scope} {self.fingerprint}")
+        try:
+            known = Pdf(self._known_pdf).page(0)
+        except UnreadableError:
+            return False
+        [marks], colour = read_marks([known]), self._template.colour
+        glyphs = self._store.glyphs(marks.faces)
+        # A page with a Chinese or bitmap font cannot be put together, which is no fault of
+        # Ghostscript's. Then the probe alone decides, with the page's other fonts.
+        render = compose(marks, glyphs, colour=colour)
+        if not glyphs or (render and replace(render, uncropped=b"") != self._known_render):
+            return False
+        faces = sorted({face for face, _ in glyphs})
+        cache = Cache(
+            f"probe {_PROBE_VERSION} {scope} {colour} {known.width} {known.height} {faces}"
+        )
         if not (verdict := cache.read([""]).get("")):
-            agree = False
-            with suppress(UnreadableError):
-                known = Pdf(self._known_pdf).page(0)
-                [marks] = read_marks([known])
-                # A page with a Chinese or bitmap font cannot be put together, which is no fault of
-                # Ghostscript's. Then the probe alone decides, with the page's other fonts.
-                glyphs = self._store.glyphs(marks.faces)
-                render = compose(marks, glyphs, colour=self._template.colour)
-                alike = render is None or replace(render, uncropped=b"") == self._known_render
-                agree = alike and bool(glyphs) and self.passes_probe(known)
-            cache.write({"": (verdict := b"yes" if agree else b"no")})
+            cache.write({"": (verdict := b"yes" if self.passes_probe(known) else b"no")})
         return verdict == b"yes"
 
     def passes_probe(self, known: PdfPage, seed: int = 0) -> bool:
