@@ -47,6 +47,10 @@ LABELS = [
     (r"\usepackage{physics}\[\dv{f}{x}\]", [r"\frac{\mathrm{d}f}{\mathrm{d}x}"]),
     (r"\usepackage{siunitx}\[\SI{3e8}{m}\]", [r"3\times10^{8}\,\mathrm{m}"]),
     (r"\providecommand\ket[1]{(#1)}\[\ket a\]", ["(a)"]),
+    (
+        r"\renewcommand\eqref[1]{\ref{#1}}\[a\overset{\eqref{x}}=b\text{ by \ref*{y} \cite{z}}\]",
+        [r"a\overset{(1)}=b\text{ by 1 [1]}"],
+    ),
 ]
 
 
@@ -59,7 +63,6 @@ def test_labels_are_plain(read, text, labels):
     ("text", "cause", "macro"),
     [
         (r"\[\xymatrix{a}\]", "diagram", r"\xymatrix"),
-        (r"\[a\text{ by \eqref{x}}\]", "cross-reference", r"\eqref"),
         (r"\def\q{\q\q}\[\q\]", "macro that cannot be expanded", r"\q"),
         (r"\def\q{\ifdim1pt>0pt a\fi}\[\q\]", "macro that cannot be expanded", r"\ifdim"),
         (r"\begin{proof}\[a\end{proof}", "not closed", ""),

@@ -26,6 +26,7 @@ from imbench.latex.documents.source_files import (
 )
 from imbench.latex.tokens import tokens_of
 from imbench.latex.tree import read_tree
+from imbench.manifests.images.loading import BUCKETS
 from imbench.manifests.sources.archives import archive_stem, is_archive, unpack_all
 from imbench.plurals import counted
 from imbench.progress import Progress
@@ -107,7 +108,8 @@ def synthesize_documents(
         for number, (document, one) in numbered.items()
     }
     with filling(out) as scratch:
-        written = write_rows(scratch, labels, columns, recipe, progress)
+        # IM2LATEX's last size is a whole page, on which a wide display would be mostly blank.
+        written = write_rows(scratch, labels, columns, recipe, progress, BUCKETS[:-1])
         made.rows = written.rows
         made.left_out += [_not_rendered(numbered[n][1], why) for n, why in written.skipped.items()]
         if not made.rows:

@@ -17,7 +17,7 @@ from imbench.latex.encoding import readable
 from imbench.latex.tokens import BLANKS
 from imbench.latex.unicode import boxed_characters
 from imbench.latex.unwrap import unwrap
-from imbench.manifests.images.loading import preprocess
+from imbench.manifests.images.loading import BUCKETS, preprocess
 from imbench.manifests.images.perturbations import Degradation, degrade
 from imbench.manifests.layouts.label_files import read_records
 from imbench.progress import Progress
@@ -74,6 +74,7 @@ def write_rows(
     columns: Mapping[int, Mapping[str, object]],
     recipe: SynthesisSettings,
     progress: Progress,
+    buckets: Sequence[tuple[int, int]] = BUCKETS,
 ) -> Synthesized:
     """Write the table and its images. `columns` has further cells for a formula's rows.
 
@@ -94,7 +95,7 @@ def write_rows(
                 name = f"{number:06}-{font.name}" if font else f"{number:06}"
                 # Seeded by line, so that a row's image does not depend on the other rows.
                 random = np.random.default_rng([recipe.seed, number])
-                clean = preprocess(Image.open(io.BytesIO(render.visible.png)))
+                clean = preprocess(Image.open(io.BytesIO(render.visible.png)), buckets)
                 image = f"images/{name}.png"
                 degrade(clean.convert("L"), recipe.degradation, random).save(folder / image)
                 row = {"id": name, "image": image, "reference": readable(formulas[number])}

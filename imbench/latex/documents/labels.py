@@ -19,6 +19,9 @@ STAND_INS = {
         \def\bra#1{\langle#1|} \def\ket#1{|#1\rangle} \def\braket#1{\langle#1\rangle}
         \def\Bra#1{\left\langle#1\right|} \def\Ket#1{\left|#1\right\rangle}
         \def\Set#1{\left\{#1\right\}} \def\Braket#1{\left\langle#1\right\rangle}
+        \NewDocumentCommand\ref{sm}{1} \let\pageref\ref \NewDocumentCommand\eqref{sm}{(1)}
+        \let\cref\eqref \let\Cref\eqref \let\autoref\eqref
+        \NewDocumentCommand\cite{soom}{[1]} \let\citep\cite \let\citet\cite
     """,
     "siunitx": r"""
         \def\@tens#1e#2e#3\@end{\ifblank{#2}{#1}{\ifblank{#1}{}{#1\times}10^{#2}}}
@@ -48,7 +51,10 @@ STAND_INS = {
         \def\grad{\boldsymbol{\nabla}} \def\div{\grad\cdot} \def\curl{\grad\times} \let\cross\times
     """,
 }
-"""By package, plain LaTeX for common commands. Every document gets the first entry."""
+"""By package, plain LaTeX for common commands. Every document gets the first entry.
+
+The number of a cross-reference is known only by compiling the document, so each is written as 1.
+"""
 
 _DISPLAY_NAMES = (
     "equation displaymath align flalign alignat xalignat eqnarray gather multline dmath "
@@ -90,7 +96,6 @@ _DIAGRAM = re.compile(
     r"\\(?:xymatrix|xygraph|xy|tikz|includegraphics|Qcircuit|feynmandiagram|ydiagram|yng)(?![a-z])"
     r"|\\begin\{(?:tikz\w*|xy|CD|picture|pspicture|diagram|quantikz|prooftree|fmfgraph)\*?\}"
 )
-_REFERENCES = commands("ref eqref cref Cref autoref pageref cite citep citet")
 
 
 class NotPlainError(Exception):
@@ -109,8 +114,6 @@ def plain_label(tokens: list[str], environment: str) -> str:
         cursor.option()
     kept = _without_spare_braces(_without_layout(cursor))
     for token in kept:
-        if token in _REFERENCES:
-            raise NotPlainError("cross-reference", token)
         if token == r"\parbox":
             raise NotPlainError("paragraph of text", token)
         if len(token) > 1 and (PROGRAMMING.fullmatch(token) or token[0] == "#"):

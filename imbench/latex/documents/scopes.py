@@ -14,7 +14,8 @@ DISPLAY_STARTS = {r"\[", *(f"\\{name}" for name in DISPLAYS)}
 _STRUCTURE = {*INPUTS, *DISPLAY_STARTS, *DEFINERS, r"\csname"}
 # Classes and authors redefine these to change the layout, and not what a formula says.
 _FIXED = {
-    *commands(r"begin end label tag ref eqref cite left right par item \ ensuremath xspace"),
+    *commands(r"begin end label tag left right par item \ ensuremath xspace"),
+    *commands("ref eqref pageref cref Cref autoref cite citep citet"),
     *commands("nonumber notag text mbox hspace footnote arraystretch"),
     *(_STRUCTURE | PACKAGES) - {r"\["},
     *(
@@ -37,7 +38,7 @@ class DocumentMacros:
         self.scopes: list[dict[str, Macro | None]] = []
 
     def define(self, command: str, name: str, macro: Macro | None, *, in_package: bool) -> None:
-        if name in _FIXED or (name[:1] != "\\" and name.isascii()):
+        if (name in _FIXED and self.stand_ins) or (name[:1] != "\\" and name.isascii()):
             return
         if is_provided(command) and (
             self.macros.get(name) != self.stand_ins.get(name) or _is_latex(name)

@@ -5,6 +5,7 @@ A dataset may also ask for im2markup's preprocessing, which crops, pads and halv
 
 import re
 import warnings
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -251,13 +252,13 @@ def _has_light_ink(opacity: Image.Image, white: Image.Image, black: Image.Image)
     return bool(over_black[lost].max() > 255 - over_white[lost].min())
 
 
-def preprocess(image: Image.Image) -> Image.Image:
+def preprocess(image: Image.Image, buckets: Sequence[tuple[int, int]] = BUCKETS) -> Image.Image:
     """Turn a page rendered at 200 dpi into the RGB image that IM2LATEX gives a model."""
     page = _grey(image)
     blank = (0, 0, min(page.width, BLANK_CROP[0]), min(page.height, BLANK_CROP[1]))
     ink = page.crop(ImageOps.invert(page).getbbox() or blank)
     needed = (ink.width + 2 * MARGIN, ink.height + 2 * MARGIN)
-    fitting = (size for size in BUCKETS if size[0] >= needed[0] and size[1] >= needed[1])
+    fitting = (size for size in buckets if size[0] >= needed[0] and size[1] >= needed[1])
     width, height = next(fitting, needed)
     canvas = Image.new("L", (width, height), "white")
     canvas.paste(ink, (MARGIN, MARGIN))

@@ -110,6 +110,16 @@ def test_a_document_gives_its_formulas(cli, tmp_path, source):
     assert made["repeats"] == 1 and "gone" in result.stderr
 
 
+def test_a_wide_display_of_several_lines_is_not_padded_to_a_page(cli, tmp_path):
+    lines = r" \\ ".join(["a+b+" * 10 + "c"] * 6)
+    (tmp_path / "paper.tex").write_text(
+        rf"\documentclass{{article}} \begin{{gather}}{lines}\end{{gather}}"
+    )
+    cli("data", "synth", "paper.tex", "--out", "made")
+    with Image.open(tmp_path / "made/images/000001.png") as image:
+        assert image.width > 500 and image.height < 200
+
+
 def test_each_font_is_a_subset(synth):
     dataset, _ = synth("x^2\na+b", "out", "--fonts times,euler")
     assert [sample.subset for sample in dataset.samples] == ["times", "euler"] * 2
