@@ -20,8 +20,6 @@ _ORDER_WEIGHT = 0.001
 _WORDS_WEIGHT = 0.01
 """The same words around two formulas count for more than their order."""
 _ALIKE_BY_CHANCE = 0.4
-_MOST_NODES = 50
-"""The solver's search is limited by a count, so that no result depends on a clock."""
 _LANDMARK_LENGTH = 8
 _LANDMARK_DISTANCE = 0.3
 """A reference with a key this long, and a run this near, shows where its neighbours should be."""
@@ -132,26 +130,31 @@ class _Order:
 
 
 def _choose(offers: Sequence[_Offer], rows: int, parts: int) -> dict[int, Run]:
-    """Choose at most one offer for each row, so that no part serves twice and the gain is most."""
+    """Choose at most one offer for each row, so that no part serves twice and the gain is most.
+
+    The solver may take fractions of offers, because a search among whole ones can take minutes.
+    On real pages it nearly always takes whole ones, and then no choice is better.
+    """
     best = {offer.row: offer.run for offer in reversed(offers)}
     used = [at for run in best.values() for at in range(run.start, run.stop)]
     if len(used) == len(set(used)):
         return best
     # These are slow to import, and many pages need no solver.
-    from scipy.optimize import Bounds, LinearConstraint, milp
+    from scipy.optimize import linprog
     from scipy.sparse import csc_array
 
     needs = [[offer.row, *range(rows + offer.run.start, rows + offer.run.stop)] for offer in offers]
     ends = np.cumsum([0, *map(len, needs)])
     uses = csc_array((np.ones(ends[-1]), np.concatenate(needs), ends), (rows + parts, len(offers)))
-    result = milp(
-        [-offer.gain / _ORDER_WEIGHT for offer in offers],
-        constraints=LinearConstraint(uses, ub=1),
-        integrality=np.ones(len(offers)),
-        bounds=Bounds(0, 1),
-        options={"node_limit": _MOST_NODES, "mip_rel_gap": 0},
-    )
-    return {offer.row: offer.run for offer, x in zip(offers, result.x, strict=True) if x > 0.5}
+    costs = np.array([-offer.gain / _ORDER_WEIGHT for offer in offers])
+    fractions = linprog(costs, A_ub=uses, b_ub=np.ones(rows + parts), method="highs-ds").x
+    chosen: dict[int, Run] = {}
+    taken: set[int] = set()
+    for i in np.lexsort((costs, -fractions.round(6))):
+        if taken.isdisjoint(needs[i]):
+            taken.update(needs[i])
+            chosen[offers[i].row] = offers[i].run
+    return chosen
 
 
 def _or_simpler_choice(

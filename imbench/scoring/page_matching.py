@@ -104,7 +104,7 @@ def _match(samples: Sequence[Sample], markdown: str, rules: MatchRules) -> PageM
     # A pair is settled at once, unless its formula could be a piece of another row's answer.
     others = "\n".join(key for row, key in enumerate(wanted) if row not in equal)
     settled = {row: i for row, i in equal.items() if wanted[row] not in others}
-    parts = _parts(formulas, keys, set(settled.values()), len(wanted), rules)
+    parts = _parts(formulas, keys, wanted, settled, rules)
 
     place = {part.formula: at for at, part in enumerate(parts)}
     chosen = {row: Run(place[i], place[i] + 1, True) for row, i in settled.items()}
@@ -152,15 +152,21 @@ def _equal_pairs(wanted: Sequence[str], keys: Sequence[str]) -> dict[int, int]:
 
 
 def _parts(
-    formulas: Sequence[Found], keys: Sequence[str], settled: set[int], rows: int, rules: MatchRules
+    formulas: Sequence[Found],
+    keys: Sequence[str],
+    wanted: Sequence[str],
+    settled: dict[int, int],
+    rules: MatchRules,
 ) -> list[_Part]:
     parts: list[_Part] = []
     copies: Counter[str] = Counter()
-    key = cache(rules.key)
+    rows, whole = len(wanted), set(settled.values())
+    rest = {key for row, key in enumerate(wanted) if row not in settled}
+    key, cut = cache(rules.key), cache(lambda text: rules.cut(text, rest))
     for i, formula in enumerate(formulas):
         copies[formula.text] += 1
         if copies[formula.text] <= rows + _SPARE_COPIES:
-            texts = () if i in settled else rules.cut(formula.text)
+            texts = () if i in whole else cut(formula.text)
             # The tool charges for each line that it skips, so it keeps such a formula whole.
             if rules.like_omnidocbench and len(texts) > rules.most_parts * rows:
                 texts = ()

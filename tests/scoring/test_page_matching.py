@@ -40,6 +40,8 @@ def verdicts(references, markdown, *hints):
         rf"$${A}, \qquad {B}$$",
         rf"$${A}; \; {B}$$",
         rf"$${A}, {B}$$",
+        *(f"$${A}{space}{B}$$" for space in (" ", ". ", "\\ ", "~", ",", r"\,")),
+        r"$$p = \frac { h } { \lambda } { E } = m c ^ { 2 }$$",
         f"$$\n{A}\n{B}\n$$",
         rf"$${A} \text{{ and }} {B}$$",
         rf"$${A} \; . \quad \text{{and}} \quad {B}$$",
@@ -89,6 +91,8 @@ def test_a_formula_cut_from_a_display_keeps_a_comma_only_if_it_is_its_own():
     [
         (A, rf"$${A} \quad z$$"),
         (A, rf"$${A}, \quad c=1$$"),
+        (A, f"$${A} z$$"),
+        (A, f"$${A} c=1$$"),
         (A, rf"$${A} \\ =1$$"),
         ("x", "$x, y$"),
         ("xy", "$x$ and $y$"),
@@ -101,6 +105,21 @@ def test_a_formula_cut_from_a_display_keeps_a_comma_only_if_it_is_its_own():
 )
 def test_cutting_and_joining_mend_no_error(reference, markdown):
     assert verdicts([reference], markdown) == [False]
+
+
+def test_a_space_is_cut_only_where_a_reference_starts_or_ends():
+    assert verdicts([A, "a+b=c", B], f"$${A} a + b = d {B}$$") == [True, False, True]
+    assert verdicts([A, "-x=1"], f"$${A} -x=1$$") == [True, True]
+    assert verdicts([A, "x+y=1"], rf"$${A} \bar x+y=1$$") == [True, False]
+    assert match(["f(x)"], "$$f(x) = a + b + c + d$$").answers == [""]
+    assert match(["a+b"], "$$g ( a + b ) = c + d + e$$").answers == [""]
+
+
+def test_many_similar_fragments_are_shared_out_with_no_search():
+    """A search among whole offers did not finish on this page."""
+    references = [r" \\ ".join(["a=b"] * (1 + i * i % 7 % 4)) for i in range(250)]
+    spans = [span for one in match(references, "$$a=b$$\n" * 250).spans for span in one]
+    assert len(spans) == len(set(spans)) > 200
 
 
 def test_no_part_serves_twice():

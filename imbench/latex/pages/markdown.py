@@ -75,6 +75,16 @@ _CITATION = re.compile(r"\d[\d\s,;\u2013-]*|[A-Za-z][a-z .]{2,}[\d ]*|\.\.\.")
 _ESCAPED_FOR_HTML = re.compile(r"&(?:lt|gt|amp|quot|#x27|#39);")
 _ENDS_PARAGRAPH = re.compile(r"[ \t\r]*+(?:\n[ \t\r]*+(?:\n|\Z)|\Z)")
 _LIST_ITEM = re.compile(r"\n[ \t]*+(?:[-*+]|\d+[.)]) ")
+_INDENT = r"(?: {4}| {0,3}\t)"
+# A block that follows a list item or HTML belongs to that, and is not code.
+_PLAIN_LINE = r"(?![-*+]\s|\(?\w{1,3}[.)]\s|<)\S[^\n]*+\n"
+_INDENTED_BLOCK = re.compile(
+    rf"(?:\A|(?:\A\n?|\n[ \t\r]*+\n)(?:{_PLAIN_LINE})++(?=[ \t\r]*+\n))(?=(?P<code>"
+    rf"(?:[ \t\r]*+\n)*+{_INDENT}[^\n]*+(?:\n(?:{_INDENT}[^\n]*+|[ \t\r]*+(?=\n)))*+))"
+)
+_STARTS_AS_TEXT = re.compile(r"\s*+(?:\$\S|[\\<|(*+-]|\d+[.)] |[A-Z][a-z]*+[ ,.]|[^\0-\x7f])")
+_DELIMITED = re.compile(r"\$\$?[^$]++\$\$?|\\[(\[](?:[^\\]|\\[^()\[\]])*+\\[)\]]")
+_SIGN_OF_CODE = re.compile(r'[=;#"{]|\w\(')
 _MARKUP = re.compile(r"<[^<>]*+>|[\W_]")
 _NEARBY_LETTERS = 16
 
@@ -139,9 +149,14 @@ def _wraps_text(opening: re.Match[str], closing: re.Match[str]) -> bool:
 
 def _in_text(text: str, offset: int) -> Iterator[Found]:
     at, environment_ends = 0, _environment_ends(text)
+    code = _indented_code(text)
     while opening := _OPENING.search(text, at):
         start, at, found = opening.start(), opening.end(), None
-        if opening["delimiter"]:
+        while code and code[-1].stop <= start:
+            code.pop()
+        if code and start in code[-1]:
+            at = code[-1].stop
+        elif opening["delimiter"]:
             found = _delimited(text, start, opening[0])
         elif opening["environment"] and (end := environment_ends.get(start)):
             inline = text.startswith("{math}", at)
@@ -151,6 +166,20 @@ def _in_text(text: str, offset: int) -> Iterator[Found]:
         if found:
             yield Found(found.text, found.display, offset + start, offset + found.end)
             at = found.end
+
+
+def _indented_code(text: str) -> list[range]:
+    """Return the places of CommonMark's indented code blocks, from the last to the first.
+
+    Parsers also indent formulas and running text, so a block that reads as either is left out.
+    """
+    places = []
+    for block in _INDENTED_BLOCK.finditer(text):
+        words = _DELIMITED.sub(" ", code := block["code"])
+        may_be_text = _PROSE.search(words) or _NOTATION.search(code) or not _WORD.search(words)
+        if not _STARTS_AS_TEXT.match(code) and (_SIGN_OF_CODE.search(words) or not may_be_text):
+            places.append(range(*block.span("code")))
+    return places[::-1]
 
 
 def _environment_ends(text: str) -> dict[int, int]:

@@ -160,7 +160,7 @@ def _write(reference: str, shares: Sequence[Share]) -> tuple[str, tuple[str, ...
 OMNIDOCBENCH = MatchRules(
     like_omnidocbench=True,
     find=candidates,
-    cut=cut_lines,
+    cut=lambda formula, _: cut_lines(formula),
     link=_link,
     key=edit_text,
     write=_write,

@@ -1,6 +1,6 @@
 """The rules that a protocol gives to the matcher of pages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -35,8 +35,11 @@ class MatchRules:
 
     find: Callable[[str], list[Found]]
     """This returns the formulas of a page of Markdown that may serve, neighbours in turn."""
-    cut: Callable[[str], Sequence[str]]
-    """This returns a formula's parts, which may serve different references, or none."""
+    cut: Callable[[str, Collection[str]], Sequence[str]]
+    """This returns a formula's parts, which may serve different references, or none.
+
+    It is given the formula, and the keys of the references that still need an answer.
+    """
     link: Callable[[Found, str, Found, str], str | None]
     """This returns what stands between two formulas in a key, or None if they cannot be joined.
 

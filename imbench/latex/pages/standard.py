@@ -6,9 +6,11 @@ reference's environment, line breaks and alignment points. It never gets a symbo
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from itertools import accumulate, pairwise, zip_longest
 
+from imbench.latex.commands import SYNTAX
 from imbench.latex.pages.keys import (
     EQUATION_NUMBER,
     NUMBERED,
@@ -43,6 +45,9 @@ _RELATION = re.compile(
     r"[=<>]|\\(?:[lgn]eq?|[lg]eqslant|approx|equiv|sim|simeq|cong|propto|in|subset|subseteq|to"
     r"|mapsto|(?:long)?rightarrow)(?![a-zA-Z])"
 )
+_OPERATOR = re.compile(rf"{_RELATION.pattern}|[-+/]|\\(?:cdot|times|pm)(?![a-zA-Z])")
+_SHORTEST_JOINED = 3
+"""A shorter key is found inside too many formulas by chance."""
 
 
 def _outer_tokens(text: str) -> Iterator[re.Match[str]]:
@@ -68,12 +73,18 @@ def _is_separator(token: str) -> bool:
     return token in _SEPARATORS or _WIDE_GAP.match(token) is not None
 
 
-def _cut(formula: str) -> list[str]:
-    """Cut after line breaks, gaps, commas and `&`, and around "and". The parts add up to it."""
-    if not _MAY_BE_CUT.search(formula):
+def _cut(formula: str, wanted: Collection[str] = ()) -> list[str]:
+    """Cut after line breaks, gaps, commas and `&`, and around "and". The parts add up to it.
+
+    A plain space may stand anywhere in a formula, so it is cut only beside one of `wanted`.
+    """
+    key = key_of(formula) if wanted else ""
+    held = [one for one in wanted if _SHORTEST_JOINED <= len(one) < len(key) and one in key]
+    if not held and not _MAY_BE_CUT.search(formula):
         return []
     body = _open_up(formula)[1]
-    starts, brackets, started, words_end = [0], 0, False, -1
+    starts, brackets, last, words_end = [0], 0, "", -1
+    spaces: dict[int, bool] = {}
     separators: list[str] = []
     for found in _outer_tokens(body):
         if _is_separator(token := found[0]):
@@ -83,14 +94,42 @@ def _cut(formula: str) -> list[str]:
         if 0 <= words_end <= at or words or (body[at - 1] == "\n" and token not in "{^_"):
             separators.append(" ")
             words_end = words.end() if words else -1
-        if separators and started and token != "." and not EQUATION_NUMBER.match(body, at):
+        is_spaced = separators or (held and body[at - 1].isspace())
+        if is_spaced and last and token != "." and not EQUATION_NUMBER.match(body, at):
             wide = any(map(_WIDE_GAP.match, separators))
-            if wide or (brackets <= 0 and separators != [r"\,"]):
+            if wide or (brackets <= 0 and separators not in ([], [r"\,"])):
                 starts.append(at)
                 brackets = 0
-        separators, started = [], True
+            elif held and token not in "^_'" and not (last in SYNTAX and SYNTAX[last].arguments):
+                spaces[at] = brackets > 0 or any(map(_OPERATOR.match, (last, token)))
+        separators, last = [], token
         brackets += _BRACKETS.get(token, 0)
+    if spaces:
+        starts = sorted({*starts, *_joins(body, starts, spaces, held)})
     return [body[start:end] for start, end in pairwise([*starts, len(body)])] if starts[1:] else []
+
+
+def _joins(body: str, starts: list[int], spaces: dict[int, bool], wanted: list[str]) -> set[int]:
+    """Return the spaces at which one of the wanted formulas starts or ends.
+
+    `spaces` says whether the formula seems to go on at each, as it does beside an operator. Such a
+    space is cut only if one wanted formula ends there and another starts.
+    """
+    places = [*sorted({*starts, *spaces}), len(body)]
+    key = cache(lambda text: re.sub("[.,;]", "", key_of(text)))
+    pieces = [key(body[start:end]) for start, end in pairwise(places)]
+    place = dict(zip(accumulate(map(len, pieces), initial=0), places, strict=True))
+    letters, firsts, lasts = "".join(pieces), set(), set()
+    for one in wanted:
+        for found in re.finditer(re.escape(re.sub("[.,;]", "", one)), letters):
+            if found.start() in place and found.end() in place:
+                firsts.add(place[found.start()])
+                lasts.add(place[found.end()])
+    return {
+        at
+        for at in spaces.keys() & (firsts | lasts)
+        if not spaces[at] or (at in firsts and at in lasts)
+    }
 
 
 def _take_separator(part: str) -> tuple[str, str]:
@@ -150,7 +189,9 @@ def _leftover(formula: Found, before: str, unused: str, after: str, shared: bool
 def _write(reference: str, shares: Sequence[Share]) -> tuple[str, tuple[str, ...]]:
     """Return a formula that serves whole as it was written, and lay out any other answer."""
     first = shares[0]
-    if len(shares) == 1 and (not first.parts or first.parts == _cut(first.formula.text)):
+    if len(shares) == 1 and (
+        not first.parts or "".join(first.parts) == _open_up(first.formula.text)[1]
+    ):
         return first.formula.text, ()
     opening, body, closing = _open_up(reference)
     gaps, pieces = zip(*_pieces(shares, reference), strict=True)
