@@ -8,7 +8,9 @@ import csv
 import re
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
+from statistics import median_high
 
 from imbench.errors import InputError
 from imbench.formats.rows import (
@@ -21,6 +23,7 @@ from imbench.formats.rows import (
     meaning,
     name_columns,
     row_error,
+    row_unit,
     table_suffix,
 )
 from imbench.formats.text_files import MAX_LINE_LENGTH
@@ -31,6 +34,7 @@ HEADER_WITHIN_LINES = 50
 FOOTER = re.compile(r"(totals?|sum|average|mean):?", re.IGNORECASE)
 QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 
+_WIDER_THAN_A_TITLE = 3
 _SEPARATORS = {",": "comma", "\t": "tab", ";": "semicolon", "|": "bar"}
 # What a spreadsheet makes of `=a+b` and of `1/2`.
 _LOST = re.compile(r"#NAME\?|#(VALUE|REF|ERROR|DIV/0)!|\d{4}-\d\d-\d\d 00:00:00")
@@ -82,10 +86,24 @@ def find_header(path: Path, lines: Sequence[str], columns: Columns) -> Header | 
     if known(header) > 1 or (alone and suffix in (".csv", ".tsv", ".xlsx")):
         return header
     if suffix in (".csv", ".xlsx") or (suffix == ".tsv" and _THREE_NAMES.fullmatch(early[0][1])):
-        names = max((first.names for first in candidates[: len(_SEPARATORS)]), key=len)
-        cause = f"{path} has no header that imbench knows: it starts {early[0][1].strip()[:80]!r}."
-        raise ColumnError(f"{cause} The first row must name the columns.", "id", names)
+        likely = _likely_header(candidates)
+        names = ", ".join(repr(name[:40]) for name in likely.names[:20])
+        cause = f"{path} has no header that imbench knows: {row_unit(path)} {likely.line} holds"
+        raise ColumnError(f"{cause} {names}. A row must name the columns.", "id", likely.names)
     return None
+
+
+def _likely_header(candidates: Sequence[Header]) -> Header:
+    """Skip the titles above a table, which have fewer filled cells than most of its lines."""
+
+    def filled(line: Header) -> int:
+        return sum(bool(name.strip()) for name in line.names)
+
+    readings = ([one for one in candidates if one.separator == mark] for mark in _SEPARATORS)
+    width, lines = max(
+        ((median_high(map(filled, lines)), lines) for lines in readings), key=itemgetter(0)
+    )
+    return next(line for line in lines if filled(line) >= min(width, _WIDER_THAN_A_TITLE))
 
 
 def csv_rows(path: Path, lines: Sequence[str], header: Header, columns: Columns) -> Iterator[Row]:

@@ -63,6 +63,13 @@ def test_the_suggested_command_works_and_the_run_remembers_it(cli, job, monkeypa
     assert json.loads(again.stdout)["dataset"]["digest"] == summary["dataset"]["digest"]
 
 
+@pytest.mark.parametrize("title", ["Pilot, March\n\n", '"Pilot, March",,\nBy:,Ana,\n'])
+def test_the_suggestion_finds_unknown_names_below_a_title(cli, job, monkeypatch, title):
+    rows = "Picture,Correct LaTeX,Checked\na,x,yes\nb,y,yes\nc,x,no\ngone,x,no\n"
+    Path("labels.csv").write_text(title + rows)
+    assert json.loads(follow(cli, monkeypatch, RUN).stdout)["metrics"]["exact_match"]["value"] == 50
+
+
 def test_one_suggestion_covers_both_tables(cli, job, monkeypatch):
     Path("out.csv").write_text("Scan,ModelOutput\na,x\nB.JPG,y\nc.png,z\ngone,w\n")
     done = follow(cli, monkeypatch, ["score", "--predictions", "out.csv", *RUN[3:]])
@@ -114,6 +121,8 @@ def test_python_and_suites_take_images(cli, job):
     [
         (["a", "B.PNG"], ["a.jpg", "b.png"], ["a.jpg", "b.png"]),
         (["a"], ["a.png", "a.jpg"], [None]),
+        (["a.png", "b.png"], ["a.jpg", "b.jpg", "b.bmp"], ["a.jpg", None]),
+        (["a.png", "a.jpg"], ["a.jpg"], [None, "a.jpg"]),
         (["a"], ["a.png", "A.png", "a.txt"], ["a.png"]),
         (["a.png", "A.png"], ["A.png"], [None, "A.png"]),
         (["C:\\old\\a.png", "/old/b"], ["a.png", "b.png"], ["a.png", "b.png"]),
