@@ -55,7 +55,8 @@ def with_real_names(
     if split.images:
         return _with_found_images(rows, [_image_folder(data_files, split.images)])
     home = data_files.file(split.file).parent
-    return _with_found_images(rows, [home, *(home / inner for inner in IMAGE_FOLDERS)])
+    inner = (home / name for name in IMAGE_FOLDERS)
+    return _with_found_images(rows, [home, *filter(os.path.isdir, inner)])
 
 
 def find_images(
@@ -142,7 +143,7 @@ def no_images(manifest: Manifest, example: Sample, listed: Sequence[Sample]) -> 
 
 
 class _LooseFinder:
-    """This forgives letter case and a missing suffix. It lists each folder at most once."""
+    """This forgives letter case, and a missing or wrong suffix. It lists each folder once."""
 
     def __init__(self) -> None:
         self._listings: dict[Path, dict[str, list[str]]] = {}
@@ -156,7 +157,9 @@ class _LooseFinder:
             if len(fits) != 1:
                 return None
             folder /= fits[0]
-        files = [folder / fit for fit in self._fits(folder, name.name) if IMAGE_SUFFIX.search(fit)]
+        stem = IMAGE_SUFFIX.sub("", name.name)
+        fits = self._fits(folder, name.name) or self._fits(folder, stem)
+        files = [folder / fit for fit in fits if IMAGE_SUFFIX.search(fit)]
         # Of `a.png` and `A.png`, only the first has the letters of `a`.
         exact = [file for file in files if composed(name.name) == composed(file.stem)]
         return (exact or files)[0] if len(exact or files) == 1 else None
