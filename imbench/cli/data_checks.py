@@ -85,7 +85,7 @@ def audit(
         show(f"{label}: {'not checked' if faults is None else f'{len(faults):,}'}")
         show_some([f"{fault.id}  {fault.detail}" for fault in faults or ()], _SHOWN_FAULTS)
     show("\nA model that writes every reference exactly would score:")
-    show(table([("metric", "ceiling"), *((k, f"{v:.2f}") for k, v in found.ceiling.items())]))
+    show(table([("metric", "ceiling"), *((k, f"{v:.2f}%") for k, v in found.ceiling.items())]))
 
 
 _SHOWN_PAIRS = 20

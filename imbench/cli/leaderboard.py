@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from imbench.cli.options import folder_option, jobs_option, json_option, scheduler_option
+from imbench.cli.options import (
+    complete_metrics,
+    folder_option,
+    jobs_option,
+    json_option,
+    published_option,
+    scheduler_option,
+)
 from imbench.cli.terminal import progress_bars, say, say_above_bars, show, show_json, table
 from imbench.errors import SetupError
 from imbench.plurals import counted
@@ -18,13 +25,6 @@ from imbench.progress import Progress
 if TYPE_CHECKING:
     from imbench.benchmark.suites.planning import PlannedRun
     from imbench.benchmark.suites.running import Event, RunOutcome
-
-
-from typing import TYPE_CHECKING
-
-from imbench.cli.options import complete_metrics, published_option
-
-if TYPE_CHECKING:
     from imbench.reports.leaderboard.boards import Board
 
 
@@ -96,7 +96,7 @@ def _in_short(outcome: "RunOutcome") -> str:
     summary = outcome.stored.summary
     failed = summary.n - summary.answered_rows
     note = f" (no answer for {failed:,} of {counted(summary.n, 'row')})" if failed else ""
-    return f"{summary.headline} {summary.metrics[summary.headline].value:.2f}{note}"
+    return f"{summary.headline} {summary.metrics[summary.headline].value:.2f}%{note}"
 
 
 def _fit_for_stderr(bars: Progress) -> Progress:
@@ -123,7 +123,7 @@ def _describe_overview(overview: list[dict[str, Any]]) -> str:
     for row in overview:
         lead = leads.setdefault(row["dataset"], row["metric"])
         if row["metric"] == lead and not row.get("subset"):
-            figures = ["" if row[key] is None else f"{row[key]:.2f}" for key in ("mean", "sd")]
+            figures = [f"{row['mean']:.2f}%", "" if row["sd"] is None else f"{row['sd']:.2f}"]
             rows.append([*(visible(row[key]) for key in rows[0][:4]), *figures, str(row["runs"])])
     return table(rows, left=4)
 

@@ -23,6 +23,7 @@ HEADER = (
     "fixed",
     "gate",
 )
+_NOT_PERCENTAGES = ("_rows", "surplus", "_second", "_seconds")
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,8 @@ def check_sentence(check: GateCheck) -> str:
         relation = "within its limit" if check.passed else "over its limit"
         if check.kind == "floor":
             relation = "meeting its floor" if check.passed else "under its floor"
-        return f"{check.name} is {_amount(check)}, {relation} of {check.bound:g}."
+        sign = "" if check.name.endswith(_NOT_PERCENTAGES) else "%"
+        return f"{check.name} is {_amount(check)}{sign}, {relation} of {check.bound:g}{sign}."
     if not check.value:
         return f"{check.name} did not change."
     if check.value < 0:
@@ -93,7 +95,7 @@ def _amount(check: GateCheck) -> str:
 def change_row(comparison: GateResult, metric: Metric) -> ChangeRow:
     name, pairing = metric.name, comparison.pairing
     values = comparison.values(name)
-    before, after = (f"{value:.2f}" for value in values) if values else ("", "")
+    before, after = (f"{value:.2f}%" for value in values) if values else ("", "")
     interval = p = broke = fixed = ""
     if pairing:
         found = pairing.differences[metric]

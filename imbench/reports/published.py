@@ -50,6 +50,11 @@ class Figures:
     origins: dict[str, int]
     """This has the number of each footnote."""
 
+    @property
+    def headings(self) -> list[str]:
+        """Papers know the label-graph metrics by other names, such as ExpRate."""
+        return [METRICS[name].title if on_graphs(name) else name for name in self.metrics]
+
 
 @dataclass(frozen=True)
 class Published:
@@ -76,7 +81,7 @@ def graph_table(run: StoredRun) -> list[list[str]]:
     context = set_beside([ModelEntry(run.summary.model.name, (run,))], rows)
     if not (figures := context and context.comparable):
         return []
-    table = [["label graphs", *(METRICS[name].title for name in figures.metrics)]]
+    table = [["label graphs", *figures.headings]]
     for line in figures.lines:
         values = (line.figures.get(name) for name in figures.metrics)
         cells = ("" if value is None else f"{value:.2f}%" for value in values)

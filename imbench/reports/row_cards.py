@@ -62,7 +62,7 @@ ERROR_CLASSES = {
     "does not compile": "TeX raises an error.",
     "no answer": "The model gave nothing, or nothing in which one formula was found.",
     "no image": "The model is not to blame: the image is missing or unreadable.",
-    "bad reference": "The model is not to blame: the reference is blank, or has a stray brace.",
+    "bad reference": "The model is not to blame: the label shows nothing, or has a stray brace.",
 }
 _LABELS = {"missing": "lacks symbols", "extra": "adds symbols"}
 _FAULTS_WITHOUT_LABELS = {

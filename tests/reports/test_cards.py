@@ -45,7 +45,7 @@ def test_a_card_leads_with_what_matters_and_marks_only_that(score_pairs, open_pa
     run = score_pairs(pairs, protocol="standard")
     page = open_page(run.folder / "report.html")
     card = card_of(page, "0")
-    assert card.locator("dd").first.inner_text() == r"Q → \pi letter, cost 1.25"
+    assert card.locator("dd").first.inner_text() == r"Q → \pi (letter, cost 1.25)"
     assert "tree_score 44.4%" in card.inner_text()
     assert (marks(card, "expected"), marks(card, "got")) == (["Q"], [r"\pi"])
     overlay = set(map(tuple, pixels(card.locator("canvas.overlay")).reshape(-1, 3).tolist()))

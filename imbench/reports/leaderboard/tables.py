@@ -231,10 +231,16 @@ def overview_rows(overview: Overview) -> Iterator[list[list[str]]]:
     for column in overview.columns:
         models = [model for model in overview.models if model.name in column.cells]
         figures = list(_figures(column, models))
-        texts = iter([cell.text for cell in cells[1:]] for cells in figures)
+        texts = iter([_with_sign(cell.text) for cell in cells[1:]] for cells in figures)
         for upper, lower in two_level_headings([cells[0] for cells in figures]):
             rows = zip((m.name for m in models), *(next(texts) for _ in lower), strict=True)
             yield [[upper, *lower], *map(list, rows)]
+
+
+def _with_sign(figure: object) -> str:
+    """Write `82.00% ± 0.50`. A terminal has no caption to say that these are percentages."""
+    mean, space, deviation = str(figure).partition(" ")
+    return mean and f"{mean}%{space}{deviation}"
 
 
 def standing_rows(board: Board) -> list[list[str]]:
@@ -247,8 +253,8 @@ def standing_rows(board: Board) -> list[list[str]]:
     for standing in board.standings:
         entry = standing.entry
         row = [standing.place, entry.name, entry.extra_data]
-        row += [str(entry.spreads[lead]), entry.scores[lead].span]
-        row += [str(entry.by_page.get(name, "")) for name in board.by_page]
+        row += [_with_sign(entry.spreads[lead]), entry.scores[lead].span]
+        row += [_with_sign(entry.by_page.get(name, "")) for name in board.by_page]
         if board.seeded:
             row.append(str(len(entry.runs)))
         rows.append([*row, rounded(entry.milliseconds)])

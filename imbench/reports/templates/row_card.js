@@ -66,7 +66,7 @@ function differenceList({table, i}) {
     const [expected, got, kind, cost] = difference;
     const side = (tagName, text) => (text ? element(tagName, "", text) : faint("nothing"));
     const words = ["more", "syntax"].includes(kind) ? [got] : [side("del", expected), " → ", side("ins", got)];
-    const why = hasCosts && `${["more", "syntax", "stretch"].includes(kind) ? "" : `${kind}, `}cost ${cost.toFixed(2)}`;
+    const why = hasCosts && `(${["more", "syntax", "stretch"].includes(kind) ? "" : `${kind}, `}cost ${cost.toFixed(2)})`;
     return element("li", "", element("code", "", ...words), why && " ", why && element("small", "faint", why));
   });
   const mayBeCut = !hasCosts && differences.length === OLD_LISTS_END_AT;
