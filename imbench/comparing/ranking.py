@@ -98,7 +98,8 @@ def require_scored(names: Sequence[str], runs: Sequence[StoredRun], option: str)
     scored = dict.fromkeys(name for run in runs for name in run.summary.metrics)
     if absent := [name for name in names if name not in scored]:
         raise InputError(
-            f"No run was scored on {absent[0]}. Choose {option} from {', '.join(scored)}."
+            f"No run was scored on {absent[0]}. Choose {option} from {', '.join(scored)}. Or "
+            "score the runs again: with --protocol crohme for CROHME's figures, or with --metrics."
         )
 
 
