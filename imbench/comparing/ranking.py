@@ -195,7 +195,11 @@ def _rows(run: StoredRun, metric: Metric) -> RowStatistics:
 
 
 def p_values(
-    entries: Sequence[Sequence[Floats]], units: Sequence[str], metric: Metric
+    entries: Sequence[Sequence[Floats]],
+    units: Sequence[str],
+    metric: Metric,
+    *,
+    first_only: bool = False,
 ) -> dict[tuple[int, int], float]:
     """Test each pair of entries, by their places. An entry has the statistics of each run."""
     means = [np.mean(runs, axis=0) for runs in entries]
@@ -204,11 +208,11 @@ def p_values(
         100 * jackknife(unit_sums({metric: rows}, units)[metric], metric.value) for rows in means
     ]
     found = {}
-    for j in range(1, len(entries)):
+    for i in range(1 if first_only else len(entries) - 1):
         # A copy of the metric for each pair, so that the pairs share one set of resamples.
-        first = {replace(metric, name=str(i)): means[i] for i in range(j)}
-        by_rows = paired_differences(first, dict.fromkeys(first, means[j]), units)
-        for i, pair in enumerate(first):
+        later = {replace(metric, name=str(j)): means[j] for j in range(i + 1, len(entries))}
+        by_rows = paired_differences(dict.fromkeys(later, means[i]), later, units)
+        for j, pair in enumerate(later, i + 1):
             p = by_rows[pair].p
             if spreads[i].runs > 1 or spreads[j].runs > 1:
                 rows = Variance(
@@ -218,6 +222,18 @@ def p_values(
                 p = max(p, p_over_seeds(spreads[i], spreads[j], rows, others))
             found[i, j] = p
     return found
+
+
+def apart_from_first(
+    entries: Sequence[Sequence[Floats]], units: Sequence[str], metric: Metric
+) -> set[int]:
+    """Give the places of the entries that `holm` tells from the first, among all pairs."""
+    p, pairs = p_values(entries, units, metric, first_only=True), math.comb(len(entries), 2)
+    apart = {pair for pair in p if p[pair] * pairs < LEVEL}
+    # The other pairs take most of the time, and matter only to a p-value between these bounds.
+    if any(p[pair] < LEVEL for pair in p.keys() - apart):
+        apart = holm(p_values(entries, units, metric))
+    return {j for i, j in apart if not i}
 
 
 def holm(p: Mapping[T, float]) -> set[T]:

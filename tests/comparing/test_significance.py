@@ -6,7 +6,7 @@ from scipy.special import expit
 from scipy.stats import ttest_ind
 
 from imbench.comparing.entries import Spread, interval_over_seeds
-from imbench.comparing.ranking import Variance, holm, p_over_seeds, p_values
+from imbench.comparing.ranking import Variance, apart_from_first, holm, p_over_seeds, p_values
 from imbench.metrics.catalog import METRICS
 from imbench.metrics.intervals import Interval
 
@@ -58,3 +58,11 @@ def test_an_interval_has_both_kinds_of_luck_and_stays_possible():
     assert interval_over_seeds([same, same]) == same
     found = interval_over_seeds([Interval(v, v - 3, v + 1) for v in (90, 94, 98)], 0, 100)
     assert (found.low, found.high) == (pytest.approx(94 - np.hypot(3, 9.9366), abs=1e-3), 100)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_testing_against_the_first_alone_decides_as_all_pairs_do(seed):
+    random, units = np.random.default_rng(seed), list(map(str, range(ROWS)))
+    runs = (random.random(ROWS) < skill for skill in (0.8, 0.75, 0.62, 0.3))
+    table = [[np.column_stack([run, np.ones(ROWS)])] for run in runs], units, METRICS["exact_match"]
+    assert apart_from_first(*table) == {j for i, j in holm(p_values(*table)) if i == 0}

@@ -11,7 +11,7 @@ from imbench.benchmark.store.stored_run import StoredRun
 from imbench.benchmark.store.tables import Columns, RowStatistics, row_statistics
 from imbench.comparing.comparability import paired_pages
 from imbench.comparing.entries import ModelEntry, Spread, make_entries
-from imbench.comparing.ranking import Drop, find_drop, holm, p_values
+from imbench.comparing.ranking import Drop, apart_from_first, find_drop
 from imbench.metrics.metric import Metric
 from imbench.protocols.protocol import published_facts
 from imbench.reports.leaderboard.boards import Board, is_file_name, metric_title
@@ -140,8 +140,8 @@ def _tied_with_first(models: Mapping[str, Sequence[_Rows]], series: Series) -> s
     statistics = [
         [run.all.statistics[series.metric][places] for run in runs] for runs in models.values()
     ]
-    apart = holm(p_values(statistics, [first.all.units[i] for i in places], series.metric))
-    return {name for n, name in enumerate(models) if n and (0, n) not in apart}
+    apart = apart_from_first(statistics, [first.all.units[i] for i in places], series.metric)
+    return {name for n, name in enumerate(models) if n and n not in apart}
 
 
 BY_PAGE = "_by_page"
