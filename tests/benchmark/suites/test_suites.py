@@ -211,7 +211,7 @@ def test_the_same_rows_under_two_names_stay_two_datasets(desk):
     twin = A.replace('name = "a"', 'name = "twin"')
     result = desk.suite(f"seeds = [0, 1]\n{FILES.replace('{data}', 'a')}{A}{twin}")
     assert [line.split() for line in result.stdout.splitlines()[1:3]] == [
-        [name, "theirs", "exact_match", "87.50", "17.68", "2"] for name in ("a", "twin")
+        [name, "theirs", "exact_match", "87.50%", "17.68", "2"] for name in ("a", "twin")
     ]
 
 
