@@ -147,7 +147,7 @@ def _choose(offers: Sequence[_Offer], rows: int, parts: int) -> dict[int, Run]:
     ends = np.cumsum([0, *map(len, needs)])
     uses = csc_array((np.ones(ends[-1]), np.concatenate(needs), ends), (rows + parts, len(offers)))
     costs = np.array([-offer.gain / _ORDER_WEIGHT for offer in offers])
-    fractions = linprog(costs, A_ub=uses, b_ub=np.ones(rows + parts), method="highs-ds").x
+    fractions = linprog(costs, A_ub=uses, b_ub=np.ones(rows + parts), method="highs-ipm").x
     chosen: dict[int, Run] = {}
     taken: set[int] = set()
     for i in np.lexsort((costs, -fractions.round(6))):
