@@ -92,9 +92,14 @@ def compare_runs(
     reasons = {name: _obstacle(baseline, candidate, name) for name in names}
     for name in gated:
         if reason := reasons[name]:
+            advice = "Score both alike: `imbench score --predictions RUN` needs no model."
+            if baseline.summary.dataset.digest != candidate.summary.dataset.digest:
+                advice = (
+                    "Their test data differs. If you changed it, make a new baseline. "
+                    "`imbench score --predictions RUN --data DATA` scores an old run on new labels."
+                )
             raise InputError(
-                f"{baseline_path} and {candidate_path} do not compare on {name}: {reason}. "
-                "Score both alike: `imbench score --predictions RUN` needs no model."
+                f"{baseline_path} and {candidate_path} do not compare on {name}: {reason}. {advice}"
             )
     metrics = candidate.metrics(name for name, reason in reasons.items() if not reason)
     before = load_samples(baseline, metrics)

@@ -187,7 +187,8 @@ def test_runs_whose_ceilings_differ_are_refused(make, refusal):
 
 def test_runs_that_do_not_compare_are_refused(make, refusal):
     run = make()
-    assert "data:" in refusal(run, make(n=39))
+    message = refusal(run, make(n=39))
+    assert "data:" in message and "make a new baseline" in message
     assert " in the baseline, protocol:latex-ocr@" in refusal(run, make(protocol="latex-ocr"))
     assert "protocol:mathwriting@" in refusal(run, make(protocol="mathwriting"))
     assert "candidate lacks it" in refusal(run, make(metrics="exact_match"), "--metric", "bleu")
