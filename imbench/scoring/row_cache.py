@@ -1,5 +1,7 @@
 """Each row's result is cached, because two models give the same answer on most rows."""
 
+import hashlib
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -33,7 +35,7 @@ _DECODER = msgspec.msgpack.Decoder(list[Any])
 class RowCache:
     def __init__(self, scope: str) -> None:
         """`scope` names all that decides a result, other than the row and imbench's own code."""
-        self._cache = Cache(f"rows {fingerprint_of(scope, _installed_code())}")
+        self._cache = Cache(f"rows {fingerprint_of(scope, _code_digest())}")
 
     def results(
         self, rows: Sequence[Row], score: Callable[[list[Row]], list[RowResult]]
@@ -59,7 +61,10 @@ class RowCache:
 
 
 @cache
-def _installed_code() -> list[tuple[str, int]]:
-    """List imbench's files with their times of change, so that an upgrade or an edit shows."""
-    files = [f for f in Path(__file__).parents[1].rglob("*.*") if f.suffix != ".pyc"]
-    return sorted((file.name, file.stat().st_mtime_ns) for file in files)
+def _code_digest() -> str:
+    """Digest imbench's code and tables, so that an upgrade or an edit starts an empty cache."""
+    digest = hashlib.sha256(sys.version.encode())
+    for file in sorted(Path(__file__).parents[1].rglob("*.*")):
+        if file.suffix in (".py", ".tex", ".txt", ".toml", ".json") and file.is_file():
+            digest.update(file.read_bytes())
+    return digest.hexdigest()
