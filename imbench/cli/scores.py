@@ -83,7 +83,7 @@ def _subset_tables(summary: Summary) -> list[list[str]]:
 
 
 def _subset_line(summary: Summary) -> list[str]:
-    if not (subsets := summary.subsets) or subsets.count > SUBSETS_ON_A_LINE:
+    if not (subsets := summary.subsets) or not 1 < subsets.count <= SUBSETS_ON_A_LINE:
         return []
     metric = summary.headline
     parts = (f"{name} {part.metrics[metric].value:.2f}%" for name, part in subsets.scores.items())
@@ -165,7 +165,7 @@ def _page_lines(summary: Summary) -> list[str]:
     listings = {"Missing pages": pages.missing, "Formulas not found": pages.not_found}
     lines = [_listed(label, some.count, some.ids) for label, some in listings.items() if some.count]
     if summary.surplus:
-        lines.append(f"Extra formulas that match no label: {summary.surplus:,}")
+        lines.append(f"Surplus displays, which match no label: {summary.surplus:,}")
     return lines
 
 

@@ -49,7 +49,7 @@ def compare_ink(reference: NDArray[np.bool_], prediction: NDArray[np.bool_]) -> 
     distance = Levenshtein.distance(_as_text(a), _as_text(b))
     clusters = _clusters(words, firsts)
     match = no_space = _forgiven(a, b, clusters)
-    if not (inked := words.any(axis=0)).all():
+    if not (inked := np.asarray(words.any(axis=0))).all():
         blank = inked.argmin()
         a_inked, b_inked = a[inked[:split]], b[inked[split:]]
         no_space = a_inked.tobytes() == b_inked.tobytes()

@@ -135,6 +135,8 @@ def _cheapest(a: Sequence[Unit], b: Sequence[Unit], costs: Costs) -> list[_Step]
         if i and j and table[i][j] == table[i - 1][j - 1] + cost:
             i, j = i - 1, j - 1
             steps.append((a[i], b[j], kind) if kind else None)
+            if not kind and a[i].role == "end" and a[i].key != b[j].key:
+                _pair_like_ends(steps, a[i], b[j])
         elif i and table[i][j] == table[i - 1][j] + costs[a[i - 1].kind]:
             i -= 1
             steps.append((a[i], None, a[i].kind))
@@ -142,6 +144,24 @@ def _cheapest(a: Sequence[Unit], b: Sequence[Unit], costs: Costs) -> list[_Step]
             j -= 1
             steps.append((None, b[j], b[j].kind))
     return steps[::-1]
+
+
+def _pair_like_ends(steps: list[_Step], old: Unit, new: Unit) -> None:
+    """The last step pairs the ends of unlike groups. Pair like ones instead, at the same cost.
+
+    The steps are in reverse order. Without this, a missing last line that holds an accent would
+    be listed as an accent that never ends, and an end of lines that never started.
+    """
+    for at in range(len(steps) - 2, -1, -1):
+        if not (step := steps[at]) or (step[0] and step[1]):
+            return
+        dropped, added, kind = step
+        if dropped and dropped.key == new.key:
+            steps[at], steps[-1] = None, (old, None, kind)
+            return
+        if added and added.key == old.key:
+            steps[at], steps[-1] = None, (None, new, kind)
+            return
 
 
 def _in_order(a: Sequence[Unit], b: Sequence[Unit], costs: Costs) -> Iterator[_Step]:

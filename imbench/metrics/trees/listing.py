@@ -95,7 +95,7 @@ def _joined(differences: Sequence[Difference]) -> Iterator[Listed]:
         if len(stretch) < (2 if first.kind == "font" else _SHORTEST_STRETCH):
             yield from (Listed(d.expected, d.got, d.kind, d.cost) for d in stretch)
             continue
-        text = " ".join(d.written for d in stretch).replace(r"\sqrt{ }{", r"\sqrt{")
+        text = _balanced(" ".join(d.written for d in stretch)).replace(r"\sqrt{ }{", r"\sqrt{")
         if len(text) > _STRETCH_CHARACTERS:
             text = f"{text[:_STRETCH_CHARACTERS].rpartition(' ')[0]} \u2026"
         cost = sum(d.cost for d in stretch)
@@ -107,6 +107,24 @@ def _joined(differences: Sequence[Difference]) -> Iterator[Listed]:
         else:
             sides = (text, "") if first.expected else ("", text)
             yield Listed(*sides, "stretch", cost)
+
+
+def _balanced(stretch: str) -> str:
+    """A stretch may start or end inside a group. It must still read as LaTeX."""
+    words, ends = [], []
+    for word in stretch.split(" "):
+        if word.startswith(r"\begin{"):
+            ends.append(word.replace("begin", "end"))
+        elif word == "}" or word.startswith(r"\end{"):
+            if ends[-1:] != [word]:
+                continue
+            ends.pop()
+        elif word == "}{" and not ends:
+            continue
+        elif word.endswith("{") and word not in (r"\{", "}{"):
+            ends.append("}")
+        words.append(word)
+    return " ".join([*words, *(f"\u2026 {end}" for end in reversed(ends))])
 
 
 @lru_cache(maxsize=4096)

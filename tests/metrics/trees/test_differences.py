@@ -28,6 +28,7 @@ UPPER, LOWER = "staggered indices, upper first", "staggered indices, lower first
         (r"a=b\\c=d", "a=b c=d", [("separate lines", "", "line break")]),
         (r"f\begin{cases}a\\b\end{cases}", r"f\{ab", [("separate lines", "", "line break")]),
         (r"x\substack{a\\b}", "x", [(r"\begin{matrix} a \\ b \end{matrix}", "", "stretch")]),
+        (r"a=b\\c=d\\\dot z=e", r"a=b\\c=d", [(r"\\ \dot{ z } = e", "", "stretch")]),
         (r"a+\sqrt{x}", "a", [(r"+ \sqrt{ x }", "", "stretch")]),
         ("x_Y^a", "x_b", [("Y", "b", "index"), ("^", "", "arrangement"), ("a", "", "letter")]),
         (r"\log x", "log x", [("upright l o g", "l o g", "font")]),
@@ -37,6 +38,11 @@ UPPER, LOWER = "staggered indices, upper first", "staggered indices, lower first
 )
 def test_the_differences_of_a_pair(reference, prediction, expected):
     assert [entry[:3] for entry in compare_trees(reference, prediction).differences] == expected
+
+
+def test_a_stretch_that_ends_inside_a_group_closes_it():
+    found = compare_trees("a^{k}+b_{ij}", "a^{kj}").differences
+    assert all(side.count("{") == side.count("}") for entry in found for side in entry[:2])
 
 
 def test_a_symbol_is_not_confused_with_a_script():
