@@ -16,23 +16,32 @@ TOOL_CPU_A_PAGE, TOOL_CPU_A_ROW = 1.7, 1.4
 """These seconds were recorded on another run, because the tool is not installed here."""
 
 
+def score_pairs(folder: Path, lines: list[str], *options: str) -> Cost:
+    keys = "id", "reference", "prediction"
+    rows = (json.dumps({key: json.loads(line)[key] for key in keys}) for line in lines)
+    (path := folder / "pairs.jsonl").write_text("\n".join(rows))
+    files = "--predictions", path, "--data", path
+    return imbench(folder, "score", "--protocol", "omnidocbench", *files, *options)
+
+
 def cold_cost(lines: list[str], *options: str) -> Cost:
     with tempfile.TemporaryDirectory() as name:
-        keys = "id", "reference", "prediction"
-        rows = (json.dumps({key: json.loads(line)[key] for key in keys}) for line in lines)
-        (path := Path(name) / "pairs.jsonl").write_text("\n".join(rows))
-        files = "--predictions", path, "--data", path
-        return imbench(Path(name), "score", "--protocol", "omnidocbench", *files, *options)
+        return score_pairs(Path(name), lines, *options)
 
 
-def whole_pages(system: str) -> bool:
+def whole_pages(system: str, start_up_rows: list[str]) -> bool:
     size = json.loads((PAGES / "figures.json").read_text())[system]
     files = "--data", PAGES / system / "truth.json", "--predictions", PAGES / system / "pages"
     options = "--pages", "--protocol", "omnidocbench", "--metrics", "cdm,char_distance"
     with tempfile.TemporaryDirectory() as name:
-        cpu = imbench(Path(name), "score", *files, *options).cpu
+        cold = imbench(Path(name), "score", *files, *options).cpu
+    with tempfile.TemporaryDirectory() as name:
+        score_pairs(Path(name), start_up_rows, "--metrics", "cdm,char_distance")
+        set_up = imbench(Path(name), "score", *files, *options).cpu
     tool = TOOL_CPU_A_PAGE * size["pages"] + TOOL_CPU_A_ROW * size["rows"]
-    return check(f"The tool's CPU over ours on {system}, with start-up", tool / cpu, least=100)
+    print(f"{system}: {cold:.1f} s of CPU with an empty cache, {set_up:.1f} s once TeX is set up")
+    print(f"  The tool's CPU over ours, once TeX is set up: {tool / set_up:.3g}")
+    return check("  The same with an empty cache", tool / cold, least=100)
 
 
 def main() -> bool:
@@ -52,7 +61,7 @@ def main() -> bool:
     # The tool draws no pictures for a report, and has no tree metrics.
     print(f"Baseline CPU over cold CPU, with all: {ratios[1]:.3g}")
     pairs = check("The same with the tool's two metrics", ratios[0], least=33)
-    return all([pairs, whole_pages("mineru-2024"), whole_pages("mineru-2025")])
+    return all([pairs, whole_pages("mineru-2024", first), whole_pages("mineru-2025", first)])
 
 
 if __name__ == "__main__":

@@ -1,25 +1,20 @@
-"""This benchmark measures the matcher of pages: its verdicts, its cost, and the whole job's.
+"""This benchmark measures the matcher of pages: its verdicts and its cost.
 
 python perf/pages.py
 """
 
-import json
 import runpy
 import sys
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from measure import DATA, baseline_cpu_a_row, check, imbench
+from measure import DATA, baseline_cpu_a_row, check
 
 from imbench.manifests.dataset import Sample
 from imbench.scoring.page_matching import RULES, match_page
 
 MADE = runpy.run_path(str(Path(__file__).parents[1] / "tests/scoring/made_pages.py"))
-SYSTEM = DATA / "pages/omnidocbench/mineru-2025"
-TOOL_CPU_A_PAGE, TOOL_CPU_A_ROW = 1.7, 1.4
-"""These are the seconds that OmniDocBench's tool was measured to take."""
 BASELINES_IN_A_SECOND = 2
 
 
@@ -66,22 +61,10 @@ def large_pages(baseline: float) -> list[bool]:
     return met
 
 
-def whole_job() -> bool:
-    pages = len(json.loads((SYSTEM / "truth.json").read_text(encoding="utf-8")))
-    rows = len((SYSTEM / "pairs.jsonl").read_text(encoding="utf-8").splitlines())
-    with tempfile.TemporaryDirectory() as name:
-        options = "--pages", "--protocol", "omnidocbench", "--metrics", "cdm,char_distance"
-        files = "--data", SYSTEM / "truth.json", "--predictions", SYSTEM / "pages"
-        cost = imbench(Path(name), "score", *options, *files)
-    tool = TOOL_CPU_A_PAGE * pages + TOOL_CPU_A_ROW * rows
-    print(f"{pages} pages and {rows} rows: {cost.cpu:.1f} s of CPU, cold and with start-up")
-    return check("The tool's CPU over that", tool / cost.cpu, least=100)
-
-
 def main() -> bool:
     baseline = baseline_cpu_a_row(10)
     print(f"Baseline: {1000 * baseline:.0f} ms")
-    return all([whole_job(), *made_pages(baseline), *large_pages(baseline)])
+    return all([*made_pages(baseline), *large_pages(baseline)])
 
 
 if __name__ == "__main__":

@@ -101,7 +101,7 @@ def test_a_missing_extra_is_named_unless_another_python_runs_the_model(resolve, 
 def test_pages_get_more_room_unless_the_user_has_chosen(resolve, tmp_path):
     local, served = (resolve(name).asked_for(pages=True) for name in ("hf:a/b", "openai:a"))
     assert local.options["max_tokens"] == served.options["max_tokens"] == "8192"
-    assert (local.batch_size, local.timeout, served.options["timeout"]) == (4, 14400, "3600.0")
+    assert (local.batch_size, local.timeout, served.options["timeout"]) == (1, 3600, "3600.0")
     assert "Markdown" in served.options["prompt"]
     mine = {"options": {"prompt": "Read.", "max_tokens": "9"}, "timeout": 5, "batch_size": 2}
     for name in ("hf:a/b", "openai:a"):

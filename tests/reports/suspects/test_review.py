@@ -48,7 +48,7 @@ def test_decisions_by_keyboard_outlast_a_reload_and_come_back_as_errata(page, ru
     card = page.locator(".current-row")
     assert card.locator("img").evaluate("image => image.naturalWidth") == 60
     assert "x + 0" in card.inner_text() and "y + 0" in card.inner_text()
-    assert card.locator(".lead dd").first.inner_text().startswith("x → y letter, cost")
+    assert card.locator(".lead dd").first.inner_text().startswith("x → y (letter, cost")
     assert card.get_by_label("Copy rival").first.is_visible()
     press(page, "rae")
     page.keyboard.press("Control+a")
