@@ -4,44 +4,59 @@ python perf/omnidocbench.py
 """
 
 import json
+import re
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 from measure import DATA, Cost, baseline_cpu_a_row, check, imbench
 
 RECORDINGS = DATA.parent / "expected" / "cdm-omnidocbench.jsonl"
 PAGES = DATA / "pages" / "omnidocbench"
+SYSTEMS = ["mineru-2024", "mineru-2025"]
+LONE_LETTER = re.compile(r"(?<![\\a-zA-Z])(?<!\{array\}\{)[a-z](?![a-zA-Z])")
 TOOL_CPU_A_PAGE, TOOL_CPU_A_ROW = 1.7, 1.4
 """These seconds were recorded on another run, because the tool is not installed here."""
 
 
-def score_pairs(folder: Path, lines: list[str], *options: str) -> Cost:
-    keys = "id", "reference", "prediction"
-    rows = (json.dumps({key: json.loads(line)[key] for key in keys}) for line in lines)
-    (path := folder / "pairs.jsonl").write_text("\n".join(rows))
-    files = "--predictions", path, "--data", path
-    return imbench(folder, "score", "--protocol", "omnidocbench", *files, *options)
-
-
 def cold_cost(lines: list[str], *options: str) -> Cost:
     with tempfile.TemporaryDirectory() as name:
-        return score_pairs(Path(name), lines, *options)
+        keys = "id", "reference", "prediction"
+        rows = (json.dumps({key: json.loads(line)[key] for key in keys}) for line in lines)
+        (path := Path(name) / "pairs.jsonl").write_text("\n".join(rows))
+        files = "--predictions", path, "--data", path
+        return imbench(Path(name), "score", "--protocol", "omnidocbench", *files, *options)
 
 
-def whole_pages(system: str, start_up_rows: list[str]) -> bool:
-    size = json.loads((PAGES / "figures.json").read_text())[system]
-    files = "--data", PAGES / system / "truth.json", "--predictions", PAGES / system / "pages"
-    options = "--pages", "--protocol", "omnidocbench", "--metrics", "cdm,char_distance"
+def whole_pages(systems: list[str], copies: int = 1) -> bool:
+    """Score the systems' pages as one job. In each further copy, the lone letters are others."""
+    figures, truth = json.loads((PAGES / "figures.json").read_text()), []
     with tempfile.TemporaryDirectory() as name:
-        cold = imbench(Path(name), "score", *files, *options).cpu
-    with tempfile.TemporaryDirectory() as name:
-        score_pairs(Path(name), start_up_rows, "--metrics", "cdm,char_distance")
-        set_up = imbench(Path(name), "score", *files, *options).cpu
-    tool = TOOL_CPU_A_PAGE * size["pages"] + TOOL_CPU_A_ROW * size["rows"]
-    print(f"{system}: {cold:.1f} s of CPU with an empty cache, {set_up:.1f} s once TeX is set up")
-    print(f"  The tool's CPU over ours, once TeX is set up: {tool / set_up:.3g}")
-    return check("  The same with an empty cache", tool / cold, least=100)
+        (pages := Path(name, "pages")).mkdir()
+        for system, copy in product(systems, range(copies)):
+            for page in json.loads((PAGES / system / "truth.json").read_text()):
+                stem = Path(page["page_info"]["image_path"]).stem
+                markdown = (PAGES / system / "pages" / f"{stem}.md").read_text()
+                (pages / f"{system}-{copy}-{stem}.md").write_text(shifted(markdown, copy))
+                page["page_info"]["image_path"] = f"{system}-{copy}-{stem}.jpg"
+                for block in page["layout_dets"]:
+                    block["latex"] = shifted(block.get("latex") or "", copy)
+                truth.append(page)
+        Path(name, "truth.json").write_text(json.dumps(truth))
+        options = "--pages", "--protocol", "omnidocbench", "--metrics", "cdm,char_distance"
+        cost = imbench(
+            Path(name), "score", "--data", "truth.json", "--predictions", pages, *options
+        )
+    rows = copies * sum(figures[system]["rows"] for system in systems)
+    tool = TOOL_CPU_A_PAGE * len(truth) + TOOL_CPU_A_ROW * rows
+    print(f"{' and '.join(systems)}, {len(truth)} pages and {rows} rows: {cost.cpu:.1f} s of CPU")
+    return check("  The tool's CPU over ours, with start-up", tool / cost.cpu, least=100)
+
+
+def shifted(text: str, steps: int) -> str:
+    """Move each lone letter along the alphabet, so that a copy is not found in the cache."""
+    return LONE_LETTER.sub(lambda found: chr(97 + (ord(found[0]) - 97 + steps) % 26), text)
 
 
 def main() -> bool:
@@ -61,7 +76,8 @@ def main() -> bool:
     # The tool draws no pictures for a report, and has no tree metrics.
     print(f"Baseline CPU over cold CPU, with all: {ratios[1]:.3g}")
     pairs = check("The same with the tool's two metrics", ratios[0], least=33)
-    return all([pairs, whole_pages("mineru-2024", first), whole_pages("mineru-2025", first)])
+    small = [whole_pages([system]) for system in SYSTEMS]
+    return all([pairs, *small, whole_pages(SYSTEMS, copies=4)])
 
 
 if __name__ == "__main__":
