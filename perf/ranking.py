@@ -9,7 +9,7 @@ import numpy as np
 from measure import check
 from scipy.special import expit
 
-from imbench.comparing.ranking import holm, p_values
+from imbench.comparing.significance import holm, p_values
 from imbench.metrics.catalog import METRICS
 from imbench.metrics.metric import Floats
 

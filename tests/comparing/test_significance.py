@@ -6,7 +6,7 @@ from scipy.special import expit
 from scipy.stats import ttest_ind
 
 from imbench.comparing.entries import Spread, interval_over_seeds
-from imbench.comparing.ranking import Variance, apart_from_first, holm, p_over_seeds, p_values
+from imbench.comparing.significance import Variance, apart_from_first, holm, p_over_seeds, p_values
 from imbench.metrics.catalog import METRICS
 from imbench.metrics.intervals import Interval
 

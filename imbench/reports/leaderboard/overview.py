@@ -11,7 +11,8 @@ from imbench.benchmark.store.stored_run import StoredRun
 from imbench.benchmark.store.tables import Columns, RowStatistics, row_statistics
 from imbench.comparing.comparability import paired_pages
 from imbench.comparing.entries import ModelEntry, Spread, make_entries
-from imbench.comparing.ranking import Drop, apart_from_first, find_drop
+from imbench.comparing.ranking import Drop, find_drop
+from imbench.comparing.significance import apart_from_first
 from imbench.metrics.metric import Metric
 from imbench.protocols.protocol import published_facts
 from imbench.reports.leaderboard.boards import Board, is_file_name, metric_title
