@@ -1,8 +1,10 @@
 import subprocess
 
+from msgspec import structs
 from PIL import Image
 
 import imbench
+from imbench.benchmark.predictions.predicting import inference_record
 from imbench.benchmark.store.summary import Summary
 from imbench.formats.typed import from_plain
 from imbench.reports.run.report import bibtex, methods_paragraph
@@ -159,7 +161,12 @@ def test_attention_follows_the_tokens(cli, write_rows, tmp_path, open_page):
     assert "shape (tokens, rows, columns)" in page.locator("#rows article").last.inner_text()
 
 
-def test_attention_with_no_maps_says_so(cli, write_rows, tmp_path):
+def test_attention_with_no_maps_says_so(cli, write_rows, tmp_path, monkeypatch):
+    # A measured speed, such as "336.1 rows a second", would look like a wrong plural.
+    monkeypatch.setattr(
+        "imbench.benchmark.pipeline.inference_record",
+        lambda record: structs.replace(inference_record(record), rows_per_second=2.0),
+    )
     (tmp_path / "m.py").write_text("def predict(image):\n    return 'a'")
     Image.new("L", (40, 20), 255).save(tmp_path / "a.png")
     data = write_rows("t.jsonl", [{"id": "a", "image": "a.png", "reference": "a"}])
