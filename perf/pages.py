@@ -34,7 +34,7 @@ def made_pages(baseline: float) -> list[bool]:
         rows = sum(len(page.right) for page in pages)
         wrong, without = (sum(len(MADE["wrong_verdicts"](p)) for p in one) for one in (pages, bare))
         met.append(check(f"{name}: wrong verdicts, % of {rows}", 100 * wrong / rows, most=1))
-        print(f"  with no text in the truth, which leaves some copies alike: {without / rows:.2%}")
+        met.append(check("  the same with no text in the truth", 100 * without / rows, most=1))
         each = sum(cpu(page.references, page.markdown) for page in pages) / len(pages)
         met.append(check(f"  baseline over {1000 * each:.1f} ms a page", baseline / each, least=50))
     return met
