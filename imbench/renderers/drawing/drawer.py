@@ -10,6 +10,7 @@ SetupError, so that it is neither scored nor cached.
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -195,6 +196,9 @@ class Drawer:
 
     def _glyphs_agree(self, scope: str) -> bool:
         """Say whether the known-good page and a probe come out as Ghostscript draws them."""
+        return _remembered(f"{scope} {self.fingerprint}", partial(self._compare_glyphs, scope))
+
+    def _compare_glyphs(self, scope: str) -> bool:
         try:
             known = Pdf(self._known_pdf).page(0)
         except UnreadableError:
@@ -206,13 +210,9 @@ class Drawer:
         render = compose(marks, glyphs, colour=colour)
         if not glyphs or (render and replace(render, uncropped=b"") != self._known_render):
             return False
-        faces = sorted({face for face, _ in glyphs})
-        cache = Cache(
-            f"probe {_PROBE_VERSION} {scope} {colour} {known.width} {known.height} {faces}"
-        )
-        if not (verdict := cache.read([""]).get("")):
-            cache.write({"": (verdict := b"yes" if self.passes_probe(known) else b"no")})
-        return verdict == b"yes"
+        # Documents with the same paper and fonts have the same probe.
+        probe = colour, known.width, known.height, sorted({face for face, _ in glyphs})
+        return _remembered(f"{scope} {probe}", partial(self.passes_probe, known))
 
     def passes_probe(self, known: PdfPage, seed: int = 0) -> bool:
         """Say whether a probe made from that page is put together as Ghostscript draws it."""
@@ -261,6 +261,14 @@ class Drawer:
         """Have the rasteriser draw these pages of each file, or raise RasterError."""
         tools, colour = (self._launcher, self.rasterizer), self._template.colour
         return rasterize(*tools, pdfs, numbers, page_to_render, colour=colour)
+
+
+def _remembered(subject: str, passes: Callable[[], bool]) -> bool:
+    """Run a test of the glyphs once, and keep its verdict in the cache."""
+    cache = Cache(f"probe {_PROBE_VERSION} {subject}")
+    if not (verdict := cache.read([""]).get("")):
+        cache.write({"": (verdict := b"yes" if passes() else b"no")})
+    return verdict == b"yes"
 
 
 def pages_of(document: Document) -> list[FormulaPage]:
