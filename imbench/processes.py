@@ -166,9 +166,11 @@ class _Worker:
                 ours.setblocking(True)
                 self.connection = Connection(ours.detach())
 
-    def end(self) -> None:
+    def ask_to_end(self) -> None:
         with self.connection, suppress(OSError):
             self.connection.send(None)
+
+    def wait_for_end(self) -> None:
         try:
             self.process.wait(_PATIENCE_SECONDS)
         except subprocess.TimeoutExpired:
@@ -207,10 +209,9 @@ class ProcessPool:
         if os.getpid() == self._owner:
             self._threads.close()
             for worker in self._idle:
-                with suppress(OSError):
-                    worker.connection.send(None)
+                worker.ask_to_end()
             while self._idle:
-                self._idle.pop().end()
+                self._idle.pop().wait_for_end()
 
     def _results(
         self, futures: "deque[Future[Any]]", busy: set[_Worker], stopped: threading.Event
@@ -241,7 +242,8 @@ class ProcessPool:
             except (OSError, EOFError):
                 # A worker that was idle may just have ended by itself.
                 deaths += not was_idle
-                worker.end()
+                worker.ask_to_end()
+                worker.wait_for_end()
             else:
                 self._idle.append(worker)
                 return result

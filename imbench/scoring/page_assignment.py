@@ -65,13 +65,8 @@ def choose_runs(
     if not runs:
         return {}
     columns = {key: i for i, key in enumerate(dict.fromkeys(runs.values()))}
-    distances = cdist(
-        list(wanted.values()),
-        list(columns),
-        scorer=Levenshtein.normalized_distance,
-        score_cutoff=rules.threshold,
-        dtype=np.float64,
-    )[:, [columns[key] for key in runs.values()]]
+    distances = _distances(wanted.values(), columns, rules.threshold)
+    distances = distances[:, [columns[key] for key in runs.values()]]
     listed = list(runs)
     start, stop, whole = np.array(listed).T
     formula = np.array([-1, *formulas, -1])
@@ -177,8 +172,12 @@ def _or_simpler_choice(
     return max(choices, key=merit)[0]
 
 
-def _distances(wanted: Iterable[str], keys: Iterable[str]) -> NDArray[np.float64]:
-    return cdist(list(wanted), list(keys), scorer=Levenshtein.normalized_distance, dtype=np.float64)
+def _distances(
+    wanted: Iterable[str], keys: Iterable[str], most: float | None = None
+) -> NDArray[np.float64]:
+    """Give the distance of every pair, from 0 to 1. One that is over `most` counts as 1."""
+    scorer = Levenshtein.normalized_distance
+    return cdist(list(wanted), list(keys), scorer=scorer, score_cutoff=most, dtype=np.float64)
 
 
 def _assign(wanted: Mapping[int, str], runs: dict[Run, str], most: float = 1) -> dict[int, Run]:

@@ -1,6 +1,6 @@
 """Match whole pages, so that each reference formula gets an answer, and reward each page."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -79,18 +79,16 @@ _Result = tuple[MatchedPage, list[str], list[tuple[str, ...]]]
 
 
 def _match_task(rules: str, work: list[tuple[MatchedPage, list[Sample]]]) -> list[_Result]:
-    def results() -> Iterator[_Result]:
-        for page, references in work:
-            try:
-                found = match_page(references, page.markdown, RULES[rules])
-            except PageTooLargeError as error:
-                failed = page._replace(spans=[[] for _ in references], error=str(error))
-                yield failed, [""] * len(references), [()] * len(references)
-            else:
-                matched = page._replace(spans=found.spans, surplus=found.surplus)
-                yield matched, found.answers, found.hints
+    return [_match_one(page, references, rules) for page, references in work]
 
-    return list(results())
+
+def _match_one(page: MatchedPage, references: list[Sample], rules: str) -> _Result:
+    try:
+        found = match_page(references, page.markdown, RULES[rules])
+    except PageTooLargeError as error:
+        failed = page._replace(spans=[[] for _ in references], error=str(error))
+        return failed, [""] * len(references), [()] * len(references)
+    return page._replace(spans=found.spans, surplus=found.surplus), found.answers, found.hints
 
 
 _FREE_CHARACTERS = 1000
