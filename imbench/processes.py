@@ -98,8 +98,18 @@ os.register_at_fork(
 _IDLE_SECONDS = 60
 """A worker with no task for this long ends, and gives its memory back."""
 _PATIENCE_SECONDS = 5
+WAKE_SECONDS = 0.25
+"""A long wait wakes this often. Otherwise Python misses a Ctrl-C that comes just before it."""
 _START = "import sys; sys.path.append({!r}); from imbench.processes import serve; serve({}, {})"
 _WORKER_VARIABLES = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+
+def result_of(future: Future[T]) -> T:
+    """Wait for a result, in a way that Ctrl-C always ends."""
+    while not future.done():
+        with suppress(TimeoutError):
+            future.exception(WAKE_SECONDS)
+    return future.result()
 
 
 class ThreadPool:
@@ -218,7 +228,7 @@ class ProcessPool:
     ) -> Generator[Any, None, None]:
         try:
             while futures:
-                yield futures.popleft().result()
+                yield result_of(futures.popleft())
         finally:
             with STARTING:
                 stopped.set()

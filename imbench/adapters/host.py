@@ -24,6 +24,7 @@ from imbench.errors import SetupError
 from imbench.formats.typed import Count
 from imbench.manifests.dataset import Sample
 from imbench.manifests.images.loading import ImageError
+from imbench.processes import WAKE_SECONDS, result_of
 
 SUSPECT_STREAK = SPREAD_ROWS
 """After this many failures in a row, the model has to show that it still works."""
@@ -140,7 +141,11 @@ class Host:
             for thread in threads:
                 thread.start()
             while running:
-                if isinstance(result := results.get(), Prediction):
+                try:
+                    result = results.get(timeout=WAKE_SECONDS)
+                except queue.Empty:
+                    continue
+                if isinstance(result, Prediction):
                     yield result
                 elif result is None:
                     running -= 1
@@ -208,7 +213,8 @@ class Host:
         self._replicas += replicas
         with ThreadPoolExecutor(max(1, len(replicas))) as pool:
             try:
-                list(pool.map(Replica.start, replicas))
+                for loading in [pool.submit(replica.start) for replica in replicas]:
+                    result_of(loading)
             except BaseException:
                 for replica in replicas:
                     replica.abort()

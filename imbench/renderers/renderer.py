@@ -10,7 +10,7 @@ from functools import partial
 from itertools import accumulate
 from typing import Generic, TypeVar
 
-from imbench.processes import ThreadPool, usable_cores
+from imbench.processes import ThreadPool, result_of, usable_cores
 from imbench.renderers.cache import Cache, one_process_at_a_time
 from imbench.renderers.drawing.drawer import Drawer
 from imbench.renderers.drawing.layouts import GlyphTable
@@ -281,7 +281,7 @@ def _only_errors(typesetter: Typesetter, formulas: list[str]) -> dict[str, Rende
 
 def _wait(results: Mapping[str, _Result], formula: str) -> Render:
     result = results[formula]
-    return result if isinstance(result, Render) else result.result()[formula]
+    return result if isinstance(result, Render) else result_of(result)[formula]
 
 
 def _batches(formulas: list[str], smallest: int, largest: int, jobs: int) -> Iterator[list[str]]:

@@ -24,16 +24,23 @@ def hang_in_native_code():
 """
 
 HOST = """
-import sys
+import signal, sys, threading
 from pathlib import Path
 from imbench.adapters.host import Host
 from imbench.adapters.model import resolve_model
 from imbench.manifests.dataset import Sample
 
+# Another thread takes Ctrl-C. So it wakes no wait here, like one that comes just before a wait.
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+
 adapter, image, log = sys.argv[1:]
 model = resolve_model(adapter, options={}, device=None, batch_size=None, timeout=None, python=None)
-with Host(model, Path(log)) as host:
-    list(host.predict([Sample("1", "1", "x", "x", Path(image))]))
+try:
+    with Host(model, Path(log)) as host:
+        list(host.predict([Sample("1", "1", "x", "x", Path(image))]))
+finally:
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
 """
 
 
