@@ -13,7 +13,7 @@ from typing import Generic, TypeVar
 from imbench.processes import ThreadPool, result_of, usable_cores
 from imbench.renderers.cache import Cache, one_process_at_a_time
 from imbench.renderers.drawing.drawer import Drawer
-from imbench.renderers.drawing.layouts import GlyphTable
+from imbench.renderers.drawing.layouts import Glyph, lay_out
 from imbench.renderers.picture import Boxes, Picture, Render, png_length
 from imbench.renderers.sandbox.confinement import find_sandbox
 from imbench.renderers.sandbox.launcher import Launcher
@@ -135,9 +135,9 @@ class Renderer:
         renders = self.submit(formulas)
         return [renders[formula] for formula in formulas]
 
-    def glyph_table(self) -> GlyphTable:
-        """Start a table that lays out this renderer's pictures as glyphs with places."""
-        return GlyphTable(self._open_drawing()[0].glyphs)
+    def lay_out(self, pictures: Iterable[Picture]) -> tuple[dict[Picture, bytes], list[Glyph]]:
+        """Give this renderer's pictures as numbered glyphs with places, and those glyphs."""
+        return lay_out(pictures, self._open_drawing()[0].glyphs)
 
     def tex_signature(self) -> dict[str, str]:
         """Return the fields of a signature that say what decides TeX's errors."""

@@ -3,14 +3,12 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from itertools import chain
 
 from imbench.errors import SetupError
 from imbench.latex.unicode import boxed_characters
 from imbench.metrics.cdm.documents import CHINESE_FILES
 from imbench.metrics.evidence import Workspace
-from imbench.metrics.pair import Pair
-from imbench.metrics.renders import RENDERS
 from imbench.renderers.drawing.layouts import Glyph, renumbered
 from imbench.renderers.picture import Picture, Render
 from imbench.renderers.renderer import Renderer
@@ -69,19 +67,19 @@ class RowPictures:
 
 def shown_pictures(shown: Sequence[tuple[str, str]], work: Workspace) -> RowPictures:
     """Give the pictures of these references and predictions."""
-    pairs = [Pair(reference, prediction, reference) for reference, prediction in shown]
-    sides: tuple[list[tuple[str, Render]], ...] = [], []
-    for pair, renders in zip(pairs, map(RENDERS.gather(pairs, work), pairs), strict=True):
-        sides[0].append((pair.printed_formula, renders.reference))
-        sides[1].append((pair.prediction_formula, renders.prediction))
-    unicode = {text: render for side in sides for text, render in side if not text.isascii()}
-    legible, table = _legible_pictures(unicode, work), work.tools.renderer().glyph_table()
-    layout, columns = cache(table.layout), {}
-    for name, side in zip(SIDES, sides, strict=True):
-        pictures = [legible.get(text, render.visible) for text, render in side]
-        columns[name] = [picture.png if picture else None for picture in pictures]
-        columns[f"{name}_layout"] = [layout(picture) if picture else None for picture in pictures]
-    return RowPictures(columns, table.glyphs)
+    texts = dict.fromkeys(filter(None, chain.from_iterable(shown)))
+    sources = {text: source for text in texts if (source := work.formula(text).tex)}
+    work.start_rendering(sources.values())
+    renders = {text: work.render(source) for text, source in sources.items()}
+    pictures = {text: render.visible for text, render in renders.items() if render.visible}
+    pictures |= _legible_pictures({t: r for t, r in renders.items() if not t.isascii()}, work)
+    layouts, glyphs = work.tools.renderer().lay_out(pictures.values())
+    columns: dict[str, list[bytes | None]] = {}
+    for side, name in enumerate(SIDES):
+        column = [pictures.get(row[side]) for row in shown]
+        columns[name] = [picture.png if picture else None for picture in column]
+        columns[f"{name}_layout"] = [layouts.get(picture) if picture else None for picture in column]
+    return RowPictures(columns, glyphs)
 
 
 def _legible_pictures(scored: Mapping[str, Render], work: Workspace) -> dict[str, Picture]:

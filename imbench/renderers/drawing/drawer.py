@@ -52,7 +52,7 @@ T = TypeVar("T")
 
 SLOW_ROUTE = "slow route"
 
-_DRAWING_VERSION = 2
+_DRAWING_VERSION = 3
 """Raise this when a change to imbench changes any page's render or glyph: it empties that cache."""
 _PROBE_VERSION = 2
 """Raise this when more fonts can be drawn from glyphs, so that cached verdicts are made anew."""

@@ -1,10 +1,11 @@
 """A layout is a picture as numbered glyphs with places, so that a page can hold each glyph once."""
 
 import struct
+from array import array
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import accumulate, filterfalse
-from typing import Any, NamedTuple
+from itertools import accumulate
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,7 +19,7 @@ NUMBER = np.dtype("<i4")
 START = -1
 
 _TRIPLE = struct.Struct("<3i")
-_MARKS = msgspec.msgpack.Decoder(tuple[list[msgspec.Raw], list[int], list[int], int, int])
+_MARKS = msgspec.msgpack.Decoder(tuple[list[Face], bytes])
 _X_RANGE = 1 << Y_SHIFT - X_SHIFT
 
 
@@ -32,8 +33,21 @@ class Glyph(NamedTuple):
 
 
 def pack_marks(marks: Marks, left: int, top: int) -> bytes:
-    """Record what a picture was put together from, and where on the page its corner is."""
-    return msgspec.msgpack.encode((marks.shapes, marks.x, marks.y, left, top))
+    """Record what a picture was put together from. Its corner is at this place on the page.
+
+    Each mark has four numbers. A glyph has its face's number and its code, and a rule has minus
+    its width and its height. Then come x and y.
+    """
+    faces = {face: number for number, face in enumerate(sorted(marks.faces))}
+    numbers: list[int] = []
+    for shape, x, y in zip(marks.shapes, marks.x, marks.y, strict=True):
+        if isinstance(shape, Rule):
+            width = -(-shape.right // SUBPIXELS) - shape.left // SUBPIXELS
+            height = -(-shape.bottom // SUBPIXELS) - shape.top // SUBPIXELS
+            numbers += -width, height, x - left, y - top
+        else:
+            numbers += faces[shape[0]], shape[1], x - left, y - top
+    return msgspec.msgpack.encode((list(faces), array("i", numbers).tobytes()))
 
 
 def whole_layout(png: bytes, number: int) -> bytes:
@@ -52,49 +66,40 @@ def renumbered(layouts: list[bytes | None], numbers: list[int]) -> list[bytes | 
     return [layout and new[layout] for layout in layouts]
 
 
-class GlyphTable:
-    """The table numbers the glyphs of all the pictures that it lays out."""
+def lay_out(
+    pictures: Iterable[Picture], glyphs_of: Callable[[Iterable[Face]], Glyphs]
+) -> tuple[dict[Picture, bytes], list[Glyph]]:
+    """Give the layouts, and the glyphs that they number. A picture drawn whole has no layout."""
+    if not (marked := {p: _MARKS.decode(p.marks) for p in dict.fromkeys(pictures) if p.marks}):
+        return {}, []
+    own_faces, packed = zip(*marked.values(), strict=True)
+    counts = np.array(list(map(len, packed))) // 16
+    kinds, codes, x, y = np.frombuffer(b"".join(packed), np.intc).reshape(-1, 4).T
+    # Each picture has numbered its own faces. Here they get numbers that all pictures share.
+    numbers: dict[Face, int] = {}
+    shared = np.array([0] + [numbers.setdefault(f, len(numbers)) for own in own_faces for f in own])
+    firsts = np.cumsum([1, *map(len, own_faces[:-1])]).repeat(counts)
+    kinds = np.where(kinds < 0, kinds, shared.take(firsts + kinds, mode="clip"))
+    shapes, which = np.unique((kinds << 32) + codes, return_inverse=True)
 
-    def __init__(self, glyphs_of: Callable[[Iterable[Face]], Glyphs]) -> None:
-        self._glyphs_of = glyphs_of
-        self._faces: dict[Face, Glyphs] = {}
-        self._numbers: dict[Glyph, int] = {}
-        self._entries: dict[bytes, bytes] = {}
-
-    @property
-    def glyphs(self) -> list[Glyph]:
-        return list(self._numbers)
-
-    def layout(self, picture: Picture) -> bytes | None:
-        """Return None for a picture that the rasteriser drew whole."""
-        if not picture.marks:
-            return None
-        raw, x, y, left, top = _MARKS.decode(picture.marks)
-        shapes = list(map(bytes, raw))
-        for shape in filterfalse(self._entries.__contains__, shapes):
-            if (entry := self._entry(msgspec.msgpack.decode(shape))) is None:
-                return None
-            self._entries[shape] = entry
-        entries = b"".join(map(self._entries.__getitem__, shapes))
-        triples = np.frombuffer(bytearray(_start(picture.png)) + entries, NUMBER).reshape(-1, 3)
-        triples[1:, 1] += np.array(x, NUMBER) - left
-        triples[1:, 2] += np.array(y, NUMBER) - top
-        return triples.tobytes()
-
-    def _entry(self, shape: Any) -> bytes | None:
-        """Number a shape's glyph, and say how far its corner is from the mark's place."""
-        if len(shape) == len(Rule._fields):
-            glyph, corner = _rule(Rule(*shape)), (0, 0)
-        else:
-            face, code = Face(*shape[0]), shape[1]
-            if face not in self._faces:
-                self._faces[face] = self._glyphs_of([face])
-            if (pixels := self._faces[face].get((face, code))) is None:
-                return None
+    faces, known = list(numbers), glyphs_of(numbers)
+    glyphs: list[Glyph] = []
+    entries = np.full((len(shapes), 3), START, NUMBER)
+    for i, (kind, code) in enumerate(divmod(shape, 1 << 32) for shape in shapes.tolist()):
+        if kind < 0:
+            entries[i] = len(glyphs), 0, 0
+            glyphs.append(_solid(-kind, code))
+        elif (pixels := known.get((faces[kind], code))) is not None:
             png, corner = _drawn(pixels.tobytes())
-            glyph = Glyph(png, face.name, face.size, code)
-        number = self._numbers.setdefault(glyph, len(self._numbers))
-        return _TRIPLE.pack(number, *corner)
+            entries[i] = len(glyphs), *corner
+            glyphs.append(Glyph(png, *faces[kind], code))
+    triples = entries.take(which, axis=0)
+    triples[:, 1] += x
+    triples[:, 2] += y
+    starts = counts.cumsum() - counts
+    lacks_a_glyph = np.logical_or.reduceat(triples[:, 0] == START, starts)
+    parts = zip(marked, np.split(triples, starts[1:]), lacks_a_glyph, strict=True)
+    return {p: _start(p.png) + part.tobytes() for p, part, lacks in parts if not lacks}, glyphs
 
 
 @lru_cache(maxsize=4096)
@@ -106,12 +111,6 @@ def _drawn(packed_pixels: bytes) -> tuple[bytes, tuple[int, int]]:
     paper = np.ones((np.ptp(y) + 1, np.ptp(x) + 1), np.bool_)
     paper[y - y.min(), x - x.min()] = False
     return picture_of(paper).png, (int(x.min()) - _X_RANGE // 2, int(y.min()))
-
-
-def _rule(rule: Rule) -> Glyph:
-    width = -(-rule.right // SUBPIXELS) - rule.left // SUBPIXELS
-    height = -(-rule.bottom // SUBPIXELS) - rule.top // SUBPIXELS
-    return _solid(width, height)
 
 
 @lru_cache(maxsize=4096)
