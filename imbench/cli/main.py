@@ -126,4 +126,6 @@ def main() -> None:
     atexit.register(gc.freeze)
     # Arrow's own allocator cannot use the memory that scoring has freed.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # NumPy's threads would each spin for a tenth of a second as they start.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     imbench(prog_name="imbench", obj=OWN_PROCESS)

@@ -14,7 +14,7 @@ from imbench.latex.text_rules import Choice, TextRules
 from imbench.metrics.columns import ColumnComparison, compare_columns
 from imbench.metrics.pair import Pair
 from imbench.renderers.picture import Picture, Render
-from imbench.renderers.renderer import Pending, Renderer, open_renderer
+from imbench.renderers.renderer import Pending, Renderer, Tested, open_renderer
 from imbench.renderers.template import Template
 
 T = TypeVar("T")
@@ -53,6 +53,7 @@ class Tools:
     ) -> None:
         self.template, self.notation, self.reading = template, notation, reading
         self.settings = settings
+        self.tested: Tested = {}
         self._kept: dict[Hashable, Any] = {}
         self._lock, self._stack = threading.RLock(), ExitStack()
         self._close_now = weakref.finalize(self, self._stack.close)
@@ -88,7 +89,8 @@ class Tools:
     def renderer(self, template: Template | None = None) -> Renderer:
         """Return the renderer of a template, which by default is the protocol's."""
         chosen, settings = template or self.template, self.settings
-        return self.keep(chosen, lambda: open_renderer(chosen, settings.rasterizer, settings.jobs))
+        options = chosen, settings.rasterizer, settings.jobs
+        return self.keep(chosen, lambda: open_renderer(*options, tested=self.tested))
 
     def versions(self) -> dict[str, str] | None:
         """Describe the programs that were used, or return None if there were none."""

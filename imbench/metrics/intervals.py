@@ -17,7 +17,7 @@ RESAMPLES = 1000
 TAILS = (0.025, 0.975)
 _MOST_ERRORS = 5
 """Where one formula holds most of the variance, studentising has no bound of its own."""
-_DRAWS_AT_ONCE = 1_000_000
+_DRAWS_AT_ONCE = 200_000
 
 
 @dataclass(frozen=True)

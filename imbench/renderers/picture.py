@@ -58,6 +58,8 @@ class Render:
     """If true, TeX made a page that could not be drawn, and the error is the rasteriser's."""
     uncropped: bytes = b""
     """If ink runs past the page's edge, this is the digest of all of it."""
+    page: bytes = field(default=b"", compare=False, repr=False)
+    """This is the digest of the PDF page, if that was in a shared document."""
 
     def with_error(self, error: str) -> "Render":
         return replace(self, error=error) if error else self

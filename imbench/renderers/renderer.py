@@ -19,7 +19,7 @@ from imbench.renderers.sandbox.confinement import find_sandbox
 from imbench.renderers.sandbox.launcher import Launcher
 from imbench.renderers.template import Template
 from imbench.renderers.tex.proof import prove_sharing, sharing_fails
-from imbench.renderers.tex.toolchain import KNOWN_GOOD, find_toolchain, with_format
+from imbench.renderers.tex.toolchain import KNOWN_GOOD, Toolchain, find_toolchain, with_format
 from imbench.renderers.tex.typesetting import Typeset, Typesetter
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ _SMALLEST_BATCH, _SMALLEST_LONE_BATCH = 400, 40
 """To start a shared run costs as much as to typeset a few hundred formulas in it."""
 _BATCH_CHARACTERS = 1_200_000
 """This keeps a shared document well inside the time limit of one formula."""
-_HEADER = struct.Struct("<I?16sI??B")
+_HEADER = struct.Struct("<I?16sI??B17p")
 _RenderFunction = Callable[[list[str]], dict[str, Render]]
 _Result = Render | Future[dict[str, Render]]
 
@@ -42,8 +42,9 @@ class BatchRenderer:
     typesetter: Typesetter
     drawer: Drawer
 
-    def render(self, formulas: Sequence[str]) -> dict[str, Render]:
-        renders = self.together(formulas)
+    def render(self, formulas: Sequence[str], earlier: Iterable[Render] = ()) -> dict[str, Render]:
+        """`earlier` are renders of other formulas. One with the same page is used again."""
+        renders = self.together(formulas, earlier)
         renders |= (lone := self.apart([formula for formula in formulas if formula not in renders]))
         # A shared run ends with the known-good formula, so its errors need no further check.
         lone_errors = any(render.error for render in lone.values())
@@ -57,10 +58,12 @@ class BatchRenderer:
         """Raise SetupError unless the known-good formula still renders as it did."""
         self.drawer.check(self.typesetter.check())
 
-    def together(self, formulas: Sequence[str]) -> dict[str, Render]:
+    def together(
+        self, formulas: Sequence[str], earlier: Iterable[Render] = ()
+    ) -> dict[str, Render]:
         """Render those formulas that can share a document."""
         with self.typesetter.together(formulas) as typeset:
-            return _without_a_page(typeset) | self.drawer.draw_shared(typeset)
+            return _without_a_page(typeset) | self.drawer.draw_shared(typeset, earlier)
 
     def apart(self, formulas: Sequence[str]) -> dict[str, Render]:
         """Render each formula in a TeX run of its own."""
@@ -96,6 +99,13 @@ class _Stage:
     under_way: dict[str, Future[dict[str, Render]]] = field(default_factory=dict)
 
 
+Tested = dict[Template, tuple[Toolchain, Render | None]]
+"""This has each toolchain that passed its test, with the known-good render once that is drawn.
+
+A job gives it to its workers on this machine, so that they need not repeat the tests.
+"""
+
+
 class Renderer:
     """Get one from `open_renderer`. Threads may share it, and it keeps no finished result."""
 
@@ -106,10 +116,13 @@ class Renderer:
         template: Template,
         rasterizer: str,
         known_good: str,
+        tested: Tested,
     ) -> None:
         self._launcher, self._workers, self._template = launcher, workers, template
-        self._rasterizer, self._lock = rasterizer, threading.RLock()
-        tools = self.toolchain = find_toolchain(launcher, template, known_good)
+        self._rasterizer, self._tested, self._lock = rasterizer, tested, threading.RLock()
+        if template not in tested:
+            tested[template] = find_toolchain(launcher, template, known_good), None
+        tools = self.toolchain = tested[template][0]
         self._checking = _Stage(Cache(f"render {tools.fingerprint}"), _BATCH)
         self._drawing: tuple[Drawer, _Stage] | None = None
         self._typesetter: Typesetter | None = None
@@ -196,7 +209,9 @@ class Renderer:
     def _open_drawing(self) -> tuple[Drawer, _Stage]:
         with self._lock:
             if not self._drawing:
-                drawer = Drawer(self._launcher, self.toolchain, self._template, self._rasterizer)
+                tools, known = self._tested[template := self._template]
+                drawer = Drawer(self._launcher, tools, template, self._rasterizer, known)
+                self._tested[template] = tools, drawer.known_render
                 largest = _BATCH if drawer.rasterizer.streams else _BATCH_HELD_IN_MEMORY
                 self._drawing = drawer, _Stage(Cache(f"render {drawer.fingerprint}"), largest)
             return self._drawing
@@ -211,23 +226,23 @@ class Renderer:
                 if future := stage.under_way.get(formula) or rendering.get(formula):
                     results[formula] = future
             stored = stage.cache.read(formula for formula in distinct if formula not in results)
-            results |= {formula: _unpack(value) for formula, value in stored.items()}
+            results.update(zip(stored, earlier := list(map(_unpack, stored.values())), strict=True))
             wanted = [formula for formula in distinct if formula not in results]
             smallest = _SMALLEST_LONE_BATCH if wanted and self.typesets_alone() else _SMALLEST_BATCH
             for batch in _batches(wanted, smallest, stage.largest_batch, self._workers.count):
-                work = partial(self._work, stage, self._function(stage), batch)
+                work = partial(self._work, stage, self._function(stage, earlier), batch)
                 futures = dict.fromkeys(batch, self._workers.submit(work))
                 stage.under_way.update(futures)
                 results |= futures
         return results
 
-    def _function(self, stage: _Stage) -> _RenderFunction:
+    def _function(self, stage: _Stage, earlier: list[Render]) -> _RenderFunction:
         """Return what does one batch of a stage's work, without the cache."""
         render: _RenderFunction
         if stage is self._checking:
             render = partial(_only_errors, self.typesetter)
         else:
-            render = self.batch_renderer.render
+            render = partial(self.batch_renderer.render, earlier=earlier)
         return lambda batch: self._launcher.despite_cleaning(partial(render, batch))
 
     def _work(self, stage: _Stage, render: _RenderFunction, batch: list[str]) -> dict[str, Render]:
@@ -252,6 +267,7 @@ def open_renderer(
     jobs: int | None = None,
     *,
     known_good: str = KNOWN_GOOD,
+    tested: Tested | None = None,
 ) -> Iterator[Renderer]:
     """Open a renderer, or raise SetupError if TeX fails on `known_good`.
 
@@ -259,9 +275,9 @@ def open_renderer(
     """
     workers = ThreadPool(jobs or usable_cores())
     launcher = Launcher(find_sandbox())
-    renderer = None
+    renderer, tested = None, {} if tested is None else tested
     try:
-        yield (renderer := Renderer(launcher, workers, template, rasterizer, known_good))
+        yield (renderer := Renderer(launcher, workers, template, rasterizer, known_good, tested))
     finally:
         if not launcher.inherited:
             launcher.stop()
@@ -307,15 +323,16 @@ def _pack(render: Render) -> bytes:
         bool(render.boxes),
         render.undrawn,
         len(render.uncropped),
+        render.page,
     )
     return header + content + render.uncropped + render.error.encode()
 
 
 def _unpack(value: bytes) -> Render:
-    width, blank, digest, size, has_boxes, undrawn, more = _HEADER.unpack_from(value)
+    width, blank, digest, size, has_boxes, undrawn, more, page = _HEADER.unpack_from(value)
     end = _HEADER.size + size
     content, uncropped = value[_HEADER.size : end], value[end : end + more]
     png, marks = content[: (length := png_length(content))], content[length:]
     picture = Picture(png, width, blank, digest, marks) if size and not has_boxes else None
     boxes = Boxes(content) if has_boxes else None
-    return Render(picture, value[end + more :].decode(), boxes, undrawn, uncropped)
+    return Render(picture, value[end + more :].decode(), boxes, undrawn, uncropped, page)

@@ -78,7 +78,9 @@ def shown_pictures(shown: Sequence[tuple[str, str]], work: Workspace) -> RowPict
     for side, name in enumerate(SIDES):
         column = [pictures.get(row[side]) for row in shown]
         columns[name] = [picture.png if picture else None for picture in column]
-        columns[f"{name}_layout"] = [layouts.get(picture) if picture else None for picture in column]
+        columns[f"{name}_layout"] = [
+            layouts.get(picture) if picture else None for picture in column
+        ]
     return RowPictures(columns, glyphs)
 
 

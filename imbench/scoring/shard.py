@@ -18,6 +18,7 @@ from imbench.metrics.metric import Floats, Metric
 from imbench.metrics.pair import Pair
 from imbench.protocols.original.figures import ShareOf, Shares, ToolRow, original_tools
 from imbench.protocols.protocol import Protocol
+from imbench.renderers.renderer import Tested
 from imbench.scoring.pairing import Extractor, Row, Statistics, choose_best, make_pairs
 from imbench.scoring.pictures import RowPictures, shown_pictures
 from imbench.scoring.row_cache import RowCache, RowResult
@@ -53,10 +54,11 @@ class Recipe:
         ]
         return " ".join(filter(None, parts))
 
-    def open_tools(self) -> Tools:
+    def open_tools(self, tested: Tested | None = None) -> Tools:
         """Open the programs that this recipe needs, or raise SetupError if one does not work."""
         protocol = self.protocol
         tools = Tools(protocol.template, protocol.notation, protocol.reading, self.settings)
+        tools.tested.update(tested or {})
         try:
             self.toolchains(tools)
         except BaseException:

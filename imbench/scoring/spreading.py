@@ -13,6 +13,7 @@ import cloudpickle
 
 from imbench.metrics.evidence import Tools
 from imbench.processes import ProcessPool, most_workers
+from imbench.renderers.renderer import Tested
 from imbench.scoring.pairing import Row
 from imbench.scoring.shard import Recipe, ScoredRows, join_shards, row_cache, score_shard
 
@@ -46,7 +47,7 @@ def score_rows(
     """Score all rows, in this process if they are few. `advance` is told how many are done."""
     cost = _seconds_a_row(recipe, rows, tools)
     pool = None if cluster else _pool_for(len(rows) * cost, tools)
-    packed = pack(recipe) if cluster or pool else None
+    packed = pack(recipe) if cluster else pack(recipe, dict(tools.tested)) if pool else None
     workers = cluster.slots if cluster else pool.count if pool and packed else 1
     shards = _cut(rows, cost, workers)
     elsewhere = None
@@ -65,11 +66,11 @@ def score_rows(
     return join_shards(results, recipe.metrics)
 
 
-def pack(recipe: Recipe) -> bytes | None:
+def pack(recipe: Recipe, tested: Tested | None = None) -> bytes | None:
     """Pickle a recipe for the workers. Return None if a user's code in it cannot travel."""
     try:
         packed: bytes = cloudpickle.dumps(
-            replace(recipe, settings=replace(recipe.settings, jobs=1))
+            (replace(recipe, settings=replace(recipe.settings, jobs=1)), tested)
         )
     except Exception:
         return None
@@ -85,8 +86,8 @@ def score_task(task: Task) -> ScoredRows:
 @lru_cache(maxsize=2)
 def unpack(packed: bytes) -> tuple[Recipe, Tools]:
     """A worker keeps the programs of its latest recipes open."""
-    recipe: Recipe = pickle.loads(packed)
-    return recipe, recipe.open_tools()
+    recipe, tested = pickle.loads(packed)
+    return recipe, recipe.open_tools(tested)
 
 
 def _seconds_a_row(recipe: Recipe, rows: Sequence[Row], tools: Tools) -> float:

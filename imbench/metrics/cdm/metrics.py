@@ -25,7 +25,7 @@ from imbench.metrics.evidence import Evidence, Tools, Workspace
 from imbench.metrics.metric import Floats, Metric, verdict
 from imbench.metrics.pair import Pair
 from imbench.renderers.picture import Render
-from imbench.renderers.renderer import Renderer, open_renderer
+from imbench.renderers.renderer import Renderer, Tested, open_renderer
 from imbench.renderers.tex.engine import has_files
 from imbench.renderers.tex.toolchain import KNOWN_GOOD
 
@@ -72,9 +72,12 @@ TextPair = tuple[str, str]
 class CdmScorer:
     """Get one from `open_cdm`. Threads may share it."""
 
-    def __init__(self, stack: ExitStack, variant: Variant, jobs: int | None) -> None:
-        self.variant, self._stack, self._jobs, self._lock = variant, stack, jobs, threading.Lock()
-        plain = stack.enter_context(open_renderer(document(endless=variant.grows_paper), jobs=jobs))
+    def __init__(
+        self, stack: ExitStack, variant: Variant, jobs: int | None, tested: Tested | None
+    ) -> None:
+        self.variant, self._stack, self._lock = variant, stack, threading.Lock()
+        self._open = partial(open_renderer, jobs=jobs, tested=tested)
+        plain = stack.enter_context(self._open(document(endless=variant.grows_paper)))
         self._renderers: dict[Kind, Renderer] = {"plain": plain}
         self.describe, self.signature = plain.describe, plain.picture_signature()
 
@@ -93,7 +96,7 @@ class CdmScorer:
                     raise SetupError(NO_CHINESE)
                 template = document(kind, endless=self.variant.grows_paper)
                 known_good = KNOWN_GOOD_CHINESE if kind == "chinese" else KNOWN_GOOD
-                opened = open_renderer(template, jobs=self._jobs, known_good=known_good)
+                opened = self._open(template, known_good=known_good)
                 self._renderers[kind] = self._stack.enter_context(opened)
             return self._renderers[kind]
 
@@ -126,10 +129,11 @@ class CdmScorer:
 def open_cdm(
     jobs: int | None = None,
     variant: Variant = VARIANTS["unimernet"],
+    tested: Tested | None = None,
 ) -> Iterator[CdmScorer]:
     """Open a scorer, or raise SetupError if TeX, a package or Ghostscript is missing or broken."""
     with ExitStack() as stack:
-        yield CdmScorer(stack, variant, jobs)
+        yield CdmScorer(stack, variant, jobs, tested)
 
 
 class _Layouts:
@@ -188,7 +192,7 @@ class _Layouts:
 
 def cdm_scorer(tools: Tools) -> CdmScorer:
     variant = VARIANTS[tools.reading.rules]
-    return tools.keep("cdm", lambda: open_cdm(tools.settings.jobs, variant))
+    return tools.keep("cdm", lambda: open_cdm(tools.settings.jobs, variant, tools.tested))
 
 
 def _gather(pairs: Sequence[Pair], work: Workspace) -> Callable[[Pair], CdmScore]:

@@ -7,7 +7,7 @@ A failure leaves this module only once it is shown to be the page's own. Any oth
 SetupError, so that it is neither scored nor cached.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -67,17 +67,26 @@ class FormulaPage:
     number: int
     marks: Marks | None
     """This is None if the PDF cannot be read. Equal pages of a document share one object."""
+    digest: bytes
 
 
 class Drawer:
     def __init__(
-        self, launcher: Launcher, tools: Toolchain, template: Template, rasterizer: str
+        self,
+        launcher: Launcher,
+        tools: Toolchain,
+        template: Template,
+        rasterizer: str,
+        known: Render | None,
     ) -> None:
-        """Find the rasteriser, and raise SetupError unless it draws the known-good formula."""
+        """Find the rasteriser, and raise SetupError unless it draws the known-good formula.
+
+        `known` is that formula's render, if the job has drawn it already.
+        """
         self._launcher, self._template, self._known_pdf = launcher, template, tools.known_pdf
         self.rasterizer = find_rasterizer(rasterizer)
         self._build = build_of(self.rasterizer.program)
-        known = self._known_render = self._draw_known_good(self._known_pdf)
+        known = self.known_render = known or self._draw_known_good(self._known_pdf)
         if UNKNOWN_VERSION in self.rasterizer.version:
             raise no_version(self.rasterizer.program)
         ink = known.picture.digest if known.picture else known.boxes
@@ -99,17 +108,28 @@ class Drawer:
 
     def check(self, known_pdf: bytes) -> None:
         """Raise SetupError unless this PDF of the known-good formula is drawn as the first was."""
-        if self._draw_known_good(known_pdf) != self._known_render:
+        if self._draw_known_good(known_pdf) != self.known_render:
             raise SetupError(CHANGED)
 
-    def draw_shared(self, typeset: Typeset) -> dict[str, Render]:
-        """Draw shared documents. A formula that is left out has to be typeset alone."""
+    def draw_shared(self, typeset: Typeset, earlier: Iterable[Render] = ()) -> dict[str, Render]:
+        """Draw shared documents. A formula that is left out has to be typeset alone.
+
+        Many predictions only respell their reference. So a page is not drawn again if one of the
+        `earlier` renders came from an equal page.
+        """
+        known = {render.page: render for render in earlier if render.page}
         renders: dict[str, Render] = {}
         for document in typeset.documents:
-            pages = pages_of(document)
-            renders |= self.from_glyphs(pages)
-            renders |= self._rasterize_shared([p for p in pages if p.formula not in renders])
-        return {formula: r.with_error(typeset.errors[formula]) for formula, r in renders.items()}
+            pages = pages_of(document, known)
+            drawn = self.from_glyphs(pages) | {
+                p.formula: known[p.digest] for p in pages if p.digest in known
+            }
+            drawn |= self._rasterize_shared([p for p in pages if p.formula not in drawn])
+            for page in pages:
+                if render := drawn.get(page.formula):
+                    error = typeset.errors[page.formula]
+                    renders[page.formula] = replace(render, error=error, page=page.digest)
+        return renders
 
     def draw_lone(self, typeset: Typeset) -> dict[str, Render]:
         """Draw documents of one page each. Every formula on one gets a render."""
@@ -208,7 +228,7 @@ class Drawer:
         # A page with a Chinese or bitmap font cannot be put together, which is no fault of
         # Ghostscript's. Then the probe alone decides, with the page's other fonts.
         render = compose(marks, glyphs, colour=colour)
-        if not glyphs or (render and replace(render, uncropped=b"") != self._known_render):
+        if not glyphs or (render and replace(render, uncropped=b"") != self.known_render):
             return False
         # Documents with the same paper and fonts have the same probe.
         probe = colour, known.width, known.height, sorted({face for face, _ in glyphs})
@@ -271,14 +291,19 @@ def _remembered(subject: str, passes: Callable[[], bool]) -> bool:
     return verdict == b"yes"
 
 
-def pages_of(document: Document) -> list[FormulaPage]:
+def pages_of(document: Document, known: Container[bytes] = ()) -> list[FormulaPage]:
+    """Read a document's pages. Those whose digests are `known` get no marks."""
     pdf, readable = Pdf(document.pdf.read_bytes()), {}
     used = {number: f for number, f in enumerate(document.formulas) if f is not None}
     for number in used:
         with suppress(UnreadableError):
             readable[number] = pdf.page(number)
-    marks = dict(zip(readable, read_marks(readable.values()), strict=True))
-    return [FormulaPage(f, document.pdf, number, marks.get(number)) for number, f in used.items()]
+    digests = {number: page.digest() for number, page in readable.items()}
+    new = {number: page for number, page in readable.items() if digests[number] not in known}
+    marks = dict(zip(new, read_marks(new.values()), strict=True))
+    return [
+        FormulaPage(f, document.pdf, n, marks.get(n), digests.get(n, b"")) for n, f in used.items()
+    ]
 
 
 def _with_short_pages(pages: Sequence[FormulaPage], folder: Path) -> Path:

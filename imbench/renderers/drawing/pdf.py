@@ -4,6 +4,7 @@ It is no general reader. A formula can put anything in its PDF, so only pdfTeX's
 each object is recognised, and all else is left to the rasteriser, in its sandbox.
 """
 
+import hashlib
 import re
 import struct
 from collections.abc import Iterable, Mapping
@@ -163,6 +164,16 @@ class PdfPage:
     """These go by their names in the content. A bitmap font is None."""
     plain: bool = True
     """If false, the page has other entries, such as a rotation."""
+
+    def digest(self) -> bytes:
+        """Pages of one template with equal digests look the same, if no formula changed a font.
+
+        It is empty where a font's name does not say which glyphs its codes stand for.
+        """
+        names = {key: font.name if font else REENCODED for key, font in self.fonts.items()}
+        if REENCODED in (facts := repr((self.width, self.height, self.plain, names))):
+            return b""
+        return hashlib.blake2b(facts.encode() + self.content, digest_size=16).digest()
 
 
 class Pdf:

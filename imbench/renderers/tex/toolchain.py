@@ -15,7 +15,7 @@ from imbench.renderers.sandbox.programs import INSTALL_TEX, Build, build_of, no_
 from imbench.renderers.template import OwnPreamble, Template
 from imbench.renderers.tex.engine import Tex, TexRun, dump_format, find_tex, typeset
 
-_TYPESETTING_VERSION = 7
+_TYPESETTING_VERSION = 8
 """Raise this when a change to imbench changes any error or page: it empties the cache."""
 KNOWN_GOOD = (
     r"\left(\sum_{i=1}^{n_k}\frac{\alpha_i}{\sqrt{x}}\right)\leq\mathbf{A}\mathcal{B}\mbox{c}"
