@@ -152,7 +152,7 @@ class Job:
         self.scorer.open()
         with reach_cluster(self.scheduler) as cluster:
             if cluster:
-                cluster.check(self.scorer)
+                cluster.start_trials(self.scorer)
             yield replace(self, scheduler=None, cluster=cluster) if cluster else self
 
 

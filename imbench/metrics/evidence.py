@@ -103,6 +103,11 @@ class Tools:
         """Say whether a TeX that was used has to give each formula a run of its own."""
         return any(tool.typesets_alone() for tool in self._programs())
 
+    def warm_up(self) -> None:
+        """Have TeX do, in the background, the second of work that its first use needs."""
+        for tool in self._programs():
+            tool.warm_up()
+
     def _programs(self) -> list[Any]:
         return [tool for tool in list(self._kept.values()) if hasattr(tool, "describe")]
 

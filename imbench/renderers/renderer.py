@@ -18,7 +18,7 @@ from imbench.renderers.picture import Boxes, Picture, Render, png_length
 from imbench.renderers.sandbox.confinement import find_sandbox
 from imbench.renderers.sandbox.launcher import Launcher
 from imbench.renderers.template import Template
-from imbench.renderers.tex.proof import prove_sharing, sharing_fails
+from imbench.renderers.tex.proof import known_verdict, prove_sharing
 from imbench.renderers.tex.toolchain import KNOWN_GOOD, Toolchain, find_toolchain, with_format
 from imbench.renderers.tex.typesetting import Typeset, Typesetter
 
@@ -176,7 +176,13 @@ class Renderer:
 
     def typesets_alone(self) -> bool:
         """Say whether shared runs are known to be of no use with this toolchain."""
-        return not self._typesetter.shares if self._typesetter else sharing_fails(self.toolchain)
+        shares = self._typesetter.shares if self._typesetter else known_verdict(self.toolchain)
+        return shares is False
+
+    def warm_up(self) -> None:
+        """Start on a new toolchain's format and proof. After a failure, a batch tries again."""
+        if known_verdict(self.toolchain) is None:
+            self._workers.submit(lambda: self.typesetter)
 
     @property
     def typesetter(self) -> Typesetter:

@@ -8,12 +8,12 @@ To put cards on a page:
 """
 
 import base64
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 from markupsafe import Markup
 from numpy.typing import NDArray
 
@@ -262,7 +262,7 @@ def _packed(triples: NDArray[np.int32]) -> str:
     """Pack all glyph numbers, then all x, then all y, with places as steps, which repeat."""
     columns = triples.T.copy()
     columns[1:] = np.diff(columns[1:], prepend=0)
-    return base64.b64encode(zlib.compress(columns.tobytes(), 1)).decode()
+    return base64.b64encode(isal_zlib.compress(columns.tobytes(), 1)).decode()
 
 
 CARDS = (

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from imbench.protocols.protocol import load_protocol
+from imbench.renderers.drawing.composing import compose
 from imbench.renderers.picture import crop
 from imbench.renderers.renderer import open_renderer
 from imbench.renderers.tex.allow_list import COMMANDS, is_allowed
@@ -35,6 +36,22 @@ def test_random_formulas_come_out_the_same_shared_as_alone(renderer):
     shared = renderer.batch_renderer.together(formulas)
     assert len(shared) > len(formulas) / 3
     assert shared == renderer.batch_renderer.apart(list(shared))
+
+
+@pytest.mark.usefixtures("cold_cache")
+def test_a_respelling_of_a_stored_formula_is_not_drawn_again(renderer, monkeypatch):
+    broken, others = r"x^2_a \nosuch", ["x_a^2", "x_{a}^{2}", "x_b^2"]
+    [first], drawn = renderer.render([broken]), []
+
+    def counted(marks, *arguments, **options):
+        drawn.append(marks)
+        return compose(marks, *arguments, **options)
+
+    monkeypatch.setattr("imbench.renderers.drawing.drawer.compose", counted)
+    _, *renders = renderer.render([broken, *others])
+    assert len(drawn) == 1
+    assert [render.picture == first.picture for render in renders] == [True, True, False]
+    assert first.error and renders == list(renderer.batch_renderer.apart(others).values())
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from imbench.renderers.cache import Cache
 from imbench.renderers.renderer import open_renderer
 from imbench.renderers.sandbox.launcher import Launcher
 from imbench.renderers.tex.allow_list import is_allowed, without_file_access
-from imbench.renderers.tex.proof import sharing_fails
+from imbench.renderers.tex.proof import known_verdict
 from imbench.storage import cache_dir
 
 pytestmark = pytest.mark.usefixtures("cold_cache")
@@ -213,7 +213,7 @@ def test_a_failure_during_the_proof_of_sharing_is_not_remembered(put_program):
     )
     with open_renderer(TEMPLATE) as renderer:
         assert renderer.render(["x"])[0].visible and renderer.typesets_alone()
-        assert not sharing_fails(renderer.toolchain)
+        assert known_verdict(renderer.toolchain) is not False
 
 
 def test_an_open_renderer_works_again_after_the_repair(put_program):

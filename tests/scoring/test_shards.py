@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -96,6 +97,20 @@ def test_a_run_in_workers_has_the_files_of_a_run_in_one_process(score_pairs, req
         spread = score_pairs(pairs)
     assert spread.samples.map(repr).equals(alone.samples.map(repr))
     assert spread.summary["original"] == alone.summary["original"] != {}
+
+
+@pytest.mark.usefixtures("with_workers", "cold_cache")
+def test_workers_do_not_test_the_toolchain_again(tmp_path, monkeypatch):
+    stub, tests = tmp_path / "bin" / "pdflatex", tmp_path / "tests"
+    stub.parent.mkdir()
+    real = shutil.which("pdflatex")
+    stub.write_text(f'#!/bin/sh\n[ "$1" = --version ] && echo >> {tests}\nexec {real} "$@"\n')
+    stub.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{stub.parent}:{os.environ['PATH']}")
+    monkeypatch.delattr(spreading, "score_shard")
+    with Scorer(metrics="render_exact") as scorer:
+        assert scorer.score(["x", "y"] * 10, ["x"] * 20)["render_exact"] == 50
+    assert tests.read_text() == "\n"
 
 
 @pytest.mark.usefixtures("with_workers")

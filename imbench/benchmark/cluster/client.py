@@ -33,6 +33,7 @@ class Cluster:
     def __init__(self, client: Any, address: str) -> None:
         self._client, self.address = client, address
         self.slots = sum(self.workers().values())
+        self._trials: dict[str, Any] = {}
 
     def workers(self) -> dict[str, int]:
         """Return the threads of each worker that is there now."""
@@ -42,16 +43,19 @@ class Cluster:
             raise self._stopped(f"cannot be reached ({error})") from None
 
     def places(self) -> list[WorkerStarter]:
+        self.require_trials_passed()
         return [partial(RemoteWorker, self, worker) for worker in sorted(self.workers())]
 
-    def check(self, scorer: Scorer) -> None:
-        """Refuse the cluster unless every worker has the programs that this machine has."""
+    def start_trials(self, scorer: Scorer) -> None:
+        """Have every worker compare its programs with this machine's, while the data loads."""
         recipe = run_recipe(scorer, pictures=True)
-        if not (packed := pack(recipe)):
-            return
-        empty = remote.Shard((packed, []), recipe.toolchains(scorer.tools))
-        trials = {w: self.submit(remote.score, empty, worker=w) for w in self.workers()}
-        for worker, trial in trials.items():
+        if packed := pack(recipe):
+            empty = remote.Shard((packed, []), recipe.toolchains(scorer.tools))
+            self._trials = {w: self.submit(remote.score, empty, worker=w) for w in self.workers()}
+
+    def require_trials_passed(self) -> None:
+        while self._trials:
+            worker, trial = self._trials.popitem()
             try:
                 self.wait(trial, worker, lambda: False)
             except WorkerLostError:
@@ -63,6 +67,7 @@ class Cluster:
         self, tasks: Sequence[Task], toolchains: list[dict[str, str]]
     ) -> Generator[ScoredRows | None, None, None]:
         """Score each shard on any worker. If that one dies, Dask gives the shard to another."""
+        self.require_trials_passed()
         futures = deque(self.submit(remote.score, remote.Shard(task, toolchains)) for task in tasks)
         while futures:
             yield self.wait(futures.popleft(), None, lambda: False)

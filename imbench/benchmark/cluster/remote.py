@@ -56,7 +56,9 @@ def _score_if_alike(shard: Shard) -> ScoredRows | None:
                 f"Its toolchain is not the client's, so its pictures would differ. It has {ours}, "
                 f"and the client has {theirs}. The packages and fonts must agree too."
             )
-    return score_task(shard.task)
+    scored = score_task(shard.task)
+    tools.warm_up()  # The first shard is an empty trial, sent before the data is loaded.
+    return scored
 
 
 def own_python() -> str:

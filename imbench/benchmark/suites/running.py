@@ -151,7 +151,8 @@ class OpenSuite:
     def _open_scorer(self, scorer: Scorer) -> None:
         self._stack.enter_context(scorer)
         if self._cluster:
-            self._cluster.check(scorer)
+            self._cluster.start_trials(scorer)
+            self._cluster.require_trials_passed()
 
     def _earlier(self, run: PlannedRun) -> RunOutcome | None:
         """Return the outcome of a run that needs no more work."""

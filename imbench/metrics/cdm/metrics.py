@@ -80,6 +80,7 @@ class CdmScorer:
         plain = stack.enter_context(self._open(document(endless=variant.grows_paper)))
         self._renderers: dict[Kind, Renderer] = {"plain": plain}
         self.describe, self.signature = plain.describe, plain.picture_signature()
+        self.warm_up = plain.warm_up
 
     def typesets_alone(self) -> bool:
         return any(renderer.typesets_alone() for renderer in list(self._renderers.values()))

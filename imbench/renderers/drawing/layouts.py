@@ -92,7 +92,7 @@ def lay_out(
         elif (pixels := known.get((faces[kind], code))) is not None:
             png, corner = _drawn(pixels.tobytes())
             entries[i] = len(glyphs), *corner
-            glyphs.append(Glyph(png, *faces[kind], code))
+            glyphs.append(Glyph(png, faces[kind].name, faces[kind].size, code))
     triples = entries.take(which, axis=0)
     triples[:, 1] += x
     triples[:, 2] += y

@@ -39,16 +39,16 @@ FORMULAS = (
 _ORDER = "00102031121322330"
 
 
-def sharing_fails(tools: Toolchain) -> bool:
-    """Say whether the cache knows that this toolchain did not pass the proof."""
-    return _cache(tools).read([""]).get("") == b"no"
+def known_verdict(tools: Toolchain) -> bool | None:
+    """Say whether this toolchain passed the proof, or return None if the cache does not know."""
+    known = _cache(tools).read([""]).get("")
+    return known == b"yes" if known else None
 
 
 def prove_sharing(typesetter: Typesetter) -> bool:
     """Say whether the errors and pages of shared and warm runs are those of runs alone."""
-    cache = _cache(typesetter.tools)
-    if known := cache.read([""]).get(""):
-        return known == b"yes"
+    if (known := known_verdict(typesetter.tools)) is not None:
+        return known
     # TeX drops spaces at the end of a line, so they only tell the copies of a formula apart.
     copies = {FORMULAS[int(n)] + " " * place: FORMULAS[int(n)] for place, n in enumerate(_ORDER)}
     with typesetter.apart(FORMULAS) as typeset:
@@ -62,7 +62,7 @@ def prove_sharing(typesetter: Typesetter) -> bool:
     agree = all(result == lone[copies[copy]] for copy, result in shared.items()) and all(
         error == lone[copies[copy]][0] for copy, error in warm.items()
     )
-    cache.write({"": b"yes" if agree else b"no"})
+    _cache(typesetter.tools).write({"": b"yes" if agree else b"no"})
     return agree
 
 
