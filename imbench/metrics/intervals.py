@@ -18,6 +18,7 @@ TAILS = (0.025, 0.975)
 _MOST_ERRORS = 5
 """Where one formula holds most of the variance, studentising has no bound of its own."""
 _DRAWS_AT_ONCE = 200_000
+_FEW_TERMS = 60
 
 
 @dataclass(frozen=True)
@@ -81,20 +82,12 @@ def bootstrap(
         return {}
     count = len(next(iter(sums.values())))
     influences = {m: jackknife(by_unit, partial(value_of, m)) for m, by_unit in sums.items()}
-    drawn: dict[Metric, list[Floats]] = {metric: [] for metric in sums}
-    terms = {
-        m: (np.array([pull, pull**2]), np.ascontiguousarray(sums[m].T))
-        for m, pull in influences.items()
-    }
-    for weights in _resamples(count):
-        for metric, parts in terms.items():
-            # `@` would wake a thread on every core, and each then spins for longer than this takes.
-            pulls, totals = (np.einsum("ru,tu->rt", weights, part) for part in parts)
-            variances = pulls[:, 1] - pulls[:, 0] ** 2 / count
-            drawn[metric].append(np.array([value_of(metric, totals), variances]))
+    terms = np.array([row for m, pull in influences.items() for row in (pull, pull**2, *sums[m].T)])
+    drawn = np.vstack([_weighted_sums(weights, terms) for weights in _resamples(count)])
+    ends = np.cumsum([2 + by_unit.shape[1] for by_unit in sums.values()])
     found = {}
-    for metric, influence in influences.items():
-        values, variances = np.hstack(drawn[metric])
+    for (metric, influence), own in zip(influences.items(), np.hsplit(drawn, ends), strict=False):
+        values, variances = value_of(metric, own[:, 2:]), own[:, 1] - own[:, 0] ** 2 / count
         value = float(value_of(metric, sums[metric].sum(axis=0)))
         deviations = (values - value) / np.sqrt(np.maximum(variances, 1e-30))
         error = math.sqrt(np.square(influence).sum())
@@ -102,6 +95,11 @@ def bootstrap(
             value, error, values, deviations.clip(-_MOST_ERRORS, _MOST_ERRORS)
         )
     return found
+
+
+def _weighted_sums(weights: Floats, terms: Floats) -> Floats:
+    # `@` wakes a thread on every core, and each then spins for longer than a few sums take.
+    return weights @ terms.T if len(terms) > _FEW_TERMS else np.einsum("ru,tu->rt", weights, terms)
 
 
 def _resamples(count: int) -> Iterator[Floats]:
