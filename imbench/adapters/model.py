@@ -17,6 +17,8 @@ from imbench.adapters.reads import Reads, checksum, name_of
 from imbench.adapters.redaction import redact_options
 from imbench.errors import InputError
 from imbench.extras import MODULES, require_extra
+from imbench.latex.pages.rules import MAX_PAGE_CHARACTERS
+from imbench.latex.tokens import MAX_CHARACTERS
 from imbench.storage import real_path
 
 ADAPTER = Path(__file__).parents[1] / "baselines" / "adapter.py"
@@ -34,6 +36,8 @@ PAGE_BATCH_SIZE = 1
 """A page can take many minutes on a CPU, and nothing is stored until its batch is done."""
 PAGE_TIMEOUT = 3600.0
 """This is for each page, which has many times the pixels and the tokens of a formula."""
+LONGEST_PAGE = MAX_PAGE_CHARACTERS + 1
+"""A page that was cut here is still over the limit, so it fails as it would from a file."""
 MAX_SEED = 2**32 - 1
 """NumPy takes no larger one."""
 
@@ -54,6 +58,8 @@ class Model:
     seed: int = 0
     attention: bool = False
     """Whether to keep the attention maps that the adapter returns."""
+    longest: int = MAX_CHARACTERS
+    """An answer is cut to this many characters."""
     incidental: frozenset[str] = frozenset()
     """Options that stay out of the provenance, so they may differ when a run continues."""
     folder: Path | None = None
@@ -73,7 +79,7 @@ class Model:
         extras |= {"n_best": str(n_best)} if n_best else {}
         options = {**self.options, **extras} if self.adapter == ADAPTER else self.options
         asked = replace(self, options=options, attention=attention)
-        return replace(asked, **self.on_pages) if pages else asked
+        return replace(asked, longest=LONGEST_PAGE, **self.on_pages) if pages else asked
 
     def telling_options(self) -> dict[str, str]:
         """Return the options that can change the model's answers."""

@@ -19,7 +19,6 @@ from imbench.adapters.prediction import Prediction, Status
 from imbench.adapters.reads import Reads
 from imbench.adapters.redaction import redact_text, secrets_of
 from imbench.errors import SetupError
-from imbench.latex.tokens import MAX_CHARACTERS
 
 
 class Worker(Protocol):
@@ -80,7 +79,7 @@ class Replica:
             adapter=str(model.adapter),
             device=self._device,
             seed=model.seed,
-            longest=MAX_CHARACTERS,
+            longest=model.longest,
             attention=model.attention,
             options=dict(model.options),
             watch=not model.is_builtin,

@@ -15,6 +15,7 @@ from PIL import Image
 from imbench.adapters import worker
 from imbench.adapters.feeding import SPREAD_ROWS, spread_first, unreadable
 from imbench.adapters.messages import PredictReply, read_reply
+from imbench.adapters.model import LONGEST_PAGE
 from imbench.adapters.prediction import Prediction
 from imbench.benchmark.job import Job, limited, model_inputs
 from imbench.benchmark.pipeline import Result, score_entries
@@ -45,14 +46,15 @@ def run_callable(
         images = model_inputs(dataset).samples
         require_an_image(images)
         warn_of_gaps(dataset)
+        longest = LONGEST_PAGE if job.pages else MAX_CHARACTERS
         with _seeded(job.seed):
-            predictions = list(_call_model(model, images, batch_size))
+            predictions = list(_call_model(model, images, batch_size, longest))
         name = getattr(model, "__name__", type(model).__name__)
         return _score(job, dataset, numbered(predictions), name, partial=dataset is not whole)
 
 
 def _call_model(
-    model: Callable[[Any], Any], samples: Sequence[Sample], batch_size: int | None
+    model: Callable[[Any], Any], samples: Sequence[Sample], batch_size: int | None, longest: int
 ) -> Iterator[Prediction]:
     """Call the model on the caller's thread, where its `no_grad` and its choice of device hold.
 
@@ -68,7 +70,9 @@ def _call_model(
                 images[sample.id] = load_image(sample)
             except ImageError as error:
                 yield unreadable(sample, error)
-        for prediction in _answer(adapter, images, batch_size is not None) if images else ():
+        for prediction in (
+            _answer(adapter, images, batch_size is not None, longest) if images else ()
+        ):
             works |= prediction.answered
             if not works:
                 failures.append(prediction)
@@ -80,10 +84,12 @@ def _call_model(
             )
 
 
-def _answer(adapter: Any, images: dict[str, Image.Image], batched: bool) -> list[Prediction]:
+def _answer(
+    adapter: Any, images: dict[str, Image.Image], batched: bool, longest: int
+) -> list[Prediction]:
     try:
         content = worker.predict(
-            adapter, [image.copy() for image in images.values()], batched, MAX_CHARACTERS
+            adapter, [image.copy() for image in images.values()], batched, longest
         )
     except Exception as error:
         if worker.failure(error)["kind"] in ("fatal", "disk", "crash"):
@@ -97,7 +103,9 @@ def _answer(adapter: Any, images: dict[str, Image.Image], batched: bool) -> list
         rows = zip(images, reply.rows, strict=True)
         return [row.prediction(name, reply.seconds) for name, row in rows]
     return [
-        row for name, image in images.items() for row in _answer(adapter, {name: image}, batched)
+        row
+        for name, image in images.items()
+        for row in _answer(adapter, {name: image}, batched, longest)
     ]
 
 

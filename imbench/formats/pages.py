@@ -16,7 +16,10 @@ from imbench.latex.pages.rules import NEARBY, NO_DOLLARS, STRETCH
 from imbench.latex.unwrap import unwrap
 
 MARKDOWN_SUFFIXES = (".md", ".mmd", ".markdown")
-ADD_PAGES = "To find and score the formulas on each page, add --pages (in Python, pages=True)."
+ADD_PAGES = (
+    "To find and score the formulas on each page, add --pages "
+    "(pages=True in Python, pages = true in a suite)."
+)
 
 Attributes = tuple[tuple[str, str], ...]
 

@@ -15,6 +15,7 @@ from msgspec import structs
 from imbench.errors import InputError
 from imbench.formats import nested
 from imbench.formats.memory_tables import MemoryTable
+from imbench.formats.pages import ADD_PAGES
 from imbench.formats.reading import TABLE_SUFFIXES, read_rows
 from imbench.formats.rows import Row, meaning, spelling, table_suffix
 from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Sample
@@ -97,7 +98,7 @@ def _describe(
     data: Data, options: TableOptions, progress: Progress | None, error: InputError
 ) -> Manifest | None:
     """Return None unless the data plainly has no labels. `error` is why it did not load."""
-    if "reference" in dict(options.columns):
+    if "reference" in dict(options.columns) or ADD_PAGES in str(error):
         return None
     if isinstance(data, MemoryTable):
         return _table(data, options)

@@ -14,14 +14,21 @@ from imbench.errors import InputError
 from imbench.latex.pages.keys import Stretches, best_stretch, read_stretches, shows_a_formula
 from imbench.latex.pages.markdown import Found, nearby_letters, texts_around
 from imbench.latex.pages.omnidocbench import OMNIDOCBENCH
-from imbench.latex.pages.rules import NEARBY, NEXT_REPEAT, NO_DOLLARS, STRETCH, MatchRules, Share
+from imbench.latex.pages.rules import (
+    MAX_PAGE_CHARACTERS,
+    NEARBY,
+    NEXT_REPEAT,
+    NO_DOLLARS,
+    STRETCH,
+    MatchRules,
+    Share,
+)
 from imbench.latex.pages.standard import STANDARD
 from imbench.manifests.dataset import Sample
 from imbench.scoring.page_assignment import Places, Run, choose_runs
 
 RULES: dict[str, MatchRules] = {"standard": STANDARD, "omnidocbench": OMNIDOCBENCH}
 
-MAX_PAGE_CHARACTERS = 250_000
 MAX_REFERENCES = 1_000
 
 _MOST_RUNS = 30_000
@@ -57,9 +64,9 @@ def match_page(references: Sequence[Sample], markdown: str, rules: MatchRules) -
     """Match one page. `references` are its rows, in the page's order."""
     has_tests = any(STRETCH in sample.tool_hints for sample in references)
     repeats = markdown.split(NEXT_REPEAT) if has_tests else [markdown]
-    if (size := max(map(len, repeats))) > MAX_PAGE_CHARACTERS:
+    if max(map(len, repeats)) > MAX_PAGE_CHARACTERS:
         raise PageTooLargeError(
-            f"The page has {size:,} characters, and the limit is {MAX_PAGE_CHARACTERS:,}."
+            f"The page is over the limit of {MAX_PAGE_CHARACTERS:,} characters."
         )
     if len(references) > MAX_REFERENCES:
         raise PageTooLargeError(

@@ -1,4 +1,5 @@
 import json
+import runpy
 from pathlib import Path
 
 import pandas as pd
@@ -7,8 +8,8 @@ from PIL import Image
 
 import imbench
 from imbench.benchmark.store.tables import read_pages_table
+from imbench.latex.pages.rules import MAX_PAGE_CHARACTERS
 from imbench.scoring import pages as page_tasks
-from imbench.scoring.page_matching import MAX_PAGE_CHARACTERS
 
 TRUTH = {
     "a": "Let $x^2+y^2=1$ hold.\n\n$$E=mc^2$$\n\n$$\\int_0^1 f(t)\\,dt=\\frac{3}{4}$$\n",
@@ -165,6 +166,25 @@ def test_a_model_is_given_pages_and_its_failed_pages_are_retried(cli, with_image
     assert all(read_pages_table(Path("run"))["image"])
     again = imbench.score("run", metrics=["exact_match"])
     assert (again.summary["n"], again.summary["pages"]["n"]) == (4, 2)
+
+
+def test_a_models_long_page_is_scored_whole_and_fails_past_the_limit(cli, with_images):
+    source = (
+        "def predict(image):\n"
+        "    words = 'word ' * (60_000 if image.width == 101 else 6_000)\n"
+        f"    return words + {list(TRUTH.values())!r}[image.width - 100]\n"
+    )
+    Path("long.py").write_text(source)
+    for model in "long.py", runpy.run_path("long.py")["predict"]:
+        run = imbench.run(model, data="truth", **IN_PYTHON)
+        assert run.scores["exact_match"] == 75
+        assert run.summary["statuses"] == {"ok": 3, "error": 1}
+
+
+def test_pages_beside_their_images_only_ask_for_the_option(cli, with_images):
+    result = cli("run", "--model", "adapter.py", "--data", "truth")
+    assert "add --pages" in result.stderr
+    assert "label" not in result.stderr
 
 
 def test_a_changed_image_is_predicted_again(cli, with_images):

@@ -5,12 +5,11 @@ from types import SimpleNamespace
 import pytest
 
 from imbench.formats.pages import Page, formulas_in
-from imbench.latex.pages.rules import NEXT_REPEAT
+from imbench.latex.pages.rules import MAX_PAGE_CHARACTERS, NEXT_REPEAT
 from imbench.latex.tokens import tokens_of
 from imbench.manifests.dataset import Sample
 from imbench.manifests.layouts.pages import page_rows
 from imbench.scoring.page_matching import (
-    MAX_PAGE_CHARACTERS,
     MAX_REFERENCES,
     RULES,
     PageTooLargeError,
@@ -76,6 +75,37 @@ def test_a_split_formula_is_put_together_as_the_reference_is_laid_out(reference,
     assert tokens_of(found.answers[0]) == tokens_of(reference)
     assert len(found.spans[0]) > 1
     assert not found.surplus
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        '</p>\n<p block-type="Equation">',
+        '\n\n<span id="page-1-0"></span>',
+        "\n>\n> ",
+        "\n- ",
+        "\\\n&nbsp;",
+        "\n\n<|ref|>equation<|/ref|><|det|>[[1, 2, 3, 4]]<|/det|>\n",
+    ],
+)
+def test_markup_may_stand_between_pieces_and_is_no_punctuation(between):
+    assert verdicts([ALIGNED], f"$$f(x)=(x+1)^2$${between}$$=x^2+2x+1$$") == [True]
+    assert verdicts(["a=1, b=2"], f"$$a=1$${between}$$b=2$$") == [False]
+
+
+@pytest.mark.parametrize("number", ["(2.13)", "(A.1)", "(3-1)", "(1')", "(*)", r"\text{(iv)}"])
+def test_an_equation_number_costs_nothing(number):
+    for gap in r"\quad", r"\hfill", r"\ \ \ ", r"\hspace{2cm}":
+        assert verdicts([f"x=1 {gap} {number}"], "$$x=1$$") == [True]
+        assert verdicts(["x=1"], f"$$x=1 {gap} {number}$$") == [True]
+    for markdown in (
+        rf"$${number} \quad {A}$$ $${B}$$ $${number}$$",
+        rf"\begin{{align}} {A} && {number} \\ {B} && {number} \end{{align}}",
+    ):
+        assert verdicts([A, B], markdown) == [True, True]
+        assert not match([A, B], markdown).surplus
+    assert verdicts([A], f"$${number} {A}$$") == verdicts([A], f"$${A} {number}$$") == [False]
+    assert verdicts([rf"{A} \tag{{7}}"], f"$${A} && {number}$$") == [False]
 
 
 def test_a_formula_cut_from_a_display_keeps_a_comma_only_if_it_is_its_own():

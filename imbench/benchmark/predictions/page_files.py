@@ -29,6 +29,8 @@ from imbench.manifests.describing import NO_OPTIONS, TableOptions
 from imbench.manifests.unicode_names import composed
 
 _REPEAT = re.compile(r"_repeat(\d{1,9})$")
+# Marker writes `PAGE/PAGE.md`, and MinerU `PAGE/auto/PAGE.md`.
+_OWN_FOLDER = re.compile(r"(?<![^/])([^/]+)(?:/[^/]+)?/\1$")
 _PDF = re.compile(r"\.pdf(?![a-z])")
 # OmniDocBench tries `.md` first.
 _SUFFIXES = tuple(dict.fromkeys((*MARKDOWN_SUFFIXES, *TEXT_SUFFIXES)))
@@ -105,15 +107,16 @@ def _ids_by_name(pages: Sequence[Sample]) -> dict[str, str]:
 def _pages_named(name: str, ids: dict[str, str]) -> Iterator[tuple[str, tuple[int, ...]]]:
     """Yield the names in `ids` that a file may stand for, best first, each with a rank.
 
-    The rank starts with the number of folders that the file has before that name.
+    The rank starts with the number of folders that the file has apart from that name's.
     """
     repeat = _REPEAT.search(name)
     number = int(repeat[1]) if repeat else 0
     # olmOCR-bench numbers its repeats, and pdf-parse-bench writes `PAGE/parsed.md`.
     forms = name, _REPEAT.sub("", name), name.removesuffix("/parsed"), IMAGE_SUFFIX.sub("", name)
     for folders in range(name.count("/") + 1):
-        for place, form in enumerate(forms):
+        for place, form in enumerate((*forms, _OWN_FOLDER.sub(r"\1", name))):
             ending = "/".join(form.split("/")[folders:])
             # A page's name without its own folder does not fit a file in another folder.
             if ending in ids and not (folders and ids[ending].endswith(f"/{ending}")):
-                yield ending, (folders, place, number, ending != ids[ending], len(ending))
+                depth = folders + (place == len(forms))
+                yield ending, (depth, place, number, ending != ids[ending], len(ending))

@@ -70,11 +70,17 @@ _BRACKETS = {
 }
 _WITH_ARGUMENT = re.compile(r"\\(begin|end|[a-z]+)\s*\*?\s*\{\s*(\w*)")
 _SCRIPTS = re.compile(rf"(\^(?:{_GROUP}|[^{{}}])|'++)(_(?:{_GROUP}|[^{{}}]))")
-EQUATION_NUMBER = re.compile(
-    r"[\s{]*+(?:\\(?:text|mathrm|mbox|left)[\s{]*+)?\([\d .]+[a-z]?\s*(?:\\right\s*)?\)[\s}]*+"
-    r"(?=\\\\|\\end|$)"
+NUMBER = (
+    r"[\s{]*+(?:\\(?:text|mathrm|mbox|left)[\s{]*+)?\( *+"
+    r"(?:(?:[A-Z][IVX]*+[ .-]*+)?\d[\d .-]*+[a-z]? *+'?|[* ]++|(?<=text\{\()(?i:[ivx]++))"
+    r"\s*+(?:\\right\s*)?\)[\s}]*+"
 )
-NUMBERED = re.compile(rf"\\(?:q?quad|eqno){EQUATION_NUMBER.pattern}")
+"""Such as `(2.1a)`, `(A-3)`, `(*)` or `\\text{(iv)}`."""
+EQUATION_NUMBER = re.compile(rf"{NUMBER}(?=\\\\|\\end|$)")
+_TWO_MORE = r"(?:\s*+(?:\\[ ,;:]|~)){2}"
+# The search is much quicker if each choice starts with a plain character.
+_GAP = rf"\\(?:q?quad|eqno|hfill?|hspace\*?\s*{_GROUP}|[ ,;:]{_TWO_MORE})|~{_TWO_MORE}|&\s*+&"
+NUMBERED = re.compile(rf"(?:{_GAP}){EQUATION_NUMBER.pattern}")
 _WRAPPED = re.compile(r"\s*\\[\[(]")
 _PRIVATE_USE = 0xF0000
 

@@ -22,7 +22,14 @@ class Found(NamedTuple):
     end: int
 
 
-_FENCE_LINE = re.compile(r"^[ \t>\ufeff]*+(`{3,}+|~{3,}+)[ \t]*+([^\s`]*+)[^`\n]*+$", re.MULTILINE)
+_FENCE_LINE = re.compile(
+    r"^[ \t>\ufeff]*+(?:(?:[-*+]|\d++[.)]) ++)?(`{3,}+|~{3,}+)[ \t]*+([^\s`]*+)[^`\n]*+$",
+    re.MULTILINE,
+)
+_CHAT_BEFORE = re.compile(
+    r"[\s\ufeff]*+(?:(?:Sure|Certainly|Of course|Okay|Here|Below)\b[^`$\\]{0,300})?"
+)
+_CHAT_AFTER = re.compile(r"[^`$\\]{0,600}+\s*+")
 _ENVIRONMENT = re.compile(
     rf"\\(begin|end)\s*\{{((?:{DISPLAYS}|aligned|alignedat|gathered|split|array|d?cases"
     r"|[pbBvV]?matrix)\*?)\}"
@@ -45,6 +52,8 @@ _OPENING = re.compile(
     r"</(?P=name)\s*>",
     re.DOTALL,
 )
+# A chat template may hold the opening tag, so that the model writes only the closing one.
+_THINKING = re.compile(r"(?:[^<]++|<(?!/?think))*+(?<=\n)</think>")
 _BLANK_LINE = re.compile(r"\n[ \t\r>]*+\n")
 _GROUP = r"\{(?:[^{}]++|\{[^{}]*+\})*+\}"
 # These may hold formulas of their own, as in `\text{if $a$}`.
@@ -97,7 +106,9 @@ def find_formulas(markdown: str) -> list[Found]:
     for opening, closing in _code_blocks(markdown):
         found += _in_text(markdown[done : opening.start()], done)
         if opening[2].lower() in ("math", "{math}"):
-            body = content_of(Piece("fence", markdown[opening.end() : closing.start()]))
+            body = content_of(
+                Piece("fence", _unquoted(markdown[opening.end() : closing.start() - 1]))
+            )
             found.append(Found(body, True, opening.start(1), closing.end(1)))
         done = closing.end()
     return [one for one in (*found, *_in_text(markdown[done:], done)) if one.text]
@@ -141,15 +152,20 @@ def _code_blocks(page: str) -> Iterator[tuple[re.Match[str], re.Match[str]]]:
 
 
 def _wraps_text(opening: re.Match[str], closing: re.Match[str]) -> bool:
+    """Tell whether the block holds the page, perhaps between a chat model's remarks."""
     page, language = opening.string, opening[2].lower()
-    if opening.start() > 8 or page[: opening.start()].strip() or page[closing.end() :].strip():
+    start, end = opening.start(), closing.end()
+    if language not in ("", "text", "plaintext", "latex", "tex") or end - start < len(page) / 2:
         return language == "html"
-    return language in ("html", "latex", "tex") or bool(not language and _BLANK_LINE.search(page))
+    if language in ("latex", "tex") and not (page[:start] + page[end:]).strip():
+        return True
+    is_alone = _CHAT_BEFORE.fullmatch(page, 0, start) and _CHAT_AFTER.fullmatch(page, end)
+    return bool(is_alone and _BLANK_LINE.search(page, start, end))
 
 
 def _in_text(text: str, offset: int) -> Iterator[Found]:
-    at, environment_ends = 0, _environment_ends(text)
-    code = _indented_code(text)
+    at = thinking.end() if (thinking := _THINKING.match(text)) else 0
+    environment_ends, code = _environment_ends(text), _indented_code(text)
     while opening := _OPENING.search(text, at):
         start, at, found = opening.start(), opening.end(), None
         while code and code[-1].stop <= start:
@@ -304,11 +320,13 @@ def _bare(body: str) -> str:
     return _COMMAND_OR_GROUP.sub("\0", body)
 
 
+def _unquoted(body: str) -> str:
+    return body.replace("\n>", "\n") if body.count("\n") == body.count("\n>") else body
+
+
 def _cleaned(body: str) -> str:
     """Undo what Markdown and HTML add to a formula."""
-    if "\n>" in body and body.count("\n") == body.count("\n>"):
-        body = body.replace("\n>", "\n")
-    body = trim(_ESCAPED_FOR_HTML.sub(lambda mark: html.unescape(mark[0]), body))
+    body = trim(_ESCAPED_FOR_HTML.sub(lambda mark: html.unescape(mark[0]), _unquoted(body)))
     body = _BLANK_LINE.sub("\n", body.replace("\r\n", "\n"))
     if len(body) > 2 and body[0] == body[-1] == "`":  # GitHub's way to write an inline formula
         return trim(body[1:-1])

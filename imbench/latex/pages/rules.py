@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 from imbench.latex.pages.markdown import Found
 
+MAX_PAGE_CHARACTERS = 250_000
+
 STRETCH = "stretch"
 """A row with this hint may be any part of a formula that the system wrote."""
 NO_DOLLARS = "no-dollars"

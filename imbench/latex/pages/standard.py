@@ -13,6 +13,7 @@ from itertools import accumulate, pairwise, zip_longest
 from imbench.latex.commands import SYNTAX
 from imbench.latex.pages.keys import (
     EQUATION_NUMBER,
+    NUMBER,
     NUMBERED,
     TOKEN,
     key_of,
@@ -37,9 +38,16 @@ _SEPARATORS = commands(", ; : enspace") | {"\\ ", "~", "&", ",", ";"}
 _CONJUNCTION = re.compile(r"\\(?:text|mbox|mathrm)\s*\{[ ~]*(?:and|or|where|with|for|if|so)[ ~]*\}")
 _MAY_BE_CUT = re.compile(rf"[,;~&\n]|\\ |{_WIDE_GAP.pattern}|{_CONJUNCTION.pattern}")
 _PUNCTUATION = re.compile(r"(?<!\\)[,;.]")
-_MARKS = r"(?:[\s,;.:*]|[(\uff08](?:[A-Z][.-]?)?\d[\d.-]*+[a-z']?[)\uff09]|</?(?:br|p) ?/?>)*+"
+_MARKS = r"(?:[\s,;.:*]|[(\uff08](?:[A-Z][.-]?)?\d[\d.-]*+[a-z']?[)\uff09])*+"
 _BETWEEN = re.compile(rf"{_MARKS}((?:[^\W\d_]{{1,12}}+ ?){{0,4}}+){_MARKS}")
 """Punctuation, equation numbers and a few words may stand between the pieces of a formula."""
+_LAYOUT = re.compile(
+    r"</?(?:br|p|div|span|li)\b[^<>]*+>|<!--[^<>]*+>|&(?:nb|e[mn])sp;|\\?\n[ \t>]*+(?:[-+] )?"
+    r"|<\|ref\|>\w++<\|/ref\|><\|det\|>[^<>]*+<\|/det\|>"  # DeepSeek-OCR starts each block so.
+)
+"""Markup that only arranges blocks may stand there too."""
+_NUMBER_IN_A_COLUMN = re.compile(rf"&\s*+&(?={EQUATION_NUMBER.pattern})")
+_NUMBER_IN_FRONT = re.compile(rf"{NUMBER}(?:&|\\q?quad|\\ |~|\s)++")
 _ONLY_WORDS = re.compile(r"\\(?:text[a-z]*|mbox|mathrm)\s*\{[^{}]*\}")
 _RELATION = re.compile(
     r"[=<>]|\\(?:[lgn]eq?|[lg]eqslant|approx|equiv|sim|simeq|cong|propto|in|subset|subseteq|to"
@@ -144,7 +152,7 @@ def _take_separator(part: str) -> tuple[str, str]:
 
 def _words_in(gap: str) -> str | None:
     """Return the words between two formulas, or None if too much stands there to join them."""
-    found = _BETWEEN.fullmatch(gap)
+    found = _BETWEEN.fullmatch(_LAYOUT.sub(" ", gap))
     return found and found[1].strip()
 
 
@@ -160,13 +168,14 @@ def _link(before: Found, gap: str, after: Found, wanted: str) -> str | None:
 def _pieces(shares: Sequence[Share], reference: str) -> Iterator[tuple[str, str]]:
     """Yield each piece of an answer, after the Markdown that stands before it."""
     spelling = {key_of(words): words for words in _ONLY_WORDS.findall(reference)}
-    for i, (formula, parts, gap) in enumerate(shares):
+    for i, (formula, parts, between) in enumerate(shares):
+        gap = _LAYOUT.sub(" ", between)
         if words := _words_in(gap):
             is_running_text = formula.display and shares[i - 1].formula.display
             if text := spelling.get(key_of(words), "" if is_running_text else rf"\text{{{words}}}"):
                 yield gap[: gap.index(words)], text
                 gap = gap.partition(words)[2]
-        piece = "".join(parts) or _open_up(formula.text)[1]
+        piece = _numbers_set_apart("".join(parts) or _open_up(formula.text)[1], reference)
         # An equation number may follow each piece, but has no place inside the whole.
         if formula.display and i < len(shares) - 1 and not NUMBERED.search(reference):
             piece = NUMBERED.sub("", piece) if shows_a_formula(piece) else ""
@@ -174,10 +183,19 @@ def _pieces(shares: Sequence[Share], reference: str) -> Iterator[tuple[str, str]
             yield gap, piece
 
 
+def _numbers_set_apart(text: str, reference: str) -> str:
+    """Write `&& (1)` with a gap, which is how the metrics know an equation number."""
+    if _NUMBER_IN_A_COLUMN.search(reference):
+        return text
+    return _NUMBER_IN_A_COLUMN.sub(r"\\qquad ", text)
+
+
 def _leftover(formula: Found, before: str, unused: str, after: str, shared: bool) -> Leftover:
     """A statement of its own is surplus. Anything else was added to the formula beside it."""
     text, separator = _take_separator(unused)
     if before and after and shared and _ONLY_WORDS.fullmatch(text):
+        return "ignored"
+    if formula.display and after and _NUMBER_IN_FRONT.fullmatch(unused):
         return "ignored"
     own_line = "\\\\" in (_take_separator(before)[1] if before else separator)
     relation = _RELATION.search(text)
@@ -192,7 +210,7 @@ def _write(reference: str, shares: Sequence[Share]) -> tuple[str, tuple[str, ...
     if len(shares) == 1 and (
         not first.parts or "".join(first.parts) == _open_up(first.formula.text)[1]
     ):
-        return first.formula.text, ()
+        return _numbers_set_apart(first.formula.text, reference), ()
     opening, body, closing = _open_up(reference)
     gaps, pieces = zip(*_pieces(shares, reference), strict=True)
     text, separator = _take_separator(_joined(pieces, gaps[1:], body))

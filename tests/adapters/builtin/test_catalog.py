@@ -1,6 +1,7 @@
 import importlib.util
 import shutil
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -112,4 +113,5 @@ def test_pages_get_more_room_unless_the_user_has_chosen(resolve, tmp_path):
     bare = resolve("openai:a", options={"prompt": "none", "max_completion_tokens": "9"})
     assert not {"prompt", "max_tokens"} & bare.asked_for(pages=True).options.keys()
     (tmp_path / "mine.py").write_text("def predict(image): return ''")
-    assert resolve(tmp_path / "mine.py").asked_for(pages=True) == resolve(tmp_path / "mine.py")
+    own = resolve(tmp_path / "mine.py")
+    assert own.asked_for(pages=True) == replace(own, longest=250_001)

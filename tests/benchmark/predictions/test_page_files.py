@@ -36,6 +36,8 @@ def texts(entries):
         ("a", None, ["a.MD", "a.txt"]),
         ("book/a", None, ["a.md"]),
         ("a", None, ["a/auto/a.md"]),
+        ("book/a", None, ["book/a/a.md"]),
+        ("book/a", None, ["book/a/auto/a.md"]),
         ("p.pdf_3", "p.pdf_3.jpg", ["p.pdf_3.md", "p_3.mmd", "p.pdf_3.jpg.md"]),
         ("p.pdf_3", "p.pdf_3.jpg", ["p_3.mmd"]),
         ("p.pdf_3", "p.pdf_3.jpg", ["p.pdf_3.jpg.md"]),
@@ -74,6 +76,8 @@ def test_a_folder_of_two_systems_or_of_none_is_refused(tmp_path):
         read_pages(tmp_path, dataset_of("a"))
     with pytest.raises(InputError, match="folder of one system"):
         read_pages(write(tmp_path, "one/a.md", "two/a.md"), dataset_of("a"))
+    with pytest.raises(InputError, match="folder of one system"):
+        read_pages(write(tmp_path, "b/auto/b.md", "b/vlm/b.md"), dataset_of("b"))
 
 
 @pytest.mark.parametrize("header", ["id,prediction", "page,markdown", "image,text"])
