@@ -208,7 +208,7 @@ def report(
 @contextmanager
 def _job(command: str, predictions: Path | None, **given: Any) -> Iterator["Job"]:
     from imbench.benchmark.job import make_job
-    from imbench.cli.suggestions import command_to_try
+    from imbench.cli.suggestions import what_to_try
     from imbench.errors import InputError
     from imbench.formats.rows import ColumnError
     from imbench.manifests.images.finding import NoImagesError
@@ -223,8 +223,7 @@ def _job(command: str, predictions: Path | None, **given: Any) -> Iterator["Job"
             with closing(job.scorer):
                 yield job
         except (ColumnError, NoImagesError) as error:
-            hint = command_to_try(job, error, predictions)
-            raise InputError(f"{error} Try:\n  {hint}") from error
+            raise InputError(f"{error} {what_to_try(job, error, predictions)}") from error
 
 
 def _default_protocol(data: str | None, predictions: Path | None) -> str:

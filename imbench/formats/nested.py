@@ -43,6 +43,8 @@ _STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
 # A run's own predictions and OmniDocBench's pairs are exact: `$$\nmid=1` there has a line end.
 _WRITTEN_BY_A_TOOL = re.compile(r'", "status": "[a-z]+", "seconds": |"gt_idx"\s*:')
 _NESTED_TEXT = re.compile(r"""\s*[\[{][\s{]*["']""")
+_FORMULA_FIELD = re.compile("latex|formula|equation|math|transcri", re.IGNORECASE)
+_REMARK_FIELD = re.compile("note|comment|remark", re.IGNORECASE)
 _FIRST_NAME = re.compile(r'"([^"]+)"|(\w+)\b(?!\()')
 # Qwen-VL names an image inside its prompt. Label Studio serves files at these addresses, and puts
 # eight digits before an upload's name.
@@ -99,6 +101,22 @@ class _Functions(Functions):
         return gap.join(text for text in texts if isinstance(text, str))
 
     @signature({"types": []})
+    def _func_typed_in(self, regions: Any) -> Any:
+        """Give the formula in a result of Label Studio, whose form may have several text boxes."""
+        boxes: dict[str, list[Any]] = {}
+        for name, texts in search("[?value.text].[from_name, to_array(value.text)]", regions) or ():
+            boxes.setdefault(str(name), []).extend(texts)
+        names = [name for name in boxes if not _REMARK_FIELD.search(name)]
+        names = [*filter(_FORMULA_FIELD.search, names), *names]
+        return (
+            None if regions is None else self._func_text_of(boxes[names[0]] if names else [], " ")
+        )
+
+    @signature({"types": []})
+    def _func_is_image(self, address: Any) -> bool:
+        return isinstance(address, str) and bool(IMAGE_SUFFIX.search(address))
+
+    @signature({"types": []})
     def _func_file_of(self, address: Any) -> Any:
         found = isinstance(address, str) and _ADDRESS.match(address)
         return unquote(found[1]) if found else address or None
@@ -107,7 +125,7 @@ class _Functions(Functions):
 _OPTIONS = jmespath.Options(custom_functions=_Functions())
 
 
-def search(path: str, record: dict[str, Any]) -> Any:
+def search(path: str, record: Any) -> Any:
     return jmespath.search(path, record, _OPTIONS)
 
 

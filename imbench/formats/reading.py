@@ -15,7 +15,6 @@ from imbench.formats.nested import decode_json
 from imbench.formats.omnidocbench import annotation_rows, is_annotations
 from imbench.formats.rows import (
     FORMULA_COLUMNS,
-    ColumnError,
     Columns,
     Row,
     is_needed,
@@ -155,7 +154,7 @@ def _json_row(path: Path, number: int, pairs: object, columns: Columns) -> Row:
 
 
 def _sheet_lines(path: Path, columns: Columns) -> list[str]:
-    """Return as CSV lines the first sheet with a header, or else the first that is not empty."""
+    """Return as CSV lines the first sheet with a header, or else the longest."""
     try:
         with zipfile.ZipFile(path) as archive, warnings.catch_warnings(action="ignore"):
             if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
@@ -166,10 +165,10 @@ def _sheet_lines(path: Path, columns: Columns) -> list[str]:
     except Exception as error:  # openpyxl passes on whatever its parsers raise.
         raise InputError(f"Cannot read {path} as an Excel workbook: {error}.") from error
     for lines in sheets:
-        with suppress(ColumnError):
+        with suppress(InputError):
             if find_header(path, lines, columns):
                 return lines
-    return sheets[0] if sheets else []
+    return max(sheets, key=len, default=[])
 
 
 def _lines(typed: Any, results: Any) -> list[str]:

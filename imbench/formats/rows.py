@@ -50,11 +50,11 @@ _MEANINGS = {
 
 
 class ColumnError(InputError):
-    """A table lacks a column, which `--column` could name among those of its header."""
+    """A table lacks a column, which `--column` could name among those of this row."""
 
-    def __init__(self, cause: str, column: str, header: tuple[str, ...], cells: Pairs = ()) -> None:
+    def __init__(self, cause: str, column: str, row: "Row") -> None:
         super().__init__(f"{cause} Say which column is which, with --column KEY=NAME.")
-        self.column, self.header, self.cells = column, header, dict(cells)
+        self.column, self.row = column, row
 
 
 class Layout(Struct, eq=False, forbid_unknown_fields=True):
@@ -64,6 +64,7 @@ class Layout(Struct, eq=False, forbid_unknown_fields=True):
     paths: dict[str, str]
     uses: list[str] = []
     when: str = ""
+    chat: bool = False
 
 
 _LAYOUTS = convert(
@@ -161,6 +162,10 @@ class Row:
     """These are column names, as `name_columns` gives them, with their values."""
     header: tuple[str, ...] = ()
     """These are the file's own names for its columns."""
+    written: Pairs = field(default=(), repr=False, compare=False)
+    """These are the cells under the file's own names, and under the paths that were followed."""
+    is_chat: bool = False
+    """Its reference is written as a chat model answers, perhaps with reasoning or sentences."""
     _by_name: dict[str, object] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -178,7 +183,11 @@ class Row:
         cause = f"there is no `{column}` column. The row's columns are: {self.listed_columns()}."
         if "markdown" in map(spelling, self.header):
             cause += " If each row is a whole page, add --pages."
-        return ColumnError(str(self.error(cause)), column, self.header, self.cells)
+        return ColumnError(str(self.error(cause)), column, self)
+
+    def nests(self, column: str) -> ColumnError:
+        cause = f"`{column}` must be text. A nested value is named by its path, such as `out.tex`."
+        return ColumnError(str(self.error(cause)), column, self)
 
     def own(self, columns: Columns) -> Columns:
         """Keep those of the user's names that this row has."""
@@ -208,8 +217,7 @@ class Row:
         while isinstance(text, list) and len(text) == 1:
             [text] = text
         if text is not None and not isinstance(text, str):
-            cause = f"`{column}` must be text. If it is nested, give its path with --column."
-            raise self.error(cause)
+            raise self.nests(column)
         if text and not text.isascii() and (half := _HALF_CHARACTER.search(text)):
             raise self.error(f"`{column}` holds {half[0]!a}, which is half a character.")
         return text
@@ -292,8 +300,12 @@ def make_row(path: Path, line: int, pairs: Pairs, columns: Columns) -> Row:
     except (ValueError, TypeError, RecursionError) as error:
         raise row_error(path, line, f"a path cannot be followed here: {error!s:.200}.") from error
     named = name_columns(tuple([name for name, _ in pairs]) if paths else header, columns, passed)
+    is_chat = bool(_signed_layouts(header)) and any(
+        layout.chat for layout in _layouts(header, passed)
+    )
     header += tuple([name for _, name in columns if name in paths])
-    return Row(path, line, tuple([(name, pairs[at][1]) for name, at in named]), header)
+    cells = tuple([(name, pairs[at][1]) for name, at in named])
+    return Row(path, line, cells, header, pairs, is_chat)
 
 
 def typed_cell(value: object) -> object:

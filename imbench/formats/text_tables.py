@@ -8,11 +8,13 @@ import csv
 import re
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 from operator import itemgetter
 from pathlib import Path
 from statistics import median_high
 
 from imbench.errors import InputError
+from imbench.formats.nested import first_column
 from imbench.formats.rows import (
     FORMULA_COLUMNS,
     IMAGE_SUFFIX,
@@ -54,7 +56,9 @@ _OPERATOR = re.compile(r" *(?:[=+^_<>/,)]|\\(?:times|cdot|div|[lgn]eq?|in|to|pm)
 _WORDS = re.compile(r"[(#]* ?(?:[^\W\d_]{2}[^\W\d]|[A-Z][a-z] )[^\\{}^=+]*")
 _REMARK = re.compile(r"-?\d+[.,]\d+(e-?\d+)?|[^\W\d_]{3,}( [^\W\d_]+)*\.?|ok|OK|no")
 _SCORE = re.compile(r"[-+\u2212]?([\d.,]*(e[-+]?\d+)?|inf|nan)|n/?a|none|null", re.IGNORECASE)
-_ADD_A_HEADER = "Name the columns in a first line: `id`, and `reference` or `prediction`."
+_ADD_A_HEADER = (
+    "Name the columns in a first line: `id` or `image`, and `reference` or `prediction`."
+)
 
 Lines = Sequence[tuple[int, str]]
 
@@ -72,6 +76,7 @@ def find_header(path: Path, lines: Sequence[str], columns: Columns) -> Header | 
     def known(header: Header) -> int:
         chosen = {ours for ours, _ in columns}
         names = {name for name, _ in name_columns(header.names, columns)}
+        names |= {ours for ours, path in columns if first_column(path) in header.names}
         return sum(bool(meaning(name)) or name in chosen for name in names)
 
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
@@ -87,9 +92,16 @@ def find_header(path: Path, lines: Sequence[str], columns: Columns) -> Header | 
         return header
     if suffix in (".csv", ".xlsx") or (suffix == ".tsv" and _THREE_NAMES.fullmatch(early[0][1])):
         likely = _likely_header(candidates)
+        # To name these cells with --column would drop their row in silence.
+        if any(IMAGE_SUFFIX.search(name) or re.search(r"[\\^=]", name) for name in likely.names):
+            raise row_error(path, likely.line, f"the table has no header. {_ADD_A_HEADER}")
+        below = (one for one in candidates if one.line > likely.line and one.names)
+        cells = next((one.names for one in below if one.separator == likely.separator), ())
+        pairs = list(zip(likely.names, chain(cells, repeat("")), strict=False))
+        first = Row(path, likely.line, (), likely.names, pairs)
         names = ", ".join(repr(name[:40]) for name in likely.names[:20])
         cause = f"{path} has no header that imbench knows: {row_unit(path)} {likely.line} holds"
-        raise ColumnError(f"{cause} {names}. A row must name the columns.", "id", likely.names)
+        raise ColumnError(f"{cause} {names}. A row must name the columns.", "", first)
     return None
 
 
@@ -101,7 +113,8 @@ def _likely_header(candidates: Sequence[Header]) -> Header:
 
     readings = ([one for one in candidates if one.separator == mark] for mark in _SEPARATORS)
     width, lines = max(
-        ((median_high(map(filled, lines)), lines) for lines in readings), key=itemgetter(0)
+        ((median_high([*filter(None, map(filled, lines))] or [0]), lines) for lines in readings),
+        key=itemgetter(0),
     )
     return next(line for line in lines if filled(line) >= min(width, _WIDER_THAN_A_TITLE))
 

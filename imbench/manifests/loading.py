@@ -183,6 +183,8 @@ def load_split(
     manifest, treatment = data_files.manifest, data_files.manifest.image_treatment
     listed = rows = read_split_rows(data_files, split)
     if options and manifest.layout == "table":
+        if need_images:
+            finding.refuse_unnamed_images(data_files, split, options)
         rows = replace(
             rows, samples=finding.with_real_names(data_files, split, rows.samples, options)
         )

@@ -1,10 +1,12 @@
 """A newcomer brings a spreadsheet and a folder of images, and follows what imbench says."""
 
+import csv
 import json
 import shlex
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -63,7 +65,9 @@ def test_the_suggested_command_works_and_the_run_remembers_it(cli, job, monkeypa
     assert json.loads(again.stdout)["dataset"]["digest"] == summary["dataset"]["digest"]
 
 
-@pytest.mark.parametrize("title", ["Pilot, March\n\n", '"Pilot, March",,\nBy:,Ana,\n'])
+@pytest.mark.parametrize(
+    "title", ["Pilot, March\n\n", "Pilot,,\n" + ",,\n" * 9, '"Pilot, March",,\nBy:,Ana,\n']
+)
 def test_the_suggestion_finds_unknown_names_below_a_title(cli, job, monkeypatch, title):
     rows = "Picture,Correct LaTeX,Checked\na,x,yes\nb,y,yes\nc,x,no\ngone,x,no\n"
     Path("labels.csv").write_text(title + rows)
@@ -74,6 +78,43 @@ def test_one_suggestion_covers_both_tables(cli, job, monkeypatch):
     Path("out.csv").write_text("Scan,ModelOutput\na,x\nB.JPG,y\nc.png,z\ngone,w\n")
     done = follow(cli, monkeypatch, ["score", "--predictions", "out.csv", *RUN[3:]])
     assert json.loads(done.stdout)["metrics"]["exact_match"]["value"] == 50
+
+
+def chat(answer):
+    return [{"role": "user", "content": "Write it."}, {"role": "assistant", "content": answer}]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"Correct LaTeX": "x", "Model answer": "y"},
+        {"Bild": "a.png", "Formel": "x^2", "Ausgabe": "y^2"},
+        {"Correct?": "yes", "My LaTeX": "x", "Model": "gpt", "Model output": "y", "file": "a"},
+        {"uid": "a", "gold": {"tex": "x"}, "out": {"type": "success", "best": [{"tex": "y"}]}},
+        {"images": ["a.png"], "messages": chat("x^2"), "response": "y^2"},
+        {"images": ["a.png"], "messages": chat("y^2"), "label": "x^2", "model": "gpt"},
+    ],
+)
+def test_the_suggestion_looks_at_the_cells_too(cli, monkeypatch, row):
+    with Path("t.csv").open("w") as file:
+        cells = (cell if isinstance(cell, str) else json.dumps(cell) for cell in row.values())
+        csv.writer(file).writerows([row, cells])
+    arguments = ["score", "--data", "t.csv", "--predictions", "t.csv", *RUN[-2:], "--out", "out"]
+    follow(cli, monkeypatch, arguments)
+    samples = pd.read_parquet("out/samples.parquet")
+    assert (samples["reference"][0][0], samples["prediction"][0][0]) == ("x", "y")
+
+
+def test_ids_do_not_name_the_images_if_another_column_does(cli, job, monkeypatch):
+    Path("labels.csv").write_text("ID,Picture,LaTeX\na,b.jpg,x\n")
+    done = follow(cli, monkeypatch, [*RUN, "--images=My scans"])
+    assert json.loads(done.stdout)["n"] == 1
+
+
+def test_a_first_row_of_data_is_not_offered_as_a_header(cli, job):
+    Path("labels.csv").write_text("a.png,x\nb.jpg,y\n")
+    said = cli(*RUN).stderr
+    assert "Name the columns in a first line" in said and "--column" not in said
 
 
 def test_a_repeated_run_calls_the_model_only_if_something_changed(cli, job, monkeypatch):
@@ -126,6 +167,8 @@ def test_python_and_suites_take_images(cli, job):
         (["a"], ["a.png", "A.png", "a.txt"], ["a.png"]),
         (["a.png", "A.png"], ["A.png"], [None, "A.png"]),
         (["C:\\old\\a.png", "/old/b"], ["a.png", "b.png"], ["a.png", "b.png"]),
+        (["7", "a.png", "1"], ["007.png", "0a1b2c3d-a.png"], ["007.png", "0a1b2c3d-a.png", None]),
+        (["1", "01"], ["01.png"], [None, "01.png"]),
         (["one/a.png", "two/a.png"], ["a.png"], [None, None]),
     ],
 )

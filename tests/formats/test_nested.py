@@ -238,3 +238,34 @@ def test_a_result_keeps_an_answer_that_is_json_as_text(row):
     path = saved("p.jsonl", [row | {"images": ["a.png"]}])
     assert labels(path) == {"a.png": "x"}
     assert answers(path) == [("a.png", '{"latex": "y"}', "ok")]
+
+
+@pytest.mark.parametrize(
+    "label",
+    ["<think>\n\n</think>\n\nx^2\n", "x^2<|im_end|>", "The formula is $x^2$.", '{"latex": "x^2"}'],
+)
+def test_a_chats_label_is_read_as_an_answer(label):
+    for row in chat("<image>", label, id="row-1"), {"prompt": "", "predict": "", "label": label}:
+        assert labels(saved("d.jsonl", [row])) == {"row-1": "x^2"}
+
+
+def test_a_chats_own_label_is_not_its_prediction():
+    with pytest.raises(InputError, match="no `prediction` column"):
+        answers(saved("p.jsonl", [chat("<image>", "y", id="a", label="x")]))
+
+
+def test_a_label_that_is_a_json_object_is_an_error():
+    with pytest.raises(InputError, match="must be text"):
+        load(saved("d.jsonl", [{"file_name": "a.png", "ground_truth": '{"tex": "x"}'}]))
+
+
+@pytest.mark.parametrize("names", [("notes", "answer"), ("source", "latex")])
+def test_label_studio_forms_have_other_fields(names):
+    def result(text):
+        boxes = zip(names, ("blurred", text), strict=True)
+        return {"result": [{"from_name": name, "value": {"text": [one]}} for name, one in boxes]}
+
+    task = {"data": {"book": "Algebra", "scan": "a.png"}, "predictions": [12]}
+    path = saved("d.json", [[task | {"annotations": [result("x") | {"prediction": result("y")}]}]])
+    assert labels(path) == {"a.png": "x"}
+    assert answers(path) == [("a.png", "y", "ok")]

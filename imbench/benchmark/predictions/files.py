@@ -15,7 +15,7 @@ from imbench.errors import InputError
 from imbench.formats.nested import LOST_BACKSLASH, plain
 from imbench.formats.pages import ADD_PAGES, are_pages, files_in, read_page
 from imbench.formats.reading import TABLE_SUFFIXES, read_rows
-from imbench.formats.rows import Columns, Row, row_unit, table_suffix
+from imbench.formats.rows import Columns, Row, meaning, row_unit, table_suffix
 from imbench.formats.text_tables import RESULT_FIELDS
 from imbench.latex.tokens import MAX_CHARACTERS
 from imbench.manifests.dataset import Dataset, Sample
@@ -140,13 +140,18 @@ def control_character_notes(predictions: Sequence[Prediction]) -> list[str]:
 def table_entry(row: Row) -> Entry:
     # Beside an unknown column, which may be the model's, `formula` is as likely the reference.
     alone = row.has("formula") and not (row.has("prediction") or row.has_unknown_column())
+    # So is a chat's own `label`, which wins over the assistant's turn.
+    alone &= not (row.is_chat and "formula" in map(meaning, row.header))
     column = "formula" if alone else "prediction"
     # A null prediction is a model that gave none; a row without the column is a wrong file.
     text = row.optional_text(column) if row.has(column) else row.text(column)
     given = (row.optional_text("status") or "").strip().lower()
     status = given or ("missing" if text is None else "ok")
     if status not in _STATUSES:
-        raise row.error(f"the status {status!r} is not one of {', '.join(_STATUSES)}.")
+        raise row.error(
+            f"the status {status!r} is not one of {', '.join(_STATUSES)}. If the column means "
+            "something else, rename it."
+        )
     name, error = row.name() or "", row.optional_text("error") or ""
     prediction = Prediction(
         name,

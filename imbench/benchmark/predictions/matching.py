@@ -60,7 +60,8 @@ def match(dataset: Dataset, entries: Sequence[Entry], path: Path) -> Matched:
         raise InputError(
             f"{few if known else f'No id in {path} is'} in split {dataset.split!r} of "
             f"{dataset.name}. The file has {unknown[0][:200]!r}, and the dataset has "
-            f"{absent[:200]!r}. Check --data and --split."
+            f"{absent[:200]!r}. Check --data and --split, or name the column of ids with "
+            "--column id=NAME."
         )
     predictions = []
     for sample in dataset.samples:

@@ -13,7 +13,8 @@ from pathlib import Path
 from msgspec import structs
 
 from imbench.errors import InputError
-from imbench.formats.rows import IMAGE_SUFFIX
+from imbench.formats.reading import read_rows
+from imbench.formats.rows import IMAGE_SUFFIX, meaning
 from imbench.manifests.dataset import Sample
 from imbench.manifests.describing import TableOptions
 from imbench.manifests.digests import file_checksum
@@ -33,6 +34,8 @@ _NAMES_TRIED = 100
 _FOLDERS_SEARCHED = 300
 _DEEPEST = 3
 _IMAGE_WORD = re.compile(r"(image|img|pic|picture|photo|scan|png|jpg|crop|page)s?$", re.IGNORECASE)
+# Label Studio puts eight digits before an upload's name, and a spreadsheet makes 7 of `007`.
+_LOST_START = re.compile(r"^(?:[0-9a-f]{8}-|0+(?=\d+$))")
 
 
 class NoImagesError(InputError):
@@ -57,6 +60,17 @@ def with_real_names(
     home = data_files.file(split.file).parent
     inner = (home / name for name in IMAGE_FOLDERS)
     return _with_found_images(rows, [home, *filter(os.path.isdir, inner)])
+
+
+def refuse_unnamed_images(data_files: DatasetFiles, name: str, options: TableOptions) -> None:
+    """Ids stand for the images' names only if no other column seems to hold them."""
+    split = data_files.manifest.splits[name]
+    if not split.samples or split.samples[0].image or not data_files.file(split.file).is_file():
+        return
+    row = next(read_rows(data_files.file(split.file), options.columns, encoding=options.encoding))
+    unknown = (cell for column, cell in row.cells if not meaning(column))
+    if not row.has("image") and any(IMAGE_SUFFIX.search(str(cell)) for cell in unknown):
+        raise row.lacks("image")
 
 
 def find_images(
@@ -169,7 +183,8 @@ class _LooseFinder:
             listing = self._listings[folder] = {}
             with suppress(OSError, ValueError):
                 for real in os.listdir(folder):  # noqa: PTH208
-                    for key in {real, IMAGE_SUFFIX.sub("", real)}:
+                    stem = IMAGE_SUFFIX.sub("", real)
+                    for key in {real, stem, _LOST_START.sub("", stem)}:
                         listing.setdefault(composed(key).casefold(), []).append(real)
         return self._listings[folder].get(composed(name).casefold(), [])
 

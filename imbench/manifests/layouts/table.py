@@ -10,6 +10,7 @@ from imbench.formats.nested import plain
 from imbench.formats.omnidocbench import named_values
 from imbench.formats.reading import read_rows
 from imbench.formats.rows import IMAGE_SUFFIX, EmbeddedImage, Row, row_unit
+from imbench.latex.answers import find_answer
 from imbench.manifests.dataset import Sample, number_repeats
 from imbench.storage import cache_dir, replacing
 
@@ -54,7 +55,8 @@ def samples_by_split(
             if first != row.line:
                 earlier = f"{row_unit(path)} {first}"
                 raise row.error(
-                    f"the id {sample.id!r} is also on {earlier}. Give each row its own."
+                    f"the id {sample.id!r} is also on {earlier}. Give each row its own, or name "
+                    "another column with --column id=NAME."
                 )
         samples.append(sample)
     for samples in splits.values():
@@ -92,11 +94,22 @@ def _references(row: Row) -> list[str]:
         # Only quoted items make a list, so the interval `[0,1]` stays one formula.
         if _QUOTED_LIST.fullmatch(text := row.text(column)):
             raise row.error('this list of references is not JSON. Write it as ["a", "\\\\beta"].')
+        if row.is_chat:
+            return [_chat_formula(text)]
+        if isinstance(listed, dict):
+            raise row.nests(column)
         return [text]
     texts = [replace(row, cells=((column, item),)).text(column) for item in listed]
     if len(texts) == 1:
         return texts
     return list(dict.fromkeys(text for text in texts if text.strip())) or [""]
+
+
+def _chat_formula(label: str) -> str:
+    """Take off what no reference could be matched with: reasoning, control tokens and sentences."""
+    answer = find_answer(label)
+    is_plain = answer.way in ("as_written", "delimiters", "pieces")
+    return label if is_plain or answer.text_left else answer.formula or label
 
 
 def _with_ids(samples: Sequence[Sample]) -> Iterator[Sample]:
