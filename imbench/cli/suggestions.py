@@ -16,6 +16,7 @@ from imbench.errors import InputError
 from imbench.formats.nested import IMAGE_SUFFIX, first_column, plain
 from imbench.formats.rows import ColumnError, Columns, meaning
 from imbench.manifests.images.finding import NoImagesError
+from imbench.storage import real_path
 
 _UNKNOWN = "NAME"
 _MOST_ERRORS = 6
@@ -74,9 +75,9 @@ def _fault(job: Job, columns: Columns, predictions: Path | None) -> InputError |
 
 def _sides(table: Path, job: Job, predictions: Path | None) -> tuple[str, ...]:
     """Say which formulas the job takes from this table."""
-    if not predictions or table.resolve() != predictions.resolve():
+    if not predictions or real_path(table) != real_path(predictions):
         return ("reference",)
-    return _SIDES if Path(str(job.data)).resolve() == table.resolve() else ("prediction",)
+    return _SIDES if real_path(Path(str(job.data))) == real_path(table) else ("prediction",)
 
 
 def _without(words: list[str], option: str) -> list[str]:

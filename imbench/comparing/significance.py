@@ -8,9 +8,7 @@ from typing import TypeVar
 import numpy as np
 from scipy.special import stdtr
 
-from imbench.comparing.entries import (
-    Spread,
-)
+from imbench.comparing.entries import Spread
 from imbench.metrics.intervals import jackknife, unit_sums
 from imbench.metrics.metric import Floats, Metric
 from imbench.metrics.paired import paired_differences

@@ -61,6 +61,14 @@ class Cache:
                 database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?)", rows)
             _shrink(database)
 
+    def read_verdict(self) -> bool | None:
+        """Say whether the test that the scope names was passed, or return None if not known."""
+        stored = self.read([""]).get("")
+        return stored == b"yes" if stored else None
+
+    def write_verdict(self, passed: bool) -> None:
+        self.write({"": b"yes" if passed else b"no"})
+
     def _hash(self, key: str) -> bytes:
         content = f"{self.scope}\0{key}".encode("utf-8", "surrogatepass")
         return hashlib.blake2b(content, digest_size=20).digest()

@@ -215,7 +215,8 @@ class Renderer:
     def _open_drawing(self) -> tuple[Drawer, _Stage]:
         with self._lock:
             if not self._drawing:
-                tools, known = self._tested[template := self._template]
+                template = self._template
+                tools, known = self._tested[template]
                 drawer = Drawer(self._launcher, tools, template, self._rasterizer, known)
                 self._tested[template] = tools, drawer.known_render
                 largest = _BATCH if drawer.rasterizer.streams else _BATCH_HELD_IN_MEMORY
@@ -232,7 +233,8 @@ class Renderer:
                 if future := stage.under_way.get(formula) or rendering.get(formula):
                     results[formula] = future
             stored = stage.cache.read(formula for formula in distinct if formula not in results)
-            results.update(zip(stored, earlier := list(map(_unpack, stored.values())), strict=True))
+            earlier = list(map(_unpack, stored.values()))
+            results.update(zip(stored, earlier, strict=True))
             wanted = [formula for formula in distinct if formula not in results]
             smallest = _SMALLEST_LONE_BATCH if wanted and self.typesets_alone() else _SMALLEST_BATCH
             for batch in _batches(wanted, smallest, stage.largest_batch, self._workers.count):
@@ -281,7 +283,8 @@ def open_renderer(
     """
     workers = ThreadPool(jobs or usable_cores())
     launcher = Launcher(find_sandbox())
-    renderer, tested = None, {} if tested is None else tested
+    tested = {} if tested is None else tested
+    renderer = None
     try:
         yield (renderer := Renderer(launcher, workers, template, rasterizer, known_good, tested))
     finally:

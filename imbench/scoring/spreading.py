@@ -47,7 +47,9 @@ def score_rows(
     """Score all rows, in this process if they are few. `advance` is told how many are done."""
     cost = _seconds_a_row(recipe, rows, tools)
     pool = None if cluster else _pool_for(len(rows) * cost, tools)
-    packed = pack(recipe) if cluster else pack(recipe, dict(tools.tested)) if pool else None
+    # A cluster's workers are other machines, which test their own toolchains.
+    tested = None if cluster else dict(tools.tested)
+    packed = pack(recipe, tested) if cluster or pool else None
     workers = cluster.slots if cluster else pool.count if pool and packed else 1
     shards = _cut(rows, cost, workers)
     elsewhere = None

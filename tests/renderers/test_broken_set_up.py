@@ -213,7 +213,7 @@ def test_a_failure_during_the_proof_of_sharing_is_not_remembered(put_program):
     )
     with open_renderer(TEMPLATE) as renderer:
         assert renderer.render(["x"])[0].visible and renderer.typesets_alone()
-        assert known_verdict(renderer.toolchain) is not False
+        assert known_verdict(renderer.toolchain) is None
 
 
 def test_an_open_renderer_works_again_after_the_repair(put_program):

@@ -113,8 +113,9 @@ def _pages_named(name: str, ids: dict[str, str]) -> Iterator[tuple[str, tuple[in
     number = int(repeat[1]) if repeat else 0
     # olmOCR-bench numbers its repeats, and pdf-parse-bench writes `PAGE/parsed.md`.
     forms = name, _REPEAT.sub("", name), name.removesuffix("/parsed"), IMAGE_SUFFIX.sub("", name)
+    without_own_folder = _OWN_FOLDER.sub(r"\1", name)
     for folders in range(name.count("/") + 1):
-        for place, form in enumerate((*forms, _OWN_FOLDER.sub(r"\1", name))):
+        for place, form in enumerate((*forms, without_own_folder)):
             ending = "/".join(form.split("/")[folders:])
             # A page's name without its own folder does not fit a file in another folder.
             if ending in ids and not (folders and ids[ending].endswith(f"/{ending}")):

@@ -286,9 +286,9 @@ class Drawer:
 def _remembered(subject: str, passes: Callable[[], bool]) -> bool:
     """Run a test of the glyphs once, and keep its verdict in the cache."""
     cache = Cache(f"probe {_PROBE_VERSION} {subject}")
-    if not (verdict := cache.read([""]).get("")):
-        cache.write({"": (verdict := b"yes" if passes() else b"no")})
-    return verdict == b"yes"
+    if (verdict := cache.read_verdict()) is None:
+        cache.write_verdict(verdict := passes())
+    return verdict
 
 
 def pages_of(document: Document, known: Container[bytes] = ()) -> list[FormulaPage]:

@@ -76,6 +76,7 @@ def lay_out(
     counts = np.array(list(map(len, packed))) // 16
     kinds, codes, x, y = np.frombuffer(b"".join(packed), np.intc).reshape(-1, 4).T
     # Each picture has numbered its own faces. Here they get numbers that all pictures share.
+    # The first 0 belongs to no picture. It keeps `take` working where there are only rules.
     numbers: dict[Face, int] = {}
     shared = np.array([0] + [numbers.setdefault(f, len(numbers)) for own in own_faces for f in own])
     firsts = np.cumsum([1, *map(len, own_faces[:-1])]).repeat(counts)

@@ -41,8 +41,7 @@ _ORDER = "00102031121322330"
 
 def known_verdict(tools: Toolchain) -> bool | None:
     """Say whether this toolchain passed the proof, or return None if the cache does not know."""
-    known = _cache(tools).read([""]).get("")
-    return known == b"yes" if known else None
+    return _cache(tools).read_verdict()
 
 
 def prove_sharing(typesetter: Typesetter) -> bool:
@@ -62,7 +61,7 @@ def prove_sharing(typesetter: Typesetter) -> bool:
     agree = all(result == lone[copies[copy]] for copy, result in shared.items()) and all(
         error == lone[copies[copy]][0] for copy, error in warm.items()
     )
-    _cache(typesetter.tools).write({"": b"yes" if agree else b"no"})
+    _cache(typesetter.tools).write_verdict(agree)
     return agree
 
 
