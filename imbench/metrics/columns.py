@@ -47,16 +47,16 @@ def compare_ink(reference: NDArray[np.bool_], prediction: NDArray[np.bool_]) -> 
     a, b = sequence[:split], sequence[split:]
 
     distance = Levenshtein.distance(_as_text(a), _as_text(b))
-    clusters = _clusters(words, firsts)
+    clusters = _clusters(words, firsts, split)
     match = no_space = _forgiven(a, b, clusters)
     if not (inked := np.asarray(words.any(axis=0))).all():
         blank = inked.argmin()
         a_inked, b_inked = a[inked[:split]], b[inked[split:]]
         no_space = a_inked.tobytes() == b_inked.tobytes()
         if not no_space and len(a_inked) and len(b_inked):
-            if clusters[blank] == blank:
-                # Only a representative has a say in where other columns go.
-                clusters = _clusters(words, firsts[firsts != blank])
+            if clusters[blank] not in clusters[:blank]:
+                # The blank column is a representative, so it had a say in where others went.
+                clusters = _clusters(words, firsts[firsts != blank], split)
             no_space = _forgiven(a_inked, b_inked, clusters)
     return ColumnComparison(distance, max(len(a), len(b)), match, no_space)
 
@@ -71,10 +71,16 @@ def _numbered(words: NDArray[np.uint64]) -> tuple[NDArray[np.intp], NDArray[np.i
     return sequence, np.sort(firsts)
 
 
-def _clusters(columns: NDArray[np.uint64], waiting: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Give each waiting column the earliest representative near it, which may be itself."""
-    clusters = np.zeros(columns.shape[1], np.intp)
-    while len(waiting):
+def _clusters(
+    columns: NDArray[np.uint64], waiting: NDArray[np.intp], split: int
+) -> NDArray[np.intp]:
+    """Give each waiting column the number of the earliest representative near it.
+
+    A column with none is a representative itself. The reference's columns are those before `split`.
+    Once they are settled, all that is left gets one number, since it can equal none of them.
+    """
+    clusters, count = np.full(columns.shape[1], -1), 0
+    while len(waiting) and waiting[0] < split:
         # The first 64 are settled among themselves, and then claim what they can of the rest.
         first = waiting.take(_FIRST, mode="clip")
         near = _near(columns.take(waiting, axis=1), columns.take(first, axis=1))
@@ -84,10 +90,11 @@ def _clusters(columns: NDArray[np.uint64], waiting: NDArray[np.intp]) -> NDArray
         for i, bits in enumerate(neighbours[:64].tolist()):
             if not bits & representatives:
                 representatives |= 1 << i
-        neighbours &= np.uint64(representatives)
-        earliest = np.bitwise_count(~neighbours & (neighbours - 1))
-        clusters[waiting] = first.take(earliest, mode="clip")
-        waiting = waiting[neighbours == 0]
+        neighbours &= (mask := np.uint64(representatives))
+        # The numbers have no gaps, because RapidFuzz is fastest on characters below 256.
+        earlier = np.bitwise_count(~neighbours & (neighbours - 1) & mask)
+        clusters[waiting] = earlier + np.intp(count)
+        waiting, count = waiting[neighbours == 0], count + representatives.bit_count()
     return clusters
 
 
@@ -102,9 +109,12 @@ def _near(some: NDArray[np.uint64], others: NDArray[np.uint64]) -> NDArray[np.bo
 
 
 def _forgiven(a: NDArray[np.intp], b: NDArray[np.intp], clusters: NDArray[np.intp]) -> bool:
-    # RapidFuzz is fastest on characters below 256, so the clusters are numbered without gaps.
-    small = (clusters == np.arange(len(clusters))).cumsum().take(clusters)
-    return not has_long_run(_as_text(small.take(a)), _as_text(small.take(b)), FAILING_RUN)
+    a, b = clusters.take(a), clusters.take(b)
+    # Between two kept columns, the script has one run of replacements and one of deletions at most.
+    absent = np.bincount(b, minlength=len(clusters)).take(a) == 0
+    if b"\1" * (2 * FAILING_RUN - 1) in absent.tobytes():
+        return False
+    return not has_long_run(_as_text(a), _as_text(b), FAILING_RUN)
 
 
 def _as_text(numbers: NDArray[np.intp]) -> str:

@@ -80,3 +80,10 @@ def test_wide_pictures_cluster_as_one_column_at_a_time():
         verdicts.add(match := compare_ink(a, b).match)
         assert match == forgiven_column_by_column(a.T, b.T)
     assert verdicts == {True, False}
+
+
+def test_nine_columns_that_the_prediction_lacks_always_fail_and_eight_need_not():
+    columns = np.eye(15, dtype=bool).repeat(5, axis=0)
+    prediction = columns[:, [0, 10, 11, 12, 13, 14]]
+    assert compare_ink(columns[:, [*range(9), 14]], prediction).match
+    assert not compare_ink(columns[:, [*range(10), 14]], prediction).match
