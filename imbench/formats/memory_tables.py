@@ -45,7 +45,7 @@ class MemoryTable:
 
 def memory_table(what: str, records: Records, columns: Columns) -> MemoryTable:
     """Take a caller's table. `what` is the name of the argument that it came in."""
-    by_column = isinstance(records, Mapping) and not _is_dataset_dict(records)
+    by_column = isinstance(records, Mapping) and not has_columns(records)
     if by_column or isinstance(records, bytes) or not isinstance(records, Iterable):
         raise InputError(
             f"Give {what} as a name, a path, a list of dicts, a DataFrame or a datasets.Dataset, "
@@ -61,33 +61,22 @@ def has_columns(value: object) -> bool:
     return hasattr(type(value), "itertuples") or hasattr(type(value), "column_names")
 
 
-def _is_dataset_dict(table: object) -> bool:
-    return isinstance(table, Mapping) and has_columns(table)
-
-
-def _records(table: Any) -> Iterator[object]:
-    if _is_dataset_dict(table):
+def _records(table: Any) -> Iterator[Any]:
+    if isinstance(table, Mapping):
         for split, part in table.items():
-            yield from ({"split": str(split), **record} for record in _dataset_records(part))
+            yield from ({"split": str(split), **record} for record in _records(part))
     elif hasattr(table, "itertuples"):
         frame = table.reset_index() if table.index.name not in (None, *table.columns) else table
         frame = frame.astype(object).where(frame.notna(), None)
         for cells in frame.itertuples(index=False, name=None):
             yield dict(zip(frame.columns, cells, strict=True))
-    elif hasattr(table, "with_format"):
-        yield from _dataset_records(table)
+    # A change of format would drop a transform that the user has set.
+    elif hasattr(table, "with_format") and getattr(table, "format", {}).get("type") != "custom":
+        # Arrow gives each image as it is stored, so its checksum is that of its file.
+        for batch in table.with_format("arrow").iter(batch_size=_BATCH_ROWS):
+            yield from batch.to_pylist()
     else:
         yield from table
-
-
-def _dataset_records(dataset: Any) -> Iterator[dict[str, object]]:
-    if getattr(dataset, "format", {}).get("type") == "custom":
-        # Another format would drop the user's transform.
-        yield from dataset
-        return
-    # Arrow gives each image as it is stored, so its checksum is that of its file.
-    for batch in dataset.with_format("arrow").iter(batch_size=_BATCH_ROWS):
-        yield from batch.to_pylist()
 
 
 def _cell(value: object) -> object:

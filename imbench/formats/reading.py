@@ -18,9 +18,9 @@ from imbench.formats.rows import (
     Columns,
     Row,
     is_needed,
+    layouts_of,
     make_row,
     name_columns,
-    nested_layouts,
     row_error,
     table_suffix,
     typed_cell,
@@ -120,7 +120,7 @@ def _unfold(path: Path, content: object, columns: Columns) -> Iterable[object]:
     if not isinstance(content, tuple):
         raise InputError(f"{path} must hold a list of rows, or an object of rows by id.")
     with suppress(ValueError, TypeError, RecursionError):  # Then it is no row of a known layout.
-        if nested_layouts(content):
+        if any(layout.when for layout in layouts_of(content)):
             return [content]
     tables = [cell for _, cell in content if isinstance(cell, list) and cell and _all(cell, tuple)]
     if len(tables) == 1:

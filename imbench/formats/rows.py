@@ -53,7 +53,7 @@ class ColumnError(InputError):
     """A table lacks a column, which `--column` could name among those of this row."""
 
     def __init__(self, cause: str, column: str, row: "Row") -> None:
-        super().__init__(f"{cause} Say which column is which, with --column KEY=NAME.")
+        super().__init__(f"{row.error(cause)} Say which column is which, with --column KEY=NAME.")
         self.column, self.row = column, row
 
 
@@ -66,6 +66,11 @@ class Layout(Struct, eq=False, forbid_unknown_fields=True):
     when: str = ""
     chat: bool = False
 
+    def passes(self, cells: dict[str, object]) -> bool:
+        if not any(nested.may_be_nested(cells.get(name, "")) for name in self.signs):
+            return False
+        return bool(nested.search(self.when, {n: nested.plain(cells.get(n)) for n in self.signs}))
+
 
 _LAYOUTS = convert(
     tomllib.loads(Path(__file__).with_name("layouts.toml").read_text("utf-8")), dict[str, Layout]
@@ -73,35 +78,26 @@ _LAYOUTS = convert(
 
 
 @lru_cache(maxsize=64)
-def _signed_layouts(header: tuple[str, ...]) -> list[Layout]:
-    return [one for one in _LAYOUTS if set(one.signs) <= set(map(spelling, header))]
+def _signed_layouts(header: tuple[str, ...]) -> tuple[Layout, ...]:
+    return tuple(one for one in _LAYOUTS if set(one.signs) <= set(map(spelling, header)))
 
 
-def nested_layouts(pairs: Pairs) -> tuple[Layout, ...]:
-    """Give the layouts that have a `when` which this row passes."""
+def layouts_of(pairs: Pairs) -> tuple[Layout, ...]:
     cells = dict(pairs)
-    return tuple(
-        layout
-        for layout in _signed_layouts(tuple(cells))
-        if layout.when
-        and any(nested.may_be_nested(cells.get(name, "")) for name in layout.signs)
-        and nested.search(layout.when, {n: nested.plain(cells.get(n)) for n in layout.signs})
-    )
-
-
-def _layouts(header: tuple[str, ...], passed: tuple[Layout, ...]) -> list[Layout]:
-    return [one for one in _signed_layouts(header) if not one.when or one in passed]
+    return tuple(one for one in _signed_layouts(tuple(cells)) if not one.when or one.passes(cells))
 
 
 @lru_cache(maxsize=64)
 def name_columns(
-    header: tuple[str, ...], chosen: Columns, passed: tuple[Layout, ...] = ()
+    header: tuple[str, ...], chosen: Columns, layouts: tuple[Layout, ...] | None = None
 ) -> tuple[tuple[str, int], ...]:
     """Give each column's name and place: our name if we use it, else its own in lower case.
 
     The user's choice wins over a column's own name, and that wins over a layout.
     """
-    layouts, names = _layouts(header, passed), [spelling(name) for name in header]
+    if layouts is None:
+        layouts = layouts_of([(name, "") for name in header])
+    names = [spelling(name) for name in header]
     paths = list(enumerate((pair for one in layouts for pair in one.paths.items()), _LAYOUT_RANK))
     used = {name for one in layouts for name in one.signs + one.uses}
     found = []
@@ -183,11 +179,11 @@ class Row:
         cause = f"there is no `{column}` column. The row's columns are: {self.listed_columns()}."
         if "markdown" in map(spelling, self.header):
             cause += " If each row is a whole page, add --pages."
-        return ColumnError(str(self.error(cause)), column, self)
+        return ColumnError(cause, column, self)
 
     def nests(self, column: str) -> ColumnError:
         cause = f"`{column}` must be text. A nested value is named by its path, such as `out.tex`."
-        return ColumnError(str(self.error(cause)), column, self)
+        return ColumnError(cause, column, self)
 
     def own(self, columns: Columns) -> Columns:
         """Keep those of the user's names that this row has."""
@@ -245,10 +241,6 @@ class Row:
             return EmbeddedImage(base64.b64decode(text), "")
         return text.replace("\\", "/")
 
-    def crop(self) -> Crop | None:
-        """Give the row's part of its image, if that is a whole page."""
-        return box if isinstance(box := self.value("poly"), Crop) else None
-
     def name(self) -> str | None:
         """Give its id, or else its image's. None in a table whose rows have only their order."""
         if self.has("id"):
@@ -279,33 +271,29 @@ def is_needed(name: str, chosen: Columns) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _paths(header: tuple[str, ...], chosen: Columns, passed: tuple[Layout, ...]) -> dict[str, bool]:
+def _paths(header: tuple[str, ...], chosen: Columns, known: tuple[Layout, ...]) -> dict[str, bool]:
     """List the paths to follow, each with whether it is a column even where its value is null."""
-    known = (pair for layout in _layouts(header, passed) for pair in layout.paths.items())
-    paths = {path: key == "prediction" for key, path in known}
+    paths = {path: key == "prediction" for one in known for key, path in one.paths.items()}
     paths |= {path: True for _, path in chosen if nested.first_column(path) in header}
     names = set(map(spelling, header))
-    return {path: kept for path, kept in paths.items() if spelling(path) not in names}
+    return {p: kept for p, kept in paths.items() if not (p.isidentifier() or spelling(p) in names)}
 
 
 def make_row(path: Path, line: int, pairs: Pairs, columns: Columns) -> Row:
     """The value of each path, the user's or a layout's, counts as one more column."""
     header = tuple([name for name, _ in pairs])
     try:
-        passed = nested_layouts(pairs) if _signed_layouts(header) else ()
-        if paths := _paths(header, columns, passed):
+        layouts = _signed_layouts(header) and layouts_of(pairs)
+        if paths := _paths(header, columns, layouts):
             record = {name: nested.plain(cell) for name, cell in pairs}
             found = ((one, typed_cell(nested.search(one, record))) for one in paths)
             pairs = [*pairs, *((one, v) for one, v in found if v is not None or paths[one])]
     except (ValueError, TypeError, RecursionError) as error:
         raise row_error(path, line, f"a path cannot be followed here: {error!s:.200}.") from error
-    named = name_columns(tuple([name for name, _ in pairs]) if paths else header, columns, passed)
-    is_chat = bool(_signed_layouts(header)) and any(
-        layout.chat for layout in _layouts(header, passed)
-    )
+    named = name_columns(tuple([name for name, _ in pairs]) if paths else header, columns, layouts)
     header += tuple([name for _, name in columns if name in paths])
     cells = tuple([(name, pairs[at][1]) for name, at in named])
-    return Row(path, line, cells, header, pairs, is_chat)
+    return Row(path, line, cells, header, pairs, any(layout.chat for layout in layouts))
 
 
 def typed_cell(value: object) -> object:

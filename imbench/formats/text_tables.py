@@ -6,12 +6,11 @@ formula a line.
 
 import csv
 import re
-from collections.abc import Callable, Container, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from itertools import chain, repeat
-from operator import itemgetter
 from pathlib import Path
 from statistics import median_high
+from typing import NamedTuple
 
 from imbench.errors import InputError
 from imbench.formats.nested import first_column
@@ -25,7 +24,6 @@ from imbench.formats.rows import (
     meaning,
     name_columns,
     row_error,
-    row_unit,
     table_suffix,
 )
 from imbench.formats.text_files import MAX_LINE_LENGTH
@@ -44,8 +42,6 @@ _LOST = re.compile(r"#NAME\?|#(VALUE|REF|ERROR|DIV/0)!|\d{4}-\d\d-\d\d 00:00:00"
 _KEPT_TEXT = re.compile(r'\A="([^"]*)"\Z')
 _THREE_NAMES = re.compile(r"[^\W\d]{2,}(\t[^\W\d]{2}[\w -]*){2,}\s*")
 
-_NumberedCells = tuple[int, list[str]]
-
 RESULT_FIELDS = "result fields"
 """In this column a row of a results file says how many fields its line has."""
 
@@ -63,8 +59,7 @@ _ADD_A_HEADER = (
 Lines = Sequence[tuple[int, str]]
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     line: int
     separator: str
     names: tuple[str, ...]
@@ -99,9 +94,8 @@ def find_header(path: Path, lines: Sequence[str], columns: Columns) -> Header | 
         cells = next((one.names for one in below if one.separator == likely.separator), ())
         pairs = list(zip(likely.names, chain(cells, repeat("")), strict=False))
         first = Row(path, likely.line, (), likely.names, pairs)
-        names = ", ".join(repr(name[:40]) for name in likely.names[:20])
-        cause = f"{path} has no header that imbench knows: {row_unit(path)} {likely.line} holds"
-        raise ColumnError(f"{cause} {names}. A row must name the columns.", "", first)
+        cause = f"there is no header that imbench knows. This row holds {first.listed_columns()}."
+        raise ColumnError(f"{cause} A row must name the columns.", "", first)
     return None
 
 
@@ -111,12 +105,11 @@ def _likely_header(candidates: Sequence[Header]) -> Header:
     def filled(line: Header) -> int:
         return sum(bool(name.strip()) for name in line.names)
 
-    readings = ([one for one in candidates if one.separator == mark] for mark in _SEPARATORS)
-    width, lines = max(
-        ((median_high([*filter(None, map(filled, lines))] or [0]), lines) for lines in readings),
-        key=itemgetter(0),
-    )
-    return next(line for line in lines if filled(line) >= min(width, _WIDER_THAN_A_TITLE))
+    def width(lines: Sequence[Header]) -> int:
+        return median_high([*filter(None, map(filled, lines))] or [0])
+
+    lines = max(([h for h in candidates if h.separator == mark] for mark in _SEPARATORS), key=width)
+    return next(line for line in lines if filled(line) >= min(width(lines), _WIDER_THAN_A_TITLE))
 
 
 def csv_rows(path: Path, lines: Sequence[str], header: Header, columns: Columns) -> Iterator[Row]:
@@ -156,7 +149,7 @@ def _header(number: int, line: str, separator: str) -> Header:
     return Header(number, separator, tuple(names))
 
 
-def _records(path: Path, lines: Sequence[str], header: Header) -> Iterator[_NumberedCells]:
+def _records(path: Path, lines: Sequence[str], header: Header) -> Iterable[tuple[int, list[str]]]:
     body, number = lines[header.line :], header.line + 1
     padded = f"{header.separator} " in lines[header.line - 1]
     reader = csv.reader(body, delimiter=header.separator, skipinitialspace=padded, strict=True)
@@ -172,7 +165,7 @@ def _records(path: Path, lines: Sequence[str], header: Header) -> Iterator[_Numb
             return enumerate(plain, header.line + 1)
         cause = f"a quoted cell does not end properly ({error}). Double each quote inside a cell."
         raise row_error(path, number, cause) from error
-    return iter(records)
+    return records
 
 
 def _holds_data(cells: list[str], header: Header) -> bool:

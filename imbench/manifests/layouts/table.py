@@ -9,7 +9,7 @@ from imbench.errors import InputError, SetupError
 from imbench.formats.nested import plain
 from imbench.formats.omnidocbench import named_values
 from imbench.formats.reading import read_rows
-from imbench.formats.rows import IMAGE_SUFFIX, EmbeddedImage, Row, row_unit
+from imbench.formats.rows import IMAGE_SUFFIX, Crop, EmbeddedImage, Row, row_unit
 from imbench.latex.answers import find_answer
 from imbench.manifests.dataset import Sample, number_repeats
 from imbench.storage import cache_dir, replacing
@@ -81,7 +81,7 @@ def _sample(row: Row) -> Sample:
         image=_image_path(row.image()),
         subset=(row.optional_text("subset") or "").strip(),
         other_references=tuple(others),
-        crop=row.crop(),
+        crop=box if isinstance(box := row.value("poly"), Crop) else None,
         attributes=named_values(groups) if (groups := row.value("gt_attribute")) else (),
         tool_hints=(str(hint),) if (hint := row.value("tool hint")) else (),
     )
