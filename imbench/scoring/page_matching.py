@@ -5,7 +5,7 @@ the runs that are nearest in all, and share no part, are chosen.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
 from typing import NamedTuple
@@ -85,8 +85,9 @@ def _match_tests(tests: Sequence[Sample], repeats: Sequence[str], rules: MatchRu
     for markdown in repeats:
         first: dict[tuple[str, bool], tuple[Found, Stretches]] = {}
         for formula in rules.find(markdown):
-            if (kind := (formula.text, markdown[formula.start] == "$")) not in first:
-                first[kind] = formula, read_stretches(formula.text)
+            for text in filter(None, (formula.text, formula.literal)):
+                if (kind := (text, markdown[formula.start] == "$")) not in first:
+                    first[kind] = formula, read_stretches(text)
         for test, answers in zip(tests, found, strict=True):
             dollars = NO_DOLLARS not in test.tool_hints
             allowed = [pair for (_, in_dollars), pair in first.items() if dollars or not in_dollars]
@@ -103,10 +104,10 @@ def _match_tests(tests: Sequence[Sample], repeats: Sequence[str], rules: MatchRu
 
 
 def _match(samples: Sequence[Sample], markdown: str, rules: MatchRules) -> PageMatch:
-    references, formulas = [sample.reference for sample in samples], rules.find(markdown)
-    gaps, key = texts_around(markdown, formulas), cache(rules.key)
+    references, key = [sample.reference for sample in samples], cache(rules.key)
     wanted = [key(reference) for reference in references]
-    keys = [key(formula.text) for formula in formulas]
+    formulas = list(_as_meant(rules.find(markdown), wanted, key))
+    gaps, keys = texts_around(markdown, formulas), [key(formula.text) for formula in formulas]
     equal = _equal_pairs(wanted, keys)
     # A pair is settled at once, unless its formula could be a piece of another row's answer.
     others = "\n".join(key for row, key in enumerate(wanted) if row not in equal)
@@ -143,6 +144,19 @@ def _match(samples: Sequence[Sample], markdown: str, rules: MatchRules) -> PageM
         match.hints.append(hints)
         match.spans.append([(share.formula.start, share.formula.end) for share in shares])
     return match
+
+
+def _as_meant(
+    formulas: Sequence[Found], wanted: Sequence[str], key: Callable[[str], str]
+) -> Iterator[Found]:
+    r"""Keep a table's `\|` where a reference needs it, since many systems escape nothing there."""
+    lacking = Counter(wanted) - Counter(key(formula.text) for formula in formulas)
+    for formula in formulas:
+        if formula.literal and lacking[key(formula.literal)]:
+            lacking[key(formula.literal)] -= 1
+            yield formula._replace(text=formula.literal)
+        else:
+            yield formula
 
 
 def _nearby_in_truth(row: Sample) -> str:

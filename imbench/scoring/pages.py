@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-MATCHING_VERSION = 2
+MATCHING_VERSION = 3
 """Raise this whenever a change to finding or matching formulas gives a row another answer."""
 _PAGES_A_TASK = 150
 

@@ -47,6 +47,10 @@ def verdicts(references, markdown, *hints):
         rf"$${A} \quad \text{{and}} \quad {B}$$",
         rf"$$\begin{{array}}{{ll}} {A} & {B} \end{{array}}$$",
         rf"$$\begin{{array}}{{l}} {{{A}}} \\ {{{B}}} \end{{array}}$$",
+        rf"$$\displaylines{{{A} \\ {B}}}$$",
+        rf"$$\eqalign{{&{A} \cr &{B} \cr}}$$",
+        rf"$${{\displaystyle {{\begin{{array}}[]{{@{{}}l}} {A} \\ {B} \end{{array}}}}.}}$$",
+        rf"$$\begin{{aligned}}[t] &{A} \\ &{B} \end{{aligned}} \quad (1)$$",
         r"\begin{align} E&=mc^2 \tag{1} \\[2pt] p&=\frac h\lambda \tag{2} \end{align}",
         rf"$${A}$$ $$\tag{{1}}$$ $${B}$$ $$(2)$$",
     ],
@@ -68,6 +72,9 @@ def test_order_joining_and_writing_inline_cost_nothing(markdown):
         (ALIGNED, "$$f(x)=(x+1)^2 \\qquad (3)$$\n\n**(A.4)** and so\n\n$$=x^2+2x+1$$"),
         (r"a=1 \quad\mathrm{and}\quad b=2", "$$a=1$$\n\nand\n\n$$b=2$$"),
         (r"f>0, \text{ for all } x", "$f>0$, for all $x$"),
+        (ALIGNED, "$$f(x)=(x+1)^2$$ $(3)$\n\n$$=x^2+2x+1$$"),
+        ("x = y", "So $x$ = $y$."),
+        ("a+b<-c", "$a$ + $b$ &lt; -$c$"),
     ],
 )
 def test_a_split_formula_is_put_together_as_the_reference_is_laid_out(reference, markdown):
@@ -84,6 +91,7 @@ def test_a_split_formula_is_put_together_as_the_reference_is_laid_out(reference,
         '\n\n<span id="page-1-0"></span>',
         "\n>\n> ",
         "\n- ",
+        " {#eq:one}\n\n",
         "\\\n&nbsp;",
         "\n\n<|ref|>equation<|/ref|><|det|>[[1, 2, 3, 4]]<|/det|>\n",
     ],
@@ -91,6 +99,32 @@ def test_a_split_formula_is_put_together_as_the_reference_is_laid_out(reference,
 def test_markup_may_stand_between_pieces_and_is_no_punctuation(between):
     assert verdicts([ALIGNED], f"$$f(x)=(x+1)^2$${between}$$=x^2+2x+1$$") == [True]
     assert verdicts(["a=1, b=2"], f"$$a=1$${between}$$b=2$$") == [False]
+
+
+@pytest.mark.parametrize(
+    ("reference", "markdown"),
+    [
+        (r"\displaylines{a=1 \cr b=2}", "$$a=1$$ $$b=2$$"),
+        (r"{\displaystyle {\begin{aligned}a&=1 \\ b&=2\end{aligned}}}", "$$a=1$$ $$b=2$$"),
+        (r"\alpha \in A", "$\\alpha$ \N{ELEMENT OF} $A$"),
+        (r"x=1 \leqno(2.13)", "$$x=1$$"),
+        (ALIGNED, "| $f(x)=(x+1)^2$ | |\n|---|---|\n| $=x^2+2x+1$ | (2) |"),
+        (ALIGNED, "<tr><td>$f(x)$</td><td>$=(x+1)^2$</td></tr><tr><td>$=x^2+2x+1$</td></tr>"),
+    ],
+)
+def test_a_formula_is_found_in_another_layout(reference, markdown):
+    assert verdicts([reference], markdown) == [True]
+
+
+@pytest.mark.parametrize("hints", [(), ("stretch",)])
+def test_an_escaped_pipe_in_a_table_is_read_as_the_reference_needs(hints):
+    bars, norm = "|x|", r"\|x\|"
+    assert verdicts([bars], f"| ${norm}$ |", *hints) == [True]
+    assert verdicts([norm], f"| ${norm}$ |", *hints) == [True]
+    assert verdicts([bars, norm], f"| ${norm}$ |\n\nSo ${bars}$", *hints) == [True, True]
+    assert verdicts([bars, norm], rf"| ${norm}$ | $\\|x\\|$ |", *hints) == [True, True]
+    assert verdicts([bars], f"So ${norm}$", *hints) == [False]
+    assert verdicts([norm], f"| ${bars}$ |", *hints) == [False]
 
 
 @pytest.mark.parametrize("number", ["(2.13)", "(A.1)", "(3-1)", "(1')", "(*)", r"\text{(iv)}"])
@@ -126,6 +160,12 @@ def test_a_formula_cut_from_a_display_keeps_a_comma_only_if_it_is_its_own():
         (A, rf"$${A} \\ =1$$"),
         ("x", "$x, y$"),
         ("xy", "$x$ and $y$"),
+        ("xy", "$x$ = $y$"),
+        ("xy", "| $x$ | $y$ |"),
+        ("x=y", "$x$ < $y$"),
+        ("x-y", "- $x$\n- $y$"),
+        (ALIGNED, "$$=x^2+2x+1$$ $$f(x)=(x+1)^2$$"),
+        (r"\begin{matrix} 1&2 \\ 3&4 \end{matrix}", "$$12$$ $$34$$"),
         (A, rf"$${A} \text{{ or }} 0$$"),
         (r"a=1 \text{ and } b=2", "$$a=1$$ or $$b=2$$"),
         ("a=1, b=2", "$a=1$ $b=2$"),

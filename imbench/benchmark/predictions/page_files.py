@@ -28,9 +28,12 @@ from imbench.manifests.dataset import Dataset, Sample
 from imbench.manifests.describing import NO_OPTIONS, TableOptions
 from imbench.manifests.unicode_names import composed
 
+# olmOCR-bench numbers its repeats.
 _REPEAT = re.compile(r"_repeat(\d{1,9})$")
 # Marker writes `PAGE/PAGE.md`, and MinerU `PAGE/auto/PAGE.md`.
 _OWN_FOLDER = re.compile(r"(?<![^/])([^/]+)(?:/[^/]+)?/\1$")
+# pdf-parse-bench writes `PAGE/parsed.md`, and DeepSeek-OCR `PAGE/result.mmd`.
+_FIXED_NAME = re.compile(r"/(?:parsed|result)$")
 _PDF = re.compile(r"\.pdf(?![a-z])")
 # OmniDocBench tries `.md` first.
 _SUFFIXES = tuple(dict.fromkeys((*MARKDOWN_SUFFIXES, *TEXT_SUFFIXES)))
@@ -111,8 +114,7 @@ def _pages_named(name: str, ids: dict[str, str]) -> Iterator[tuple[str, tuple[in
     """
     repeat = _REPEAT.search(name)
     number = int(repeat[1]) if repeat else 0
-    # olmOCR-bench numbers its repeats, and pdf-parse-bench writes `PAGE/parsed.md`.
-    forms = name, _REPEAT.sub("", name), name.removesuffix("/parsed"), IMAGE_SUFFIX.sub("", name)
+    forms = name, _REPEAT.sub("", name), _FIXED_NAME.sub("", name), IMAGE_SUFFIX.sub("", name)
     without_own_folder = _OWN_FOLDER.sub(r"\1", name)
     for folders in range(name.count("/") + 1):
         for place, form in enumerate((*forms, without_own_folder)):

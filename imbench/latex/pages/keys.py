@@ -28,7 +28,8 @@ from imbench.latex.unwrap import in_one_display, trim, unwrap
 
 _GROUP = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}"
 TOKEN = lexer(
-    r"\\begin\s*\{\s*(?:array|subarray|aligned ?at|alignat\*?)\s*\}\s*(?:\[[tbc]\])?" + _GROUP,
+    r"\\begin\s*\{\s*(?:array|subarray|aligned ?at|alignat\*?)\s*\}\s*(?:\[[tbc]?\])?" + _GROUP,
+    r"\\begin\s*\{(?:aligned|gathered)\}\s*\[[tbc]\]",
     r"\\(?:begin|end|tag|label|[hvm]space|[hv]?phantom|color)\s*\*?\s*" + _GROUP,
     r"\\\\(?:\[[\d. -]+[a-z]{2}\])?",
     r"\\(?:left|right)\s*\.",
@@ -41,6 +42,7 @@ _UNSEEN = (
     | table.DELIMITER_SIZES
     | table.CLASS_ONLY
     | commands("left right middle limits nolimits mathop operatorname hline cr")
+    | commands("displaylines eqalign")
     | commands("mathrm mathit rm it text textrm textit textnormal mbox hbox")
     | {"&", "$"}
 )
@@ -79,7 +81,7 @@ NUMBER = (
 EQUATION_NUMBER = re.compile(rf"{NUMBER}(?=\\\\|\\end|$)")
 _TWO_MORE = r"(?:\s*+(?:\\[ ,;:]|~)){2}"
 # The search is much quicker if each choice starts with a plain character.
-_GAP = rf"\\(?:q?quad|eqno|hfill?|hspace\*?\s*{_GROUP}|[ ,;:]{_TWO_MORE})|~{_TWO_MORE}|&\s*+&"
+_GAP = rf"\\(?:q?quad|l?eqno|hfill?|hspace\*?\s*{_GROUP}|[ ,;:]{_TWO_MORE})|~{_TWO_MORE}|&\s*+&"
 NUMBERED = re.compile(rf"(?:{_GAP}){EQUATION_NUMBER.pattern}")
 _WRAPPED = re.compile(r"\s*\\[\[(]")
 _PRIVATE_USE = 0xF0000

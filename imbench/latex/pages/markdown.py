@@ -3,13 +3,13 @@
 Each search for a closing delimiter stops at the next opening one, so the time is linear.
 """
 
-import html
 import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 from imbench.latex.markup import mathml_to_latex
+from imbench.latex.pages.escapes import BLANK_LINE, cleaned, has_escaped_pipes, unescaped, unquoted
 from imbench.latex.unwrap import DISPLAYS, Piece, content_of, trim
 
 
@@ -20,6 +20,8 @@ class Found(NamedTuple):
     start: int
     """`start:end` is its place in the page, with the delimiters."""
     end: int
+    literal: str = ""
+    r"""In a pipe table, `\|` is read as `|`. This is then the formula as it was written."""
 
 
 _FENCE_LINE = re.compile(
@@ -27,14 +29,14 @@ _FENCE_LINE = re.compile(
     re.MULTILINE,
 )
 _CHAT_BEFORE = re.compile(
-    r"[\s\ufeff]*+(?:(?:Sure|Certainly|Of course|Okay|Here|Below)\b[^`$\\]{0,300})?"
+    r"[\s\ufeff]*+(?:(?:Sure|Certainly|Of course|Okay|Here|Below"
+    r"|[^`$\\\n]{0,80}\b(?:page|image|[Tt]ranscri\w+|Markdown)(?=.{0,80}:\s*$))\b[^`$\\]{0,300})?"
 )
 _CHAT_AFTER = re.compile(r"[^`$\\]{0,600}+\s*+")
 _ENVIRONMENT = re.compile(
     rf"\\(begin|end)\s*\{{((?:{DISPLAYS}|aligned|alignedat|gathered|split|array|d?cases"
     r"|[pbBvV]?matrix)\*?)\}"
 )
-_DISPLAY_ENVIRONMENT = re.compile(rf"\\begin\s*\{{(?:{DISPLAYS})\*?\}}")
 _NOT_MATHEMATICS = "|".join(
     (
         # A backtick with a space before it opens a quotation, as in TeX, and closes no code.
@@ -45,8 +47,11 @@ _NOT_MATHEMATICS = "|".join(
         r"\]\(https?://[^\s()]*+",
     )
 )
+# With a length, as in `\\[2pt]`, this is a line break.
+_DOUBLED_BRACKET = r"\\\\\[(?![\d. -]++[a-z]{2}\])"
 _OPENING = re.compile(
-    rf"(?P<delimiter>\$\$?|\\[\[(])|(?P<environment>\\begin)|\\.|{_NOT_MATHEMATICS}"
+    rf"(?P<delimiter>\$\$?|\\[\[(]|\\\\\(|{_DOUBLED_BRACKET})|(?P<environment>\\begin)|\\."
+    rf"|{_NOT_MATHEMATICS}"
     # MinerU writes `<eq>` in its tables.
     r"|<(?P<name>math|eq)\b(?P<attributes>[^<>]*+)>(?P<math>(?:(?!<(?P=name)\b).)*?)"
     r"</(?P=name)\s*>",
@@ -54,12 +59,11 @@ _OPENING = re.compile(
 )
 # A chat template may hold the opening tag, so that the model writes only the closing one.
 _THINKING = re.compile(r"(?:[^<]++|<(?!/?think))*+(?<=\n)</think>")
-_BLANK_LINE = re.compile(r"\n[ \t\r>]*+\n")
 _GROUP = r"\{(?:[^{}]++|\{[^{}]*+\})*+\}"
 # These may hold formulas of their own, as in `\text{if $a$}`.
 _TEXT = rf"\\(?:text[a-z]*+|[mhf]box|tag\*?)\s*+{_GROUP}"
-_END_OF_INLINE = rf"{_BLANK_LINE.pattern}|\|[ \t\r]*+\n(?=[ \t]*+\|)|</t[dh]>|\n#+ "
-_CLOSER = {"$": "$", "$$": "$$", r"\(": r"\)", r"\[": r"\]"}
+_END_OF_INLINE = rf"{BLANK_LINE.pattern}|\|[ \t\r]*+\n(?=[ \t]*+\|)|</t[dh]>|\n#+ "
+_CLOSER = {"$": "$", "$$": "$$", r"\(": r"\)", r"\[": r"\]", r"\\(": r"\\)", r"\\[": r"\\]"}
 _NEXT_DELIMITER = {
     opener: re.compile(rf"{_TEXT}|(?P<stop>{stops})|\\.", re.DOTALL)
     for opener, stops in {
@@ -68,6 +72,8 @@ _NEXT_DELIMITER = {
         "$$": r"\$\$",
         r"\(": rf"\\[()]|{_END_OF_INLINE}",
         r"\[": r"\\[\[\]]",
+        r"\\(": rf"\\\\[()]|{_END_OF_INLINE}",
+        r"\\[": rf"{_DOUBLED_BRACKET}|\\\\\]",
     }.items()
 }
 _COMMAND_OR_GROUP = re.compile(rf"{_GROUP}|\\(?:[a-zA-Z]++|.)")
@@ -81,7 +87,6 @@ _PROSE = re.compile(
 _AMOUNT = re.compile(r" ?-?\.?\d")
 _LEADS_ON = "(/,;:|-\u2013"
 _CITATION = re.compile(r"\d[\d\s,;\u2013-]*|[A-Za-z][a-z .]{2,}[\d ]*|\.\.\.")
-_ESCAPED_FOR_HTML = re.compile(r"&(?:lt|gt|amp|quot|#x27|#39);")
 _ENDS_PARAGRAPH = re.compile(r"[ \t\r]*+(?:\n[ \t\r]*+(?:\n|\Z)|\Z)")
 _LIST_ITEM = re.compile(r"\n[ \t]*+(?:[-*+]|\d+[.)]) ")
 _INDENT = r"(?: {4}| {0,3}\t)"
@@ -107,11 +112,17 @@ def find_formulas(markdown: str) -> list[Found]:
         found += _in_text(markdown[done : opening.start()], done)
         if opening[2].lower() in ("math", "{math}"):
             body = content_of(
-                Piece("fence", _unquoted(markdown[opening.end() : closing.start() - 1]))
+                Piece("fence", unquoted(markdown[opening.end() : closing.start() - 1]))
             )
             found.append(Found(body, True, opening.start(1), closing.end(1)))
         done = closing.end()
-    return [one for one in (*found, *_in_text(markdown[done:], done)) if one.text]
+    return [
+        one._replace(text=one.text.replace(r"\|", "|"), literal=one.text)
+        if has_escaped_pipes(markdown, one.start, one.end)
+        else one
+        for one in (*found, *_in_text(markdown[done:], done))
+        if one.text
+    ]
 
 
 def count_words(markdown: str, formulas: list[Found]) -> int:
@@ -160,7 +171,7 @@ def _wraps_text(opening: re.Match[str], closing: re.Match[str]) -> bool:
     if language in ("latex", "tex") and not (page[:start] + page[end:]).strip():
         return True
     is_alone = _CHAT_BEFORE.fullmatch(page, 0, start) and _CHAT_AFTER.fullmatch(page, end)
-    return bool(is_alone and _BLANK_LINE.search(page, start, end))
+    return bool(is_alone and BLANK_LINE.search(page, start, end))
 
 
 def _in_text(text: str, offset: int) -> Iterator[Found]:
@@ -176,7 +187,7 @@ def _in_text(text: str, offset: int) -> Iterator[Found]:
             found = _delimited(text, start, opening[0])
         elif opening["environment"] and (end := environment_ends.get(start)):
             inline = text.startswith("{math}", at)
-            found = Found(_cleaned(text[start:end]), not inline, start, end)
+            found = Found(cleaned(text[start:end]), not inline, start, end)
         elif opening["math"] is not None:
             found = Found(_math_element(opening), "block" in opening["attributes"], start, at)
         if found:
@@ -214,31 +225,33 @@ def _math_element(element: re.Match[str]) -> str:
     """Read MathML, or the LaTeX that Marker and Chandra put in the same element."""
     if "</" in element["math"] and element["math"].lstrip().startswith("<"):
         return trim(mathml_to_latex(element[0]) or element["math"])
-    return _cleaned(element["math"])
+    return cleaned(element["math"])
 
 
 def _delimited(text: str, start: int, opener: str) -> Found | None:
     """Return the formula that this delimiter opens, unless it is stray or means something else."""
-    inside, closer, display = start + len(opener), _CLOSER[opener], opener in ("$$", r"\[")
+    inside, closer, display = start + len(opener), _CLOSER[opener], opener.endswith(("$$", "["))
     stop = _next_delimiter(text, inside, opener)
     body = text[inside : stop.start() if stop else len(text)]
     before = text[max(0, start - 1) : start]
+    if opener.startswith("\\\\"):
+        body = unescaped(body)
     if stop and stop[0] == closer:
         after = text[stop.end() : stop.end() + 8]
         if opener == "$":
             is_formula = _is_between_dollars(body, before, after)
-        elif opener == r"\[" and _CITATION.fullmatch(body):
+        elif opener.endswith("[") and _CITATION.fullmatch(body):
             # Markdown escapes plain square brackets in the same way.
             is_formula = before in "\n" and after[:1] in "\r\n"
         else:
             is_formula = _is_enclosed(body, after) and not _opens_next_display(body, stop)
         if is_formula:
-            return Found(_cleaned(body), display, start, stop.end())
+            return Found(cleaned(body), display, start, stop.end())
     if display and before in "\n":
         # A model that is cut off never closes its last display.
-        body = _BLANK_LINE.split(body, maxsplit=1)[0]
+        body = BLANK_LINE.split(body, maxsplit=1)[0]
         if _is_mathematics(body) and not _PROSE.search(bare := _bare(body)) and "$" not in bare:
-            return Found(_cleaned(body), True, start, inside + len(body.rstrip()))
+            return Found(cleaned(body), True, start, inside + len(body.rstrip()))
     return None
 
 
@@ -259,7 +272,7 @@ def _opens_next_display(body: str, mark: re.Match[str]) -> bool:
 def _has_text(body: str) -> bool:
     """Tell whether it has a word, an inline formula or the end of a paragraph."""
     bare = _bare(body)
-    return bool(_WORD.search(bare) or "$" in bare or r"\(" in body or _BLANK_LINE.search(body))
+    return bool(_WORD.search(bare) or "$" in bare or r"\(" in body or BLANK_LINE.search(body))
 
 
 def _is_enclosed(body: str, after: str) -> bool:
@@ -268,7 +281,7 @@ def _is_enclosed(body: str, after: str) -> bool:
         return False
     bare = _bare(body)
     is_prose = _PROSE.search(bare) is not None
-    if not (paragraphs := _BLANK_LINE.split(body))[1:]:
+    if not (paragraphs := BLANK_LINE.split(body))[1:]:
         if not is_prose or ("$" not in bare and body == body.strip() and not after[:1].isalnum()):
             return True
         return _is_mathematics(body) and not _starts_with_prose(bare)
@@ -318,16 +331,3 @@ def _is_mathematics(body: str) -> bool:
 def _bare(body: str) -> str:
     """Leave out the commands and groups, so that the words that remain are plain text."""
     return _COMMAND_OR_GROUP.sub("\0", body)
-
-
-def _unquoted(body: str) -> str:
-    return body.replace("\n>", "\n") if body.count("\n") == body.count("\n>") else body
-
-
-def _cleaned(body: str) -> str:
-    """Undo what Markdown and HTML add to a formula."""
-    body = trim(_ESCAPED_FOR_HTML.sub(lambda mark: html.unescape(mark[0]), _unquoted(body)))
-    body = _BLANK_LINE.sub("\n", body.replace("\r\n", "\n"))
-    if len(body) > 2 and body[0] == body[-1] == "`":  # GitHub's way to write an inline formula
-        return trim(body[1:-1])
-    return content_of(Piece("display", body)) if _DISPLAY_ENVIRONMENT.match(body) else body

@@ -4,11 +4,11 @@ Where an answer is cut out or put together, the system chose no layout for it. S
 reference's environment, line breaks and alignment points. It never gets a symbol of the reference.
 """
 
+import html
 import re
-from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
-from itertools import accumulate, pairwise, zip_longest
+from itertools import accumulate, pairwise
 
 from imbench.latex.commands import SYNTAX
 from imbench.latex.pages.keys import (
@@ -18,20 +18,13 @@ from imbench.latex.pages.keys import (
     TOKEN,
     key_of,
     shows_a_formula,
-    token_key,
 )
+from imbench.latex.pages.lines import RELATION, aligned_like, open_up, outer_tokens, size_of
 from imbench.latex.pages.markdown import Found, find_formulas
 from imbench.latex.pages.rules import Leftover, MatchRules, Share
-from imbench.latex.tokens import commands, outer_breaks
-from imbench.latex.unwrap import in_one_display, trim, unwrap
+from imbench.latex.tokens import commands
+from imbench.latex.unwrap import in_one_display, trim
 
-_LINES = re.compile(
-    r"(\\begin\s*\{\s*(?:(?:aligned|gathered|split|matrix)\s*\}|(?:array|alignedat)\s*\}\s*"
-    r"\{[lcr\d ]*\}))(.*)(\\end\s*\{[a-z ]+\})((?:\s|[.,]|\\tag\*?\s*\{[^{}]*\})*+)",
-    re.DOTALL,
-)
-_OPENS = re.compile(r"\{|\\left(?![a-zA-Z])|\\begin(?![a-zA-Z])")
-_CLOSES = re.compile(r"\}|\\right(?![a-zA-Z])|\\end(?![a-zA-Z])")
 _BRACKETS = {"(": 1, "[": 1, r"\{": 1, ")": -1, "]": -1, r"\}": -1}
 _WIDE_GAP = re.compile(r"\\\\|\\(?:q?quad|hfill|hspace)(?![a-zA-Z])")
 _SEPARATORS = commands(", ; : enspace") | {"\\ ", "~", "&", ",", ";"}
@@ -43,38 +36,19 @@ _BETWEEN = re.compile(rf"{_MARKS}((?:[^\W\d_]{{1,12}}+ ?){{0,4}}+){_MARKS}")
 """Punctuation, equation numbers and a few words may stand between the pieces of a formula."""
 _LAYOUT = re.compile(
     r"</?(?:br|p|div|span|li)\b[^<>]*+>|<!--[^<>]*+>|&(?:nb|e[mn])sp;|\\?\n[ \t>]*+(?:[-+] )?"
+    r"|\{#eq[^{}\n]*+\}"  # This is Pandoc's label for an equation.
     r"|<\|ref\|>\w++<\|/ref\|><\|det\|>[^<>]*+<\|/det\|>"  # DeepSeek-OCR starts each block so.
 )
 """Markup that only arranges blocks may stand there too."""
+_SIGNS = re.compile(r"(?:[-+=<>/\xb1\xb7\xd7\xf7\u2190-\u22ff] ?){1,2}")
+"""These may stand as text between the pieces of a formula, as in `$x$ = $y$`."""
+_CELL_BORDER = re.compile(r"</?t[dr]\b[^<>]*+>|\|(?:[ :]*+--++[ :]*+(?=\|))?")
 _NUMBER_IN_A_COLUMN = re.compile(rf"&\s*+&(?={EQUATION_NUMBER.pattern})")
 _NUMBER_IN_FRONT = re.compile(rf"{NUMBER}(?:&|\\q?quad|\\ |~|\s)++")
 _ONLY_WORDS = re.compile(r"\\(?:text[a-z]*|mbox|mathrm)\s*\{[^{}]*\}")
-_RELATION = re.compile(
-    r"[=<>]|\\(?:[lgn]eq?|[lg]eqslant|approx|equiv|sim|simeq|cong|propto|in|subset|subseteq|to"
-    r"|mapsto|(?:long)?rightarrow)(?![a-zA-Z])"
-)
-_OPERATOR = re.compile(rf"{_RELATION.pattern}|[-+/]|\\(?:cdot|times|pm)(?![a-zA-Z])")
+_OPERATOR = re.compile(rf"{RELATION.pattern}|[-+/]|\\(?:cdot|times|pm)(?![a-zA-Z])")
 _SHORTEST_JOINED = 3
 """A shorter key is found inside too many formulas by chance."""
-
-
-def _outer_tokens(text: str) -> Iterator[re.Match[str]]:
-    r"""Yield each token that starts outside all groups, environments and `\left` pairs."""
-    depth = 0
-    for found in TOKEN.finditer(text):
-        if depth <= 0:
-            yield found
-        if found[0][0] in "{}\\":
-            depth += bool(_OPENS.match(found[0])) - bool(_CLOSES.match(found[0]))
-
-
-def _open_up(formula: str) -> tuple[str, str, str]:
-    """Return the start of an environment that only arranges lines, its body, and its end."""
-    formula = unwrap(formula)
-    found = _LINES.fullmatch(formula)
-    if found and not any(token[0].startswith(r"\end") for token in _outer_tokens(found[2])):
-        return found[1], found[2] + found[4].strip(), found[3]
-    return "", formula, ""
 
 
 def _is_separator(token: str) -> bool:
@@ -90,11 +64,11 @@ def _cut(formula: str, wanted: Collection[str] = ()) -> list[str]:
     held = [one for one in wanted if _SHORTEST_JOINED <= len(one) < len(key) and one in key]
     if not held and not _MAY_BE_CUT.search(formula):
         return []
-    body = _open_up(formula)[1]
+    body = open_up(formula)[1]
     starts, brackets, last, words_end = [0], 0, "", -1
     spaces: dict[int, bool] = {}
     separators: list[str] = []
-    for found in _outer_tokens(body):
+    for found in outer_tokens(body):
         if _is_separator(token := found[0]):
             separators.append(token)
             continue
@@ -156,8 +130,18 @@ def _words_in(gap: str) -> str | None:
     return found and found[1].strip()
 
 
+def _signs_in(gap: str) -> str:
+    """Return the text between two formulas on one line, if it is only a relation or operator."""
+    signs = html.unescape(gap).strip(" \xa0")
+    return signs if _SIGNS.fullmatch(signs) else ""
+
+
 def _link(before: Found, gap: str, after: Found, wanted: str) -> str | None:
     """Words that no reference has are running text, which may only interrupt a display."""
+    if signs := _signs_in(gap):
+        return key_of(signs)
+    if RELATION.match(after.text):  # Some systems set the lines of a display as a table.
+        gap = _CELL_BORDER.sub(" ", _LAYOUT.sub(" ", gap))
     if (words := _words_in(gap)) is None:
         return None
     if (key := key_of(words)) in wanted:
@@ -169,15 +153,19 @@ def _pieces(shares: Sequence[Share], reference: str) -> Iterator[tuple[str, str]
     """Yield each piece of an answer, after the Markdown that stands before it."""
     spelling = {key_of(words): words for words in _ONLY_WORDS.findall(reference)}
     for i, (formula, parts, between) in enumerate(shares):
-        gap = _LAYOUT.sub(" ", between)
-        if words := _words_in(gap):
+        gap = _CELL_BORDER.sub(" ", _LAYOUT.sub(" ", between))
+        if signs := _signs_in(between):
+            gap = ""
+            yield gap, signs
+        elif words := _words_in(gap):
             is_running_text = formula.display and shares[i - 1].formula.display
             if text := spelling.get(key_of(words), "" if is_running_text else rf"\text{{{words}}}"):
                 yield gap[: gap.index(words)], text
                 gap = gap.partition(words)[2]
-        piece = _numbers_set_apart("".join(parts) or _open_up(formula.text)[1], reference)
+        piece = _numbers_set_apart("".join(parts) or open_up(formula.text)[1], reference)
         # An equation number may follow each piece, but has no place inside the whole.
-        if formula.display and i < len(shares) - 1 and not NUMBERED.search(reference):
+        in_display = formula.display or (i > 0 and shares[i - 1].formula.display)
+        if in_display and i < len(shares) - 1 and not NUMBERED.search(reference):
             piece = NUMBERED.sub("", piece) if shows_a_formula(piece) else ""
         if piece or not i:
             yield gap, piece
@@ -198,7 +186,7 @@ def _leftover(formula: Found, before: str, unused: str, after: str, shared: bool
     if formula.display and after and _NUMBER_IN_FRONT.fullmatch(unused):
         return "ignored"
     own_line = "\\\\" in (_take_separator(before)[1] if before else separator)
-    relation = _RELATION.search(text)
+    relation = RELATION.search(text)
     if formula.display and (shared or own_line) and relation and key_of(text[: relation.start()]):
         return "surplus"
     return "added"
@@ -208,28 +196,19 @@ def _write(reference: str, shares: Sequence[Share]) -> tuple[str, tuple[str, ...
     """Return a formula that serves whole as it was written, and lay out any other answer."""
     first = shares[0]
     if len(shares) == 1 and (
-        not first.parts or "".join(first.parts) == _open_up(first.formula.text)[1]
+        not first.parts or "".join(first.parts) == open_up(first.formula.text)[1]
     ):
         return _numbers_set_apart(first.formula.text, reference), ()
-    opening, body, closing = _open_up(reference)
+    opening, body, closing = open_up(reference)
     gaps, pieces = zip(*_pieces(shares, reference), strict=True)
     text, separator = _take_separator(_joined(pieces, gaps[1:], body))
     if opening:
-        text = _open_up(text)[1]
+        text = open_up(text)[1]
     # A comma between two formulas is the first one's only if the reference says so.
     if _PUNCTUATION.findall(separator) == _PUNCTUATION.findall(end := _take_separator(body)[1]):
         text += end
-    lines = [
-        _aligned_like(line, model)
-        for line, model in zip_longest(_lines(text), _lines(body), fillvalue="")
-        if line.strip()
-    ]
-    text = trim(r" \\ ".join(lines))
+    text = aligned_like(text, body)
     return in_one_display(f"{opening} {text} {closing}" if opening else text), ()
-
-
-def _size(text: str) -> int:
-    return sum(len(token_key(token).strip("{},;")) for token in TOKEN.findall(text))
 
 
 def _joined(pieces: Sequence[str], gaps: Sequence[str], reference: str) -> str:
@@ -237,11 +216,11 @@ def _joined(pieces: Sequence[str], gaps: Sequence[str], reference: str) -> str:
     if not gaps:
         return pieces[0]
     parts = _cut(reference)
-    *junctions, size = accumulate(map(_size, pieces))
-    scale = _size(reference) / max(1, size)
+    *junctions, size = accumulate(map(size_of, pieces))
+    scale = size_of(reference) / max(1, size)
     separators = [" "] * len(gaps)
     nearest = [2 + size / 10] * len(gaps)
-    for part, end in zip(parts[:-1], accumulate(map(_size, parts)), strict=False):
+    for part, end in zip(parts[:-1], accumulate(map(size_of, parts)), strict=False):
         off, i = min((abs(junction * scale - end), i) for i, junction in enumerate(junctions))
         separator = _take_separator(part)[1]
         # In a wrong answer the places are not exact, and a line break matters most.
@@ -257,31 +236,6 @@ def _joined(pieces: Sequence[str], gaps: Sequence[str], reference: str) -> str:
         between = separator if marks == wanted else "".join(marks) + _PUNCTUATION.sub("", separator)
         text += f"{piece}{between} "
     return text + pieces[-1]
-
-
-def _lines(body: str) -> list[str]:
-    breaks = [found for found in _outer_tokens(body) if found[0].startswith("\\\\")]
-    starts, ends = [0, *(b.end() for b in breaks)], [*(b.start() for b in breaks), len(body)]
-    return [body[start:end] for start, end in zip(starts, ends, strict=True)]
-
-
-def _cells(line: str) -> list[str]:
-    edges = [-1, *(found.start() for found in outer_breaks(line) if found[0] == "&"), len(line)]
-    return [line[start + 1 : end] for start, end in pairwise(edges)]
-
-
-def _aligned_like(line: str, model: str) -> str:
-    """Give a line the alignment points of the reference's line, in place of its own."""
-    own, cells = _cells(line), _cells(model)
-    line = " ".join(own)
-    # In a line that differs, an `&` at the same place might part a command from its argument.
-    if len(cells) == 1 or key_of(line) != key_of(model):
-        return "&".join(own) if len(cells) > 1 else line
-    starts = [0, *(found.start() for found in list(_outer_tokens(line))[1:]), len(line)]
-    sizes = [0, *accumulate(_size(line[start:end]) for start, end in pairwise(starts))]
-    ends = accumulate(map(_size, cells[:-1]))
-    places = [starts[bisect_left(sizes, end, hi=len(sizes) - 1)] for end in ends]
-    return "&".join(line[start:end] for start, end in pairwise([0, *places, len(line)]))
 
 
 STANDARD = MatchRules(

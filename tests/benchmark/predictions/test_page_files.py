@@ -43,6 +43,7 @@ def texts(entries):
         ("p.pdf_3", "p.pdf_3.jpg", ["p.pdf_3.jpg.md"]),
         ("p", "p.jpeg", ["p..md"]),
         ("007", None, ["007/parsed.md"]),
+        ("007", None, ["007/result.mmd"]),
         ("arxiv/p_pg1", None, [f"arxiv/p_pg1_repeat{n}.md" for n in (2, 10, 3)]),
         ("caf\u00e9", None, ["cafe\u0301.md"]),
     ],
