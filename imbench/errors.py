@@ -11,6 +11,10 @@ class InputError(ImbenchError):
     """A file or option is wrong. The message names the file and the row."""
 
 
+class WholePagesError(InputError):
+    """A job on single formulas was given whole pages."""
+
+
 class SetupError(ImbenchError):
     """The machine or the model is not in working order. This never becomes a score."""
 

@@ -5,12 +5,14 @@ import json
 import re
 import warnings
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
 import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions, signature
+from jmespath.visitor import TreeInterpreter
 
 IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|bmp|gif|tiff?|webp|p[bgp]m|inkml)$", re.IGNORECASE)
 LOST_BACKSLASH = re.compile(r"[\b\f\t\r](?:(?<=[\b\f])|[a-z]{2})")
@@ -122,11 +124,13 @@ class _Functions(Functions):
         return unquote(found[1]) if found else address or None
 
 
-_OPTIONS = jmespath.Options(custom_functions=_Functions())
+# `jmespath.search` makes a new parser and interpreter for every call, which is slow.
+_INTERPRETER = TreeInterpreter(jmespath.Options(custom_functions=_Functions()))
+_compiled = lru_cache(maxsize=256)(jmespath.compile)
 
 
 def search(path: str, record: Any) -> Any:
-    return jmespath.search(path, record, _OPTIONS)
+    return _INTERPRETER.visit(_compiled(path).parsed, record)
 
 
 def first_column(path: str) -> str | None:

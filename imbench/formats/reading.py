@@ -22,6 +22,7 @@ from imbench.formats.rows import (
     make_row,
     name_columns,
     row_error,
+    spelling,
     table_suffix,
     typed_cell,
 )
@@ -210,6 +211,9 @@ def _parquet_rows(path: Path, columns: Columns) -> Iterator[Row]:
             file = pq.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
             names = [name for name in file.schema_arrow.names if not name.startswith("__index_")]
             used = [name for name in names if is_needed(name, columns)]
+            if "label" in map(spelling, used):  # Another text column may have the real formulas.
+                texts = (one.name for one in file.schema_arrow if str(one.type).endswith("string"))
+                used += [name for name in texts if name in names and name not in used]
             batches = file.iter_batches(_BATCH_ROWS, columns=used or names, use_threads=False)
             records = (record for batch in batches for record in batch.to_pylist())
             for number, record in enumerate(records, 1):

@@ -32,7 +32,7 @@ _SPELLINGS = {
     " | predict rec_formula filtered_resps | resps",
     "formula": "formula latex latex_code latex_formula equation | label caption | text | answers",
     **{key: key for key in ("render_reference", "split", "subset", "status", "seconds", "error")},
-    **{key: key for key in ("confidence", "candidates")},
+    **{key: key for key in ("confidence", "candidates", "earlier_turns")},
 }
 _LAYOUT_RANK = 9
 """A layout's paths rank from here, which is after every group of spellings."""
@@ -125,6 +125,7 @@ def is_ours(name: str) -> bool:
     return name in _SPELLINGS
 
 
+@lru_cache(maxsize=256)
 def meaning(name: str) -> str | None:
     """Say which of our columns a column of this name would be."""
     return _MEANINGS.get(spelling(name), (None,))[0]
@@ -160,6 +161,8 @@ class Row:
     """These are the file's own names for its columns."""
     written: Pairs = field(default=(), repr=False, compare=False)
     """These are the cells under the file's own names, and under the paths that were followed."""
+    places: tuple[tuple[str, int], ...] = field(default=(), repr=False, compare=False)
+    """These say where each of `cells` is in `written`."""
     is_chat: bool = False
     """Its reference is written as a chat model answers, perhaps with reasoning or sentences."""
     _by_name: dict[str, object] = field(init=False, repr=False, compare=False)
@@ -196,6 +199,11 @@ class Row:
     def has(self, column: str) -> bool:
         """Tell whether the row names the column, even as null."""
         return column in self._by_name
+
+    def source(self, column: str) -> str:
+        """Give the file's own name for a column, or the path that leads to it."""
+        at = dict(self.places).get(column)
+        return column if at is None else self.written[at][0]
 
     def value(self, column: str) -> object:
         if len(self._by_name) == len(self.cells):
@@ -291,9 +299,10 @@ def make_row(path: Path, line: int, pairs: Pairs, columns: Columns) -> Row:
     except (ValueError, TypeError, RecursionError) as error:
         raise row_error(path, line, f"a path cannot be followed here: {error!s:.200}.") from error
     named = name_columns(tuple([name for name, _ in pairs]) if paths else header, columns, layouts)
-    header += tuple([name for _, name in columns if name in paths])
+    header += tuple([name for _, name in columns if name in paths]) if paths else ()
     cells = tuple([(name, pairs[at][1]) for name, at in named])
-    return Row(path, line, cells, header, pairs, any(layout.chat for layout in layouts))
+    is_chat = bool(layouts) and any(layout.chat for layout in layouts)
+    return Row(path, line, cells, header, pairs, named, is_chat)
 
 
 def typed_cell(value: object) -> object:

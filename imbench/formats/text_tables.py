@@ -127,7 +127,7 @@ def csv_rows(path: Path, lines: Sequence[str], header: Header, columns: Columns)
                 f"{_SEPARATORS[header.separator]} in double quotes."
             )
             raise row_error(path, number, cause)
-        texts = [_KEPT_TEXT.sub(r"\1", cell) for cell in cells]
+        texts = [kept[1] if (kept := _KEPT_TEXT.match(cell)) else cell for cell in cells]
         row = make_row(path, number, list(zip(header.names, texts, strict=False)), columns)
         formulas = [str(cell) for name, cell in row.cells if name in FORMULA_COLUMNS]
         if lost := next(filter(_LOST.fullmatch, formulas), None):

@@ -2,7 +2,9 @@
 
 import dataclasses
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,8 +12,8 @@ from msgspec.structs import replace
 from imbench.errors import InputError
 from imbench.formats.memory_tables import MemoryTable
 from imbench.formats.reading import CAPTION_SUFFIX, TABLE_SUFFIXES, read_rows, refuse_pickles
-from imbench.formats.rows import Columns, table_suffix
-from imbench.manifests.dataset import DEFAULT_SPLIT, Sample
+from imbench.formats.rows import Columns, Row, table_suffix
+from imbench.manifests.dataset import DEFAULT_SPLIT
 from imbench.manifests.layouts.folders import (
     IMAGE_FOLDERS,
     SPLIT_WORDS,
@@ -22,7 +24,7 @@ from imbench.manifests.layouts.folders import (
     list_layouts,
     split_word,
 )
-from imbench.manifests.layouts.table import read_table, samples_by_split
+from imbench.manifests.layouts.table import samples_by_split
 from imbench.manifests.manifest import (
     COLUMNS,
     DEMO,
@@ -69,6 +71,11 @@ class TableOptions:
 
 COLUMN_KEYS = (*COLUMNS, "prediction", "status", "seconds", "error", "confidence", "candidates")
 NO_OPTIONS = TableOptions()
+
+
+class TableSplit(Split, frozen=True, kw_only=True):
+    first_row: Row
+    """An error about the table's columns shows this row."""
 
 
 def is_named(data: str) -> bool:
@@ -232,15 +239,17 @@ def _own_columns(path: Path, options: TableOptions) -> dict[str, str]:
 
 def _table(path: Path, unlabelled: str, options: TableOptions) -> Manifest:
     columns = _own_columns(path, options)
-    tables = read_table(path, unlabelled, columns, options.encoding)
-    return table_manifest(path, path.parent, tables, columns)
+    rows = read_rows(path, tuple(columns.items()), encoding=options.encoding)
+    return table_manifest(rows, path, path.parent, unlabelled, columns)
 
 
 def table_manifest(
-    path: Path, home: Path, tables: dict[str, list[Sample]], columns: dict[str, str]
+    rows: Iterator[Row], path: Path, home: Path, unlabelled: str, columns: dict[str, str]
 ) -> Manifest:
     """Describe a table's rows, by split. Their images are looked for from `home`."""
-    named = [row.image for rows in tables.values() for row in rows[:100] if row.image]
+    head = list(islice(rows, 1))
+    tables = samples_by_split(chain(head, rows), path, unlabelled, columns)
+    named = [row.image for samples in tables.values() for row in samples[:100] if row.image]
     finder = FileFinder()
 
     def holds_images(folder: str) -> bool:
@@ -249,7 +258,8 @@ def table_manifest(
     # Exports of IM2LATEX name the file alone, and keep the images in a folder beside the table.
     images = None if holds_images("") else next(filter(holds_images, _TABLE_IMAGE_FOLDERS), None)
     splits = {
-        name: Split(path.name, images=images, samples=tuple(rows)) for name, rows in tables.items()
+        name: TableSplit(path.name, images=images, samples=tuple(samples), first_row=head[0])
+        for name, samples in tables.items()
     }
     return Manifest(path, home, path.name, "table", splits, columns=columns)
 

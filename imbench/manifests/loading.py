@@ -3,17 +3,17 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 
-from imbench.errors import InputError
+from imbench.errors import InputError, WholePagesError
 from imbench.formats.nested import LOST_BACKSLASH
 from imbench.formats.pages import ADD_PAGES, are_pages
 from imbench.formats.reading import refuse_pickles
-from imbench.formats.rows import IMAGE_SUFFIX
+from imbench.formats.rows import IMAGE_SUFFIX, meaning
 from imbench.formats.text_files import read_lines
 from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Sample, SplitRows
-from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions, describe
+from imbench.manifests.describing import NO_OPTIONS, Data, TableOptions, TableSplit, describe
 from imbench.manifests.digests import content_digest
 from imbench.manifests.images import finding
 from imbench.manifests.images.loading import has_image_file
@@ -30,10 +30,21 @@ from imbench.manifests.sources.dataset_files import (
     check_pins,
 )
 from imbench.progress import Progress
+from imbench.storage import real_path
 
 _DIFFICULTIES = ("easy", "medium", "hard")
 _VALIDATION = ("validate", "validation", "valid", "val")
 _WORDS_OF_A_PAGE = 4
+
+
+@dataclass(frozen=True)
+class LoadedDataset(Dataset):
+    labels: Path | None = None
+    """This is the real path of its table, its captions, or its folder of label files."""
+
+
+def is_label_file(path: Path, dataset: Dataset) -> bool:
+    return isinstance(dataset, LoadedDataset) and dataset.labels == real_path(path)
 
 
 def load_dataset(
@@ -52,11 +63,11 @@ def load_dataset(
         manifest = describe(data, progress, options=options)
     except InputError as error:
         if isinstance(data, str) and data and (message := _as_pages(Path(data), error)):
-            raise InputError(message) from error
+            raise WholePagesError(message) from error
         raise
     dataset = load_described(manifest, split, need_images, progress, options)
     if are_pages((row.reference for row in dataset.samples), least_words=_WORDS_OF_A_PAGE):
-        raise InputError(f"The references of {manifest.origin} are whole pages. {ADD_PAGES}")
+        raise WholePagesError(f"The references of {manifest.origin} are whole pages. {ADD_PAGES}")
     return dataset
 
 
@@ -182,9 +193,11 @@ def load_split(
     """Return the split, checked against its pins, and what stands for each image in its digest."""
     manifest, treatment = data_files.manifest, data_files.manifest.image_treatment
     listed = rows = read_split_rows(data_files, split)
+    entry = manifest.splits[split]
+    labels = data_files.file(entry.file) if manifest.layout in ("table", "captions") else None
     if options and manifest.layout == "table":
-        if need_images:
-            finding.refuse_unnamed_images(data_files, split, options)
+        if need_images and isinstance(entry, TableSplit) and labels and labels.is_file():
+            _refuse_unnamed_images(entry)
         rows = replace(
             rows, samples=finding.with_real_names(data_files, split, rows.samples, options)
         )
@@ -200,13 +213,13 @@ def load_split(
     images = [image for _, image in found]
     absent = [sample for sample in samples if need_images and not has_image_file(sample)]
     if len(absent) == len(samples):
-        if manifest.layout == "captions":
-            refuse_pickles(sorted(data_files.file(manifest.splits[split].file).parent.iterdir()))
+        if labels and manifest.layout == "captions":
+            refuse_pickles(sorted(labels.parent.iterdir()))
         raise finding.no_images(manifest, absent[0], listed.samples)
     empty = [] if manifest.names_only else [row for row in samples if not row.reference.strip()]
     empty_note = _rows_note("an empty reference", empty, len(samples))
     image_note = _rows_note("no image file", absent, len(samples))
-    dataset = Dataset(
+    dataset = LoadedDataset(
         name=manifest.name,
         split=split,
         samples=samples,
@@ -224,9 +237,19 @@ def load_split(
         builtin=builtin_name(manifest),
         unused_labels=rows.unused_labels,
         names_only=manifest.names_only,
+        labels=labels and real_path(labels),
     )
     check_pins(manifest, dataset, images)
     return dataset, images
+
+
+def _refuse_unnamed_images(split: TableSplit) -> None:
+    """Ids stand for the images' names only if no other column seems to hold them."""
+    row = split.first_row
+    unknown = (cell for column, cell in row.cells if not meaning(column))
+    has_images = split.samples[0].image or row.has("image")
+    if not has_images and any(IMAGE_SUFFIX.search(str(cell)) for cell in unknown):
+        raise row.lacks("image")
 
 
 def _digest(samples: Sequence[Sample], images: Sequence[str | None]) -> str:

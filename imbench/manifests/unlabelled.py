@@ -12,10 +12,9 @@ from pathlib import Path
 
 from msgspec import structs
 
-from imbench.errors import InputError
+from imbench.errors import InputError, WholePagesError
 from imbench.formats import nested
 from imbench.formats.memory_tables import MemoryTable
-from imbench.formats.pages import ADD_PAGES
 from imbench.formats.reading import TABLE_SUFFIXES, read_rows
 from imbench.formats.rows import Row, meaning, spelling, table_suffix
 from imbench.manifests.dataset import DEFAULT_SPLIT, Dataset, Sample
@@ -29,7 +28,6 @@ from imbench.manifests.describing import (
 )
 from imbench.manifests.layouts.folders import layouts, list_folder
 from imbench.manifests.layouts.label_files import is_picture
-from imbench.manifests.layouts.table import samples_by_split
 from imbench.manifests.loading import load_dataset, load_described
 from imbench.manifests.manifest import Manifest, Split
 from imbench.manifests.sources.archives import is_archive, unpack_all
@@ -98,7 +96,7 @@ def _describe(
     data: Data, options: TableOptions, progress: Progress | None, error: InputError
 ) -> Manifest | None:
     """Return None unless the data plainly has no labels. `error` is why it did not load."""
-    if "reference" in dict(options.columns) or ADD_PAGES in str(error):
+    if "reference" in dict(options.columns) or isinstance(error, WholePagesError):
         return None
     if isinstance(data, MemoryTable):
         return _table(data, options)
@@ -201,10 +199,9 @@ def _unlabelled_row(table: Path | MemoryTable, options: TableOptions) -> Row | N
 def _table(table: Path | MemoryTable, options: TableOptions) -> Manifest | None:
     if not (first := _unlabelled_row(table, options)):
         return None
-    path, columns = first.path, dict(first.own(options.columns))
-    tables = samples_by_split(_blank(_rows(table, options)), path, DEFAULT_SPLIT, columns)
-    folder = Path() if isinstance(table, MemoryTable) else path.parent
-    manifest = table_manifest(path, folder, tables, columns)
+    folder = Path() if isinstance(table, MemoryTable) else table.parent
+    rows, columns = _blank(_rows(table, options)), dict(first.own(options.columns))
+    manifest = table_manifest(rows, first.path, folder, DEFAULT_SPLIT, columns)
     if unknown := _unknown_columns(first, options):
         names = ", ".join(repr(name[:40]) for name in unknown[:20])
         note = f"Columns not used: {names}. If one has the labels, add --column reference=NAME."

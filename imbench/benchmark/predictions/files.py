@@ -11,7 +11,8 @@ from typing import Any, cast, get_args
 
 from imbench.adapters.prediction import MAX_CANDIDATES, Candidate, Prediction, Status
 from imbench.benchmark.store import run_folder
-from imbench.errors import InputError
+from imbench.errors import InputError, WholePagesError
+from imbench.formats.ambiguity import unambiguous
 from imbench.formats.nested import LOST_BACKSLASH, plain
 from imbench.formats.pages import ADD_PAGES, are_pages, files_in, read_page
 from imbench.formats.reading import TABLE_SUFFIXES, read_rows
@@ -21,6 +22,7 @@ from imbench.latex.tokens import MAX_CHARACTERS
 from imbench.manifests.dataset import Dataset, Sample
 from imbench.manifests.describing import NO_OPTIONS, TableOptions
 from imbench.manifests.digests import content_digest
+from imbench.manifests.loading import is_label_file
 from imbench.plurals import counted
 
 TEXT_SUFFIXES = (".txt", ".md", ".mmd", ".markdown", ".tex")
@@ -29,6 +31,10 @@ PADDLEX_ENDING = "_res.json"
 _STATUSES = get_args(Status)
 _BY_HAND = "prediction by hand"
 """Label Studio's layout gives a task's last annotation under this name."""
+_ONLY_LABELS = (
+    "is also the data, and holds no predictions: its labels would be scored against themselves. "
+    "Give the model's answers as --predictions."
+)
 _NO_VALUE = ("", "nan", "na", "n/a", "#n/a", "none", "null")
 # A model may explain one formula at some length.
 _WORDS_OF_A_PAGE = 25
@@ -76,7 +82,8 @@ def table_entries(
     """Make entries of a table's rows, whether they come from a file or from memory."""
     entries: list[Entry] = []
     by_hand: list[Entry] = []
-    for row in rows:
+    is_data = is_label_file(path, dataset)
+    for row in unambiguous(rows, "prediction"):
         if not entries:
             own = row.own(options.columns)
             require_columns(options, (*own, *dataset.columns), dataset.name, path)
@@ -88,13 +95,15 @@ def table_entries(
         row.require(own)
         if not row.value("is surplus"):
             entries.append(entry := table_entry(row))
+            if is_data and _is_its_own_label(row):
+                raise InputError(f"{path} {_ONLY_LABELS}")
             if not entry.prediction.id and row.has_unknown_column():
                 _require_same_row(row, dataset.samples[len(entries) - 1 : len(entries)])
             if entry.prediction.status == "missing" and row.has(_BY_HAND):
                 by_hand.append(Entry(Prediction(entry.prediction.id, row.text(_BY_HAND)), row.line))
     # Annotations are scored only where no model answered, and never against themselves.
     if len(by_hand) == len(entries):
-        entries = [] if path.name == dataset.name else by_hand
+        entries = [] if is_data else by_hand
     if not entries:
         raise InputError(f"{path} holds no predictions.")
     if (name := dict(own).get("prediction")) and all(
@@ -109,6 +118,13 @@ def table_entries(
         place = f"{path}, {row_unit(path)} {unnamed[0].line}"
         raise InputError(f"{place}: some rows have an `id` and some have none. Give every row one.")
     return entries
+
+
+def _is_its_own_label(row: Row) -> bool:
+    """Text with no header is left out: scoring it against itself is a way to check its labels."""
+    if row.has("reference") or not row.header:
+        return False
+    return not row.has("prediction") or row.source("prediction") == row.source("formula")
 
 
 def _require_same_row(row: Row, in_place: Sequence[Sample]) -> None:
@@ -237,6 +253,8 @@ def read_folder(folder: Path, dataset: Dataset, encoding: str | None) -> list[En
     files = sorted(_files(folder))
     if results := [path for path in files if path.name.endswith(PADDLEX_ENDING)]:
         return [table_entry(row) for path in results for row in read_rows(path, encoding=encoding)]
+    if files and all(is_label_file(place, dataset) for place in {path.parent for path in files}):
+        raise InputError(f"{folder} {_ONLY_LABELS}")
     suffixes = _image_suffixes(files, dataset)
     # Folders matter only where they tell two files, or two images, apart.
     images = [row.image.stem for row in dataset.samples if row.image]
@@ -268,12 +286,12 @@ def _refuse_pages(path: Path, entries: Sequence[Entry], dataset: Dataset) -> Non
     cropped = [row.image for row in dataset.samples if row.crop and row.image]
     pages = {name for image in cropped for name in (image.name, image.stem)}
     if any(entry.prediction.id in pages for entry in entries):
-        raise InputError(
+        raise WholePagesError(
             f"{path} has a prediction for each page, and the rows of {dataset.name} are formulas "
             f"cropped from them. {ADD_PAGES}"
         )
     if are_pages((entry.prediction.text for entry in entries), least_words=_WORDS_OF_A_PAGE):
-        raise InputError(f"The predictions in {path} are whole pages. {ADD_PAGES}")
+        raise WholePagesError(f"The predictions in {path} are whole pages. {ADD_PAGES}")
 
 
 def _image_suffixes(files: list[Path], dataset: Dataset) -> dict[str, str]:

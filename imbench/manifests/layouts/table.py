@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from imbench.errors import InputError, SetupError
+from imbench.formats.ambiguity import unambiguous
 from imbench.formats.nested import plain
 from imbench.formats.omnidocbench import named_values
 from imbench.formats.reading import read_rows
@@ -40,7 +41,7 @@ def samples_by_split(
     splits: dict[str, list[Sample]] = {}
     lines: dict[tuple[str, str], int] = {}
     chosen = tuple(columns.items())
-    for row in rows:
+    for row in unambiguous(rows, "reference"):
         row.require(chosen)
         if row.value("is surplus"):
             continue
