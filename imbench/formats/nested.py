@@ -5,14 +5,12 @@ import json
 import re
 import warnings
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
 import jmespath
 from jmespath.exceptions import JMESPathError
 from jmespath.functions import Functions, signature
-from jmespath.visitor import TreeInterpreter
 
 IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|bmp|gif|tiff?|webp|p[bgp]m|inkml)$", re.IGNORECASE)
 LOST_BACKSLASH = re.compile(r"[\b\f\t\r](?:(?<=[\b\f])|[a-z]{2})")
@@ -124,13 +122,11 @@ class _Functions(Functions):
         return unquote(found[1]) if found else address or None
 
 
-# `jmespath.search` makes a new parser and interpreter for every call, which is slow.
-_INTERPRETER = TreeInterpreter(jmespath.Options(custom_functions=_Functions()))
-_compiled = lru_cache(maxsize=256)(jmespath.compile)
+_OPTIONS = jmespath.Options(custom_functions=_Functions())
 
 
 def search(path: str, record: Any) -> Any:
-    return _INTERPRETER.visit(_compiled(path).parsed, record)
+    return jmespath.search(path, record, _OPTIONS)
 
 
 def first_column(path: str) -> str | None:

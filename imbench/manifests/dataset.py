@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -91,6 +91,8 @@ class Dataset:
     """Every sample has this one. The digest stays that of the clean images."""
     pages: tuple[Sample, ...] = ()
     """If systems read whole pages, these are the pages, with those that have no formula."""
+    labels: Path | None = field(default=None, compare=False)
+    """This is the real path of its table, its captions, or its folder of label files."""
 
     def perturbed(self, perturbation: "Perturbation | None") -> "Dataset":
         """Return the same rows with their images degraded so, or with None as they are on disk."""

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from imbench.errors import InputError, WholePagesError
@@ -35,16 +35,6 @@ from imbench.storage import real_path
 _DIFFICULTIES = ("easy", "medium", "hard")
 _VALIDATION = ("validate", "validation", "valid", "val")
 _WORDS_OF_A_PAGE = 4
-
-
-@dataclass(frozen=True)
-class LoadedDataset(Dataset):
-    labels: Path | None = None
-    """This is the real path of its table, its captions, or its folder of label files."""
-
-
-def is_label_file(path: Path, dataset: Dataset) -> bool:
-    return isinstance(dataset, LoadedDataset) and dataset.labels == real_path(path)
 
 
 def load_dataset(
@@ -219,7 +209,7 @@ def load_split(
     empty = [] if manifest.names_only else [row for row in samples if not row.reference.strip()]
     empty_note = _rows_note("an empty reference", empty, len(samples))
     image_note = _rows_note("no image file", absent, len(samples))
-    dataset = LoadedDataset(
+    dataset = Dataset(
         name=manifest.name,
         split=split,
         samples=samples,

@@ -165,10 +165,13 @@ def noise_sentences(comparison: GateResult) -> Iterator[str]:
                     f"alone is at most about {noise:.2f} points."
                 )
         elif not (found := pairing.difference(check.name)).significant:
+            within = f"The drop in {check.name} is within noise (p = {found.p:.2g})."
+            if (resolved := max(found.noise, check.value)) >= 100:
+                yield f"{within} This test set is too small to prove any drop. Add rows or pages."
+                continue
             advice = " Add rows, raise --tolerance to that, or give --significant-only."
             yield (
-                f"The drop in {check.name} is within noise (p = {found.p:.2g}). This test set "
-                f"resolves about {max(found.noise, check.value):.2f} points: a smaller tolerance "
+                f"{within} This test set resolves about {resolved:.2f} points: a smaller tolerance "
                 f"often fails a model of equal quality.{'' if check.excused else advice}"
             )
 

@@ -415,3 +415,9 @@ def test_the_page_lists_pages_and_searches_the_rows(cli, make, open_page):
     page.get_by_role("link", name="The comparison").click()
     page.wait_for_selector("#change")
     assert page.input_value("#search") == "r39" and shown.all_inner_texts() == ["r39"]
+
+
+def test_a_tiny_test_set_gets_no_tolerance_above_100(cli, make):
+    result = cli("compare", make(n=2), make({0}, n=2))
+    assert "too small to prove any drop" in result.stdout
+    assert "--tolerance" not in result.stdout

@@ -113,18 +113,15 @@ def test_an_alpaca_history_holds_earlier_turns():
 
 
 def test_labels_are_not_scored_against_themselves():
-    for folder in "texts", "table":
-        Path(folder).mkdir()
+    Path("texts").mkdir()
     Image.new("L", (8, 8)).save("texts/a.png")
     Path("texts/a.txt").write_text("x")
-    table = saved("table/test.csv", id=["a"], label=["x"])
     alpaca = saved("alpaca.jsonl", id=["a"], instruction="Write it.", input="", output="x")
     chat, _ = chats("messages", *(["<image>", formula] for formula in FORMULAS))
-    same = [(name, name) for name in ("right.csv", "texts", alpaca, chat)]
-    for files in *same, (table, "table"), (Path("right.csv").absolute(), "right.csv"):
+    for files in ("texts", "texts"), (alpaca, alpaca), (Path(chat).absolute(), chat):
         with pytest.raises(InputError, match="scored against themselves"):
             score(*files)
-    assert score("right.csv", "right.csv", reference="latex", prediction="latex") == 100
+    assert score("right.csv", "right.csv") == 100
 
 
 def test_right_answers_may_have_the_name_of_the_data_or_be_in_it():

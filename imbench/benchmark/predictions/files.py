@@ -22,10 +22,10 @@ from imbench.latex.tokens import MAX_CHARACTERS
 from imbench.manifests.dataset import Dataset, Sample
 from imbench.manifests.describing import NO_OPTIONS, TableOptions
 from imbench.manifests.digests import content_digest
-from imbench.manifests.loading import is_label_file
 from imbench.plurals import counted
+from imbench.storage import real_path
 
-TEXT_SUFFIXES = (".txt", ".md", ".mmd", ".markdown", ".tex")
+TEXT_SUFFIXES = (".txt", ".md", ".mmd", ".markdown", ".tex", ".doctags")
 PADDLEX_ENDING = "_res.json"
 
 _STATUSES = get_args(Status)
@@ -82,7 +82,7 @@ def table_entries(
     """Make entries of a table's rows, whether they come from a file or from memory."""
     entries: list[Entry] = []
     by_hand: list[Entry] = []
-    is_data = is_label_file(path, dataset)
+    is_data = real_path(path) == dataset.labels
     for row in unambiguous(rows, "prediction"):
         if not entries:
             own = row.own(options.columns)
@@ -121,8 +121,8 @@ def table_entries(
 
 
 def _is_its_own_label(row: Row) -> bool:
-    """Text with no header is left out: scoring it against itself is a way to check its labels."""
-    if row.has("reference") or not row.header:
+    """A chat's label looks like an answer. A plain table may be scored against itself."""
+    if row.has("reference") or not row.is_chat:
         return False
     return not row.has("prediction") or row.source("prediction") == row.source("formula")
 
@@ -253,7 +253,7 @@ def read_folder(folder: Path, dataset: Dataset, encoding: str | None) -> list[En
     files = sorted(_files(folder))
     if results := [path for path in files if path.name.endswith(PADDLEX_ENDING)]:
         return [table_entry(row) for path in results for row in read_rows(path, encoding=encoding)]
-    if files and all(is_label_file(place, dataset) for place in {path.parent for path in files}):
+    if set(map(real_path, {path.parent for path in files})) == {dataset.labels}:
         raise InputError(f"{folder} {_ONLY_LABELS}")
     suffixes = _image_suffixes(files, dataset)
     # Folders matter only where they tell two files, or two images, apart.

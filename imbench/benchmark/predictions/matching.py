@@ -57,11 +57,15 @@ def match(dataset: Dataset, entries: Sequence[Entry], path: Path) -> Matched:
     if 2 * len(known) < min(len(given), len(ids)):
         absent = next(name for name in ids if name not in known)
         few = f"Only {len(known):,} of the {len(given):,} ids in {path} are"
+        remedy = (
+            "name each file as its id"
+            if path.is_dir()
+            else "name the column of ids with --column id=NAME"
+        )
         raise InputError(
             f"{few if known else f'No id in {path} is'} in split {dataset.split!r} of "
             f"{dataset.name}. The file has {unknown[0][:200]!r}, and the dataset has "
-            f"{absent[:200]!r}. Check --data and --split, or name the column of ids with "
-            "--column id=NAME."
+            f"{absent[:200]!r}. Check --data and --split, or {remedy}."
         )
     predictions = []
     for sample in dataset.samples:

@@ -13,8 +13,7 @@ from pathlib import Path
 from msgspec import structs
 
 from imbench.errors import InputError
-from imbench.formats.reading import read_rows
-from imbench.formats.rows import IMAGE_SUFFIX, meaning
+from imbench.formats.rows import IMAGE_SUFFIX
 from imbench.manifests.dataset import Sample
 from imbench.manifests.describing import TableOptions
 from imbench.manifests.digests import file_checksum
@@ -60,17 +59,6 @@ def with_real_names(
     home = data_files.file(split.file).parent
     inner = (home / name for name in IMAGE_FOLDERS)
     return _with_found_images(rows, [home, *filter(os.path.isdir, inner)])
-
-
-def refuse_unnamed_images(data_files: DatasetFiles, name: str, options: TableOptions) -> None:
-    """Ids stand for the images' names only if no other column seems to hold them."""
-    split = data_files.manifest.splits[name]
-    if not split.samples or split.samples[0].image or not data_files.file(split.file).is_file():
-        return
-    row = next(read_rows(data_files.file(split.file), options.columns, encoding=options.encoding))
-    unknown = (cell for column, cell in row.cells if not meaning(column))
-    if not row.has("image") and any(IMAGE_SUFFIX.search(str(cell)) for cell in unknown):
-        raise row.lacks("image")
 
 
 def find_images(

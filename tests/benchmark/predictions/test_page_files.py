@@ -100,3 +100,14 @@ def test_pages_ask_for_the_option_and_chat_does_not(tmp_path):
     for chat in "It reads $$x=1$$, where $x$ is real.", f"Here is the LaTeX: $$x=1$$ {words}":
         (path := tmp_path / "out.csv").write_text(f'id,prediction\na,"{chat}"\n')
         assert texts(read_predictions(path, formulas)) == {"a": chat}
+
+
+def test_a_folder_of_doclings_tags_is_read_and_wrong_names_are_explained(cli):
+    Path("truth").mkdir()
+    Path("out").mkdir()
+    Path("truth/a.md").write_text("So $$x^2$$")
+    Path("out/a_0.doctags").write_text("<doctag><formula><loc_1>x^2</formula></doctag>")
+    command = "score", "--pages", "--data", "truth", "--predictions", "out"
+    assert "name each file as its id" in cli(*command, "--metrics", "exact_match").stderr
+    Path("out/a_0.doctags").rename("out/a.doctags")
+    assert "1 of 1 formula" in cli(*command, "--metrics", "exact_match").stdout
