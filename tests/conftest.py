@@ -162,6 +162,12 @@ def open_page(browser):
         page.goto(path.resolve().as_uri())
         return page
 
+    def reload():
+        """Only the page is sure to know an address that it has just set, so it reloads itself."""
+        with page.expect_event("load"):
+            page.evaluate("setTimeout(() => location.reload())")
+
+    page.reload = reload
     yield visit
     page.close()
     assert not faults

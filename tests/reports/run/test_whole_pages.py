@@ -69,6 +69,7 @@ def test_marks_cards_and_pages_lead_to_each_other(folder, open_page):
     page.click("text=List its 3 rows")
     assert len(cards(page)) == 3
     page.fill("#page-search", "fin")
+    assert "1 matched" in view_of(page, "fine").inner_text()
     page.reload()
     assert "1 matched" in view_of(page, "fine").inner_text()
 
