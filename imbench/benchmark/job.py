@@ -153,6 +153,8 @@ class Job:
         with reach_cluster(self.scheduler) as cluster:
             if cluster:
                 cluster.start_trials(self.scorer)
+            else:
+                self.scorer.tools.warm_up()
             yield replace(self, scheduler=None, cluster=cluster) if cluster else self
 
 
