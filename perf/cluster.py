@@ -7,9 +7,10 @@ import os
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 
 from distributed import LocalCluster
-from measure import HELD_OUT, REFERENCES, check, imbench
+from measure import HELD_OUT, REFERENCES, TRIES, check, imbench
 
 
 def wall_seconds(workers: int) -> float:
@@ -24,6 +25,9 @@ def wall_seconds(workers: int) -> float:
 
 
 if __name__ == "__main__":
-    one, two = wall_seconds(1), wall_seconds(2)
-    print(f"One worker: {one:.1f} s. Two: {two:.1f} s.")
-    sys.exit(not check("Wall time of two workers over one", two / one, most=0.5 * 1.25))
+    ratios = []
+    for _ in range(TRIES):
+        one, two = wall_seconds(1), wall_seconds(2)
+        print(f"One worker: {one:.1f} s. Two: {two:.1f} s.")
+        ratios.append(two / one)
+    sys.exit(not check("Wall time of two workers over one", median(ratios), most=0.5 * 1.25))

@@ -19,6 +19,8 @@ RESULTS = DATA / "predictions/im2latex-opennmt/results1.txt"
 HELD_OUT = RESULTS.with_name("results27_100.txt"), RESULTS.with_name("results65_100.txt")
 """imbench was tuned on RESULTS, so its speed is reported on these."""
 REFERENCES = DATA / "im2latex-100k/test.jsonl"
+TRIES = 5
+"""A ratio of two long commands is the median of so many tries, since a machine's speed drifts."""
 
 _GHOSTSCRIPT = (
     "gs -dQUIET -dSAFER -dBATCH -dNOPAUSE -dMaxBitmap=500000000 -dAlignToPixels=0 -dGridFitTT=2 "
