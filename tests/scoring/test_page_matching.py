@@ -52,6 +52,10 @@ def verdicts(references, markdown, *hints):
         rf"$${{\displaystyle {{\begin{{array}}[]{{@{{}}l}} {A} \\ {B} \end{{array}}}}.}}$$",
         rf"$$\begin{{aligned}}[t] &{A} \\ &{B} \end{{aligned}} \quad (1)$$",
         r"\begin{align} E&=mc^2 \tag{1} \\[2pt] p&=\frac h\lambda \tag{2} \end{align}",
+        rf"\begin{{equation}}\label{{a}}\begin{{split}}{A} \\ {B}\end{{split}}\end{{equation}}",
+        rf"$$\tag{{1}} \begin{{gathered}} {A} \\ {B} \end{{gathered}} \nonumber$$",
+        rf"$$\begin{{gathered}} {A} \\ {B} \end{{gathered}} \, . \eqno(1)$$",
+        rf"$$\begin{{array}}{{r}}{{\begin{{array}}{{l}} {A} \\ {B} \end{{array}}}}\end{{array}}$$",
         rf"$${A}$$ $$\tag{{1}}$$ $${B}$$ $$(2)$$",
     ],
 )
@@ -73,6 +77,8 @@ def test_order_joining_and_writing_inline_cost_nothing(markdown):
         (r"a=1 \quad\mathrm{and}\quad b=2", "$$a=1$$\n\nand\n\n$$b=2$$"),
         (r"f>0, \text{ for all } x", "$f>0$, for all $x$"),
         (ALIGNED, "$$f(x)=(x+1)^2$$ $(3)$\n\n$$=x^2+2x+1$$"),
+        ("a=1, b=2", "$a=1$ \N{FULLWIDTH COMMA} $b=2$"),
+        (ALIGNED, "$$f(x)=(x+1)^2$$ (II.3)\n\n$$=x^2+2x+1$$"),
         ("x = y", "So $x$ = $y$."),
         ("a+b<-c", "$a$ + $b$ &lt; -$c$"),
     ],
@@ -107,6 +113,7 @@ def test_markup_may_stand_between_pieces_and_is_no_punctuation(between):
         (r"\displaylines{a=1 \cr b=2}", "$$a=1$$ $$b=2$$"),
         (r"{\displaystyle {\begin{aligned}a&=1 \\ b&=2\end{aligned}}}", "$$a=1$$ $$b=2$$"),
         (r"\alpha \in A", "$\\alpha$ \N{ELEMENT OF} $A$"),
+        (r"\begin{split} a&=1 \\ b&=2 \end{split} \label{one}", "$$a=1$$ $$b=2$$"),
         (r"x=1 \leqno(2.13)", "$$x=1$$"),
         (ALIGNED, "| $f(x)=(x+1)^2$ | |\n|---|---|\n| $=x^2+2x+1$ | (2) |"),
         (ALIGNED, "<tr><td>$f(x)$</td><td>$=(x+1)^2$</td></tr><tr><td>$=x^2+2x+1$</td></tr>"),
@@ -140,6 +147,16 @@ def test_an_equation_number_costs_nothing(number):
         assert not match([A, B], markdown).surplus
     assert verdicts([A], f"$${number} {A}$$") == verdicts([A], f"$${A} {number}$$") == [False]
     assert verdicts([rf"{A} \tag{{7}}"], f"$${A} && {number}$$") == [False]
+
+
+def test_a_number_after_one_ampersand_must_follow_a_whole_statement():
+    lines = r"x=1 & (1.10) \\ y=2 & (1.11)"
+    assert verdicts(["x=1", "y=2"], rf"\begin{{array}}{{lr}}{lines}\end{{array}}") == [True, True]
+    cases = r"\begin{cases} x=1 \\ y=2 \end{cases}"
+    assert verdicts([cases], rf"\begin{{cases}}{lines}\end{{cases}}") == [True]
+    column = r"A=\begin{pmatrix} x \\ y \end{pmatrix}"
+    assert verdicts([column], r"$$A=\begin{pmatrix} x & (1) \\ y & (2) \end{pmatrix}$$") == [False]
+    assert verdicts(["a+b="], "$$a+b = & (1)$$") == [False]
 
 
 def test_a_formula_cut_from_a_display_keeps_a_comma_only_if_it_is_its_own():

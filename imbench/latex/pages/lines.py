@@ -14,12 +14,13 @@ RELATION = re.compile(
     r"|mapsto|(?:long)?rightarrow)(?![a-zA-Z])"
 )
 _PLACE = r"(?:\s*\[[tbc]?\])?"
+_TAG = r"\\(?:tag\*?|label)\s*\{[^{}]*\}|\\no(?:number|tag)"
 _LINES = re.compile(
-    r"(?P<before>(?:[\s{]|\\displaystyle)*+)"
+    rf"(?P<tag>(?:\s|{_TAG})*+)(?P<before>(?:[\s{{]|\\displaystyle)*+)"
     rf"(?P<opening>\\begin\s*\{{\s*(?:(?:aligned|gathered)\s*\}}{_PLACE}|(?:split|matrix)\s*\}}"
     rf"|(?:array|alignedat)\s*\}}{_PLACE}\s*\{{(?:[lcr\d ]|@\{{\}})*\}}))"
     r"(?P<body>.*)(?P<closing>\\end\s*\{[a-z ]+\})(?P<after>[\s.,}]*+)"
-    rf"(?P<number>(?:\s|[.,]|\\tag\*?\s*\{{[^{{}}]*\}}|(?:\\q?quad\s*)++{NUMBER})*+)",
+    rf"(?P<number>(?:[\s.,~]|\\[ ,;:]|{_TAG}|(?:\\(?:q?quad|l?eqno)\s*)++{NUMBER})*+)",
     re.DOTALL,
 )
 _PLAIN_TEX = re.compile(r"\\(?:(?P<centred>displaylines)|eqalign)\s*(?=\{)")
@@ -40,7 +41,12 @@ def outer_tokens(text: str) -> Iterator[re.Match[str]]:
 
 def open_up(formula: str) -> tuple[str, str, str]:
     """Return the start of an environment that only arranges lines, its body, and its end."""
-    formula = unwrap(formula)
+    outer = _opened(unwrap(formula))
+    # MinerU may put the environment into an array of one cell.
+    return inner if outer[0] and (inner := _opened(outer[1]))[0] else outer
+
+
+def _opened(formula: str) -> tuple[str, str, str]:
     found = _LINES.fullmatch(_as_environment(formula))
     if (
         not found
@@ -48,8 +54,8 @@ def open_up(formula: str) -> tuple[str, str, str]:
         or any(token[0].startswith(r"\end") for token in outer_tokens(found["body"]))
     ):
         return "", formula, ""
-    marks = found["after"].replace("}", "") + found["number"]
-    return found["opening"], found["body"] + marks.strip(), found["closing"]
+    marks = found["after"].replace("}", "") + found["number"] + found["tag"]
+    return found["opening"], found["body"] + trim(marks), found["closing"]
 
 
 def _as_environment(formula: str) -> str:

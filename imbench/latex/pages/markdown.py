@@ -9,7 +9,14 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from imbench.latex.markup import mathml_to_latex
-from imbench.latex.pages.escapes import BLANK_LINE, cleaned, has_escaped_pipes, unescaped, unquoted
+from imbench.latex.pages.escapes import (
+    BLANK_LINE,
+    cleaned,
+    has_escaped_pipes,
+    is_in_pipe_table,
+    unescaped,
+    unquoted,
+)
 from imbench.latex.unwrap import DISPLAYS, Piece, content_of, trim
 
 
@@ -35,7 +42,7 @@ _CHAT_BEFORE = re.compile(
 _CHAT_AFTER = re.compile(r"[^`$\\]{0,600}+\s*+")
 _ENVIRONMENT = re.compile(
     rf"\\(begin|end)\s*\{{((?:{DISPLAYS}|aligned|alignedat|gathered|split|array|d?cases"
-    r"|[pbBvV]?matrix)\*?)\}"
+    r"|[pbBvV]?matrix|dmath)\*?)\}"
 )
 _NOT_MATHEMATICS = "|".join(
     (
@@ -86,7 +93,13 @@ _PROSE = re.compile(
 )
 _AMOUNT = re.compile(r" ?-?\.?\d")
 _LEADS_ON = "(/,;:|-\u2013"
-_CITATION = re.compile(r"\d[\d\s,;\u2013-]*|[A-Za-z][a-z .]{2,}[\d ]*|\.\.\.")
+_CITATION = re.compile(
+    r"\d[\d\s,;\u2013-]*|[A-Za-z][a-z .]{2,}[\d ]*|\.\.\.|[A-Z]{2,}+\+?\d\d[a-z]?"
+    r"|(?=.*?[A-Z][a-z]{2})(?:[^\W_]|[ .,;:&'\u2013-])++"
+)
+# Marker escapes the brackets in the text of a link, as in `[\(4\)](#page-6-0)`.
+_REST_OF_LINK = re.compile(r"\[?(?:\\[\[\]()]|[^\[\]\\\n]){0,200}+\]\(#page-")
+_CELLS_OF_AMOUNTS = re.compile(r"(?=.* \| )[\d .,%()|*\u2013\u2014\u2212-]++")
 _ENDS_PARAGRAPH = re.compile(r"[ \t\r]*+(?:\n[ \t\r]*+(?:\n|\Z)|\Z)")
 _LIST_ITEM = re.compile(r"\n[ \t]*+(?:[-*+]|\d+[.)]) ")
 _INDENT = r"(?: {4}| {0,3}\t)"
@@ -231,6 +244,8 @@ def _math_element(element: re.Match[str]) -> str:
 def _delimited(text: str, start: int, opener: str) -> Found | None:
     """Return the formula that this delimiter opens, unless it is stray or means something else."""
     inside, closer, display = start + len(opener), _CLOSER[opener], opener.endswith(("$$", "["))
+    if opener[0] == "\\" and _REST_OF_LINK.match(text, inside):
+        return None
     stop = _next_delimiter(text, inside, opener)
     body = text[inside : stop.start() if stop else len(text)]
     before = text[max(0, start - 1) : start]
@@ -239,7 +254,8 @@ def _delimited(text: str, start: int, opener: str) -> Found | None:
     if stop and stop[0] == closer:
         after = text[stop.end() : stop.end() + 8]
         if opener == "$":
-            is_formula = _is_between_dollars(body, before, after)
+            spans_cells = _CELLS_OF_AMOUNTS.fullmatch(body) and is_in_pipe_table(text, start)
+            is_formula = not spans_cells and _is_between_dollars(body, before, after)
         elif opener.endswith("[") and _CITATION.fullmatch(body):
             # Markdown escapes plain square brackets in the same way.
             is_formula = before in "\n" and after[:1] in "\r\n"

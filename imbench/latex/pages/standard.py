@@ -31,7 +31,8 @@ _SEPARATORS = commands(", ; : enspace") | {"\\ ", "~", "&", ",", ";"}
 _CONJUNCTION = re.compile(r"\\(?:text|mbox|mathrm)\s*\{[ ~]*(?:and|or|where|with|for|if|so)[ ~]*\}")
 _MAY_BE_CUT = re.compile(rf"[,;~&\n]|\\ |{_WIDE_GAP.pattern}|{_CONJUNCTION.pattern}")
 _PUNCTUATION = re.compile(r"(?<!\\)[,;.]")
-_MARKS = r"(?:[\s,;.:*]|[(\uff08](?:[A-Z][.-]?)?\d[\d.-]*+[a-z']?[)\uff09])*+"
+_MARKS = r"(?:[\s,;.:*]|[(\uff08](?:[A-Z][IVX]*+[.-]?)?\d[\d.-]*+[a-z']?[)\uff09])*+"
+_FULL_WIDTH = str.maketrans("\uff0c\uff1b\uff0e\u3002\uff1a", ",;..:")
 _BETWEEN = re.compile(rf"{_MARKS}((?:[^\W\d_]{{1,12}}+ ?){{0,4}}+){_MARKS}")
 """Punctuation, equation numbers and a few words may stand between the pieces of a formula."""
 _LAYOUT = re.compile(
@@ -43,7 +44,8 @@ _LAYOUT = re.compile(
 _SIGNS = re.compile(r"(?:[-+=<>/\xb1\xb7\xd7\xf7\u2190-\u22ff] ?){1,2}")
 """These may stand as text between the pieces of a formula, as in `$x$ = $y$`."""
 _CELL_BORDER = re.compile(r"</?t[dr]\b[^<>]*+>|\|(?:[ :]*+--++[ :]*+(?=\|))?")
-_NUMBER_IN_A_COLUMN = re.compile(rf"&\s*+&(?={EQUATION_NUMBER.pattern})")
+_NUMBER_IN_A_COLUMN = re.compile(rf"(&\s*+)?&(?={EQUATION_NUMBER.pattern})")
+_EDGE_OF_LINE = re.compile(r"(\\\\|\\begin|\\end)")
 _NUMBER_IN_FRONT = re.compile(rf"{NUMBER}(?:&|\\q?quad|\\ |~|\s)++")
 _ONLY_WORDS = re.compile(r"\\(?:text[a-z]*|mbox|mathrm)\s*\{[^{}]*\}")
 _OPERATOR = re.compile(rf"{RELATION.pattern}|[-+/]|\\(?:cdot|times|pm)(?![a-zA-Z])")
@@ -124,9 +126,14 @@ def _take_separator(part: str) -> tuple[str, str]:
     return trim(part[:end]), part[end:]
 
 
+def _plain(gap: str) -> str:
+    """Return the text between two formulas without its layout, and with ASCII punctuation."""
+    return _LAYOUT.sub(" ", gap).translate(_FULL_WIDTH)
+
+
 def _words_in(gap: str) -> str | None:
     """Return the words between two formulas, or None if too much stands there to join them."""
-    found = _BETWEEN.fullmatch(_LAYOUT.sub(" ", gap))
+    found = _BETWEEN.fullmatch(_plain(gap))
     return found and found[1].strip()
 
 
@@ -141,7 +148,7 @@ def _link(before: Found, gap: str, after: Found, wanted: str) -> str | None:
     if signs := _signs_in(gap):
         return key_of(signs)
     if RELATION.match(after.text):  # Some systems set the lines of a display as a table.
-        gap = _CELL_BORDER.sub(" ", _LAYOUT.sub(" ", gap))
+        gap = _CELL_BORDER.sub(" ", _plain(gap))
     if (words := _words_in(gap)) is None:
         return None
     if (key := key_of(words)) in wanted:
@@ -153,7 +160,7 @@ def _pieces(shares: Sequence[Share], reference: str) -> Iterator[tuple[str, str]
     """Yield each piece of an answer, after the Markdown that stands before it."""
     spelling = {key_of(words): words for words in _ONLY_WORDS.findall(reference)}
     for i, (formula, parts, between) in enumerate(shares):
-        gap = _CELL_BORDER.sub(" ", _LAYOUT.sub(" ", between))
+        gap = _CELL_BORDER.sub(" ", _plain(between))
         if signs := _signs_in(between):
             gap = ""
             yield gap, signs
@@ -171,11 +178,23 @@ def _pieces(shares: Sequence[Share], reference: str) -> Iterator[tuple[str, str]
             yield gap, piece
 
 
-def _numbers_set_apart(text: str, reference: str) -> str:
-    """Write `&& (1)` with a gap, which is how the metrics know an equation number."""
-    if _NUMBER_IN_A_COLUMN.search(reference):
+def _numbers_set_apart(text: str, reference: str = "") -> str:
+    """Write `& (1)` with a gap, which is how the metrics know an equation number."""
+    if not _NUMBER_IN_A_COLUMN.search(text) or _NUMBER_IN_A_COLUMN.search(reference):
         return text
-    return _NUMBER_IN_A_COLUMN.sub(r"\\qquad ", text)
+    return "".join(map(_number_set_apart, _EDGE_OF_LINE.split(text)))
+
+
+def _number_set_apart(line: str) -> str:
+    """One `&` must follow a whole statement, or it may start a cell of a matrix."""
+    if not (found := _NUMBER_IN_A_COLUMN.search(line)):
+        return line
+    before = line[: found.start()]
+    if found[1] or (
+        RELATION.search(before) and not _OPERATOR.match(TOKEN.findall(before.rstrip("{} "))[-1])
+    ):
+        return rf"{before}\qquad {line[found.end() :]}"
+    return line
 
 
 def _leftover(formula: Found, before: str, unused: str, after: str, shared: bool) -> Leftover:
@@ -242,7 +261,7 @@ STANDARD = MatchRules(
     find=find_formulas,
     cut=_cut,
     link=_link,
-    key=key_of,
+    key=lambda formula: key_of(_numbers_set_apart(formula)),
     write=_write,
     most_parts=48,
     threshold=0.5,
