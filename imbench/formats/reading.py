@@ -20,9 +20,9 @@ from imbench.formats.rows import (
     is_needed,
     layouts_of,
     make_row,
+    meaning,
     name_columns,
     row_error,
-    spelling,
     table_suffix,
     typed_cell,
 )
@@ -126,6 +126,9 @@ def _unfold(path: Path, content: object, columns: Columns) -> Iterable[object]:
     tables = [cell for _, cell in content if isinstance(cell, list) and cell and _all(cell, tuple)]
     if len(tables) == 1:
         return tables[0]
+    lists = tuple((name, cell) for name, cell in content if isinstance(cell, list) and cell[1:])
+    if any(meaning(name) == "prediction" for name, _ in lists):
+        content = lists  # The other values, such as a mean score, are about the whole table.
     names, cells = tuple(name for name, _ in content), [cell for _, cell in content]
     if FORMULA_COLUMNS.isdisjoint(name for name, _ in name_columns(names, columns)):
         return (_with_id(name, row) for name, row in content)
@@ -211,7 +214,7 @@ def _parquet_rows(path: Path, columns: Columns) -> Iterator[Row]:
             file = pq.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
             names = [name for name in file.schema_arrow.names if not name.startswith("__index_")]
             used = [name for name in names if is_needed(name, columns)]
-            if "label" in map(spelling, used):  # Another text column may have the real formulas.
+            if "formula" in map(meaning, used):  # Another text column may have the real formulas.
                 texts = (one.name for one in file.schema_arrow if str(one.type).endswith("string"))
                 used += [name for name in texts if name in names and name not in used]
             batches = file.iter_batches(_BATCH_ROWS, columns=used or names, use_threads=False)

@@ -231,7 +231,7 @@ class Row:
         if not self.has(column):
             raise self.lacks(column)
         if (text := self.optional_text(column)) is None:
-            raise self.error(f"`{column}` is null. Give it a value.")
+            raise self.error(f"`{self.source(column)}` is null. Give it a value.")
         return text
 
     def reference_column(self) -> str:

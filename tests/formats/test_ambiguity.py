@@ -1,5 +1,6 @@
 """Tables that would give a wrong score in silence, and their harmless twins."""
 
+import json
 import shlex
 from pathlib import Path
 
@@ -47,6 +48,51 @@ def test_a_label_of_categories_is_not_the_formula(name, column, labels):
     assert score("right.csv", name, reference=column) == 100
     assert score(name, "right.csv", prediction=column) == 100
     assert score("right.csv", name, reference="label") == 0
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+@pytest.mark.parametrize(
+    "other", [{"Text": ["easy one", "hard"]}, {"Equation": ["(1)", "(2.1)"]}, {"Formula": [1, 2]}]
+)
+def test_no_column_of_categories_is_the_formula(name, other):
+    saved(name, id=["a", "b"], Expected=FORMULAS, **other)
+    with pytest.raises(InputError, match=f"`{next(iter(other))}` holds categories.*'Expected'"):
+        score("right.csv", name)
+    assert score("right.csv", name, reference="Expected") == 100
+
+
+@pytest.mark.parametrize("written", ["{}", "$${}$$<|im_end|>\n"])
+def test_rows_with_no_ids_must_be_in_the_order_of_the_data(written):
+    def results(formulas):
+        labels = [written.format(formula) for formula in formulas]
+        return saved("t.jsonl", prompt="Write it.", predict=formulas, label=labels)
+
+    assert score(results(FORMULAS), "right.csv") == 100
+    with pytest.raises(InputError, match="in another order"):
+        score(results(FORMULAS[::-1]), "right.csv")
+    assert score("t.jsonl", "t.jsonl") == 100
+
+
+def test_a_corrected_label_is_not_another_order():
+    saved("t.csv", gt=["x+1", "x+1"], pred=FORMULAS)
+    assert score("t.csv", "right.csv") == 100
+
+
+def test_lists_of_predictions_beside_a_summary_are_rows():
+    truth, answers = ([{"text_sequence": text} for text in one] for one in (FORMULAS, ["x+1", "y"]))
+    donut = {"ted_accuracy": 0.5, "predictions": answers, "ground_truths": truth}
+    Path("t.json").write_text(json.dumps(donut))
+    paths = {"reference": "ground_truths.text_sequence", "prediction": "predictions.text_sequence"}
+    assert score("t.json", "t.json", **paths) == 50
+    lists = {"model": "m", "predictions": ["x+1", "y"], "references": FORMULAS}
+    Path("t.json").write_text(json.dumps(lists))
+    assert score("t.json", "t.json") == 50
+
+
+def test_a_null_cell_is_named_as_the_file_names_it():
+    saved("t.jsonl", response=FORMULAS, labels=None)
+    with pytest.raises(InputError, match="`labels` is null"):
+        score("t.jsonl", "t.jsonl")
 
 
 def test_the_command_that_is_suggested_for_categories_works(cli, monkeypatch):

@@ -18,6 +18,7 @@ from imbench.formats.pages import ADD_PAGES, are_pages, files_in, read_page
 from imbench.formats.reading import TABLE_SUFFIXES, read_rows
 from imbench.formats.rows import Columns, Row, meaning, row_unit, table_suffix
 from imbench.formats.text_tables import RESULT_FIELDS
+from imbench.latex.answers import find_answer
 from imbench.latex.tokens import MAX_CHARACTERS
 from imbench.manifests.dataset import Dataset, Sample
 from imbench.manifests.describing import NO_OPTIONS, TableOptions
@@ -82,6 +83,7 @@ def table_entries(
     """Make entries of a table's rows, whether they come from a file or from memory."""
     entries: list[Entry] = []
     by_hand: list[Entry] = []
+    labels: list[str] = []
     is_data = real_path(path) == dataset.labels
     for row in unambiguous(rows, "prediction"):
         if not entries:
@@ -97,8 +99,8 @@ def table_entries(
             entries.append(entry := table_entry(row))
             if is_data and _is_its_own_label(row):
                 raise InputError(f"{path} {_ONLY_LABELS}")
-            if not entry.prediction.id and row.has_unknown_column():
-                _require_same_row(row, dataset.samples[len(entries) - 1 : len(entries)])
+            if not (entry.prediction.id or is_data):
+                labels.append(_own_label(row, dataset.samples[len(entries) - 1 : len(entries)]))
             if entry.prediction.status == "missing" and row.has(_BY_HAND):
                 by_hand.append(Entry(Prediction(entry.prediction.id, row.text(_BY_HAND)), row.line))
     # Annotations are scored only where no model answered, and never against themselves.
@@ -113,8 +115,9 @@ def table_entries(
     _refuse_pages(path, entries, dataset)
     unnamed = [entry for entry in entries if not entry.prediction.id]
     if len(unnamed) == len(entries):
-        return _in_order(path, entries, dataset)
-    if unnamed:
+        entries = _in_order(path, entries, dataset)
+        _require_same_order(path, labels, dataset)
+    elif unnamed:
         place = f"{path}, {row_unit(path)} {unnamed[0].line}"
         raise InputError(f"{place}: some rows have an `id` and some have none. Give every row one.")
     return entries
@@ -127,13 +130,32 @@ def _is_its_own_label(row: Row) -> bool:
     return not row.has("prediction") or row.source("prediction") == row.source("formula")
 
 
-def _require_same_row(row: Row, in_place: Sequence[Sample]) -> None:
-    """An unknown column may hold ids, so pairing by order needs the references to agree."""
-    given = plain(row.value(row.reference_column()))
-    expected = ("".join(sample.reference.split()) for sample in in_place)
-    # A list of references is not compared.
-    if isinstance(given, str) and any(one != "".join(given.split()) for one in expected):
+def _own_label(row: Row, in_place: Sequence[Sample]) -> str:
+    """Give the reference beside a prediction. A list of references is not compared."""
+    given = plain(row.value(row.reference_column())) if row.has("prediction") else None
+    if not isinstance(given, str):
+        return ""
+    # An unknown column may hold ids, so pairing by order needs every reference to agree.
+    if row.has_unknown_column() and any(_bare(one.reference) != _bare(given) for one in in_place):
         raise row.lacks("id")
+    return given
+
+
+def _require_same_order(path: Path, labels: Sequence[str], dataset: Dataset) -> None:
+    """Refuse a file if most of the references that it shares with the data are in other rows."""
+    pairs = zip(labels, dataset.samples, strict=False)
+    texts = [(_bare(label), _bare(sample.reference)) for label, sample in pairs if label]
+    known = {expected for _, expected in texts}
+    in_place = [given == expected for given, expected in texts if given in known]
+    if 2 * sum(in_place) < len(in_place):
+        raise InputError(
+            f"{path} has no ids, and its references are in another order than those of "
+            f"{dataset.name}. Give each row its id, or give this file as --data too."
+        )
+
+
+def _bare(label: str) -> str:
+    return "".join(find_answer(label).formula.split())
 
 
 def require_columns(options: TableOptions, found: Columns, *files: object) -> None:
