@@ -245,7 +245,8 @@ def test_a_result_keeps_an_answer_that_is_json_as_text(row):
     ["<think>\n\n</think>\n\nx^2\n", "x^2<|im_end|>", "The formula is $x^2$.", '{"latex": "x^2"}'],
 )
 def test_a_chats_label_is_read_as_an_answer(label):
-    for row in chat("<image>", label, id="row-1"), {"prompt": "", "predict": "", "label": label}:
+    results = {"predict": "", "label": label}
+    for row in chat("<image>", label, id="row-1"), results, results | {"prompt": "", "text": "a"}:
         assert labels(saved("d.jsonl", [row])) == {"row-1": "x^2"}
 
 

@@ -95,19 +95,23 @@ def _spellings(dataset: Dataset, entries: Sequence[Entry], path: Path) -> dict[s
     if not others:
         return spelt
     spelt = {name: name for name in spelt if name in keys}
-    images = ((row.image.as_posix(), row.name) for row in dataset.samples if row.image)
+    images = [(row.image.as_posix(), row.name) for row in dataset.samples if row.image]
     # An image's file name goes before a bare id: the row with id 1 may have the image 0.png.
-    indexes = (
+    indexes = [
         _Index(((key, key) for key in keys), extension=True),
         _Index(images, extension=True),
         _Index(((key, key) for key in keys), extension=False),
-    )
+    ]
     # A workbook makes the number 7 of the id 007.
     numbers: dict[str, list[str]] = {}
     if ".xlsx" in (path.suffix.lower(), Path(dataset.name).suffix.lower()):
         for key in filter(str.isdigit, keys):
             numbers.setdefault(key.lstrip("0"), []).append(key)
     exact = set(spelt)
+    if not (exact or any(index.find(one.prediction.id) for one in others for index in indexes)):
+        # An image with a number for its name is left out, since the file may count its rows.
+        named = (pair for pair in images if not Path(pair[0]).stem.isdigit())
+        indexes = [_Index((*zip(keys, keys, strict=True), *named), extension=False, any_case=True)]
     for entry in others:
         name = entry.prediction.id
         fits = next(filter(None, (index.find(name) for index in indexes)), ())
@@ -125,8 +129,10 @@ def _spellings(dataset: Dataset, entries: Sequence[Entry], path: Path) -> dict[s
 class _Index:
     """Finds the rows whose name is a given one, with more or fewer folders before it."""
 
-    def __init__(self, names: Iterable[tuple[str, str]], *, extension: bool) -> None:
-        self._extension = extension
+    def __init__(
+        self, names: Iterable[tuple[str, str]], *, extension: bool, any_case: bool = False
+    ) -> None:
+        self._extension, self._any_case = extension, any_case
         self._whole: dict[Parts, dict[str, None]] = {}
         self._endings: dict[Parts, dict[str, None]] = {}
         for name, key in names:
@@ -141,6 +147,7 @@ class _Index:
         return self._whole.get(parts) or self._endings.get(parts) or next(filter(None, shorter), ())
 
     def _parts(self, name: str) -> Parts:
+        name = name.casefold() if self._any_case else name
         name = IMAGE_SUFFIX.sub(lambda end: end[0].lower() if self._extension else "", name)
         parts = composed(name).replace("\\", "/").split("/")[-_DEEPEST:]
         return tuple(part for part in parts if part not in ("", ".", ".."))

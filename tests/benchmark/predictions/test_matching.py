@@ -39,6 +39,16 @@ def test_an_image_name_means_the_row_with_that_image():
     assert texts(["1", "2"], ["1.png", "0.png"], images=["/d/0.png", "/d/1.png"]) == ["2", "1"]
 
 
+def test_where_no_id_fits_letter_case_and_an_images_suffix_do_not_matter():
+    assert texts(["EQ_1", "EQ_2"], ["eq_2", "eq_1"]) == ["2", "1"]
+    assert texts(["1", "2"], ["eq_b", "eq_a"], images=["/d/eq_a.png", "/d/EQ_B.png"]) == ["2", "1"]
+    assert texts(["a", "b"], ["a.png", "B.png"]) == ["1", ""]
+    with pytest.raises(InputError, match="could be 'Ab' or 'aB'"):
+        texts(["Ab", "aB"], ["ab"])
+    with pytest.raises(InputError, match="No id"):
+        texts(["a", "b"], ["1", "2"], images=["/d/0.png", "/d/1.png"])
+
+
 def test_an_exact_id_wins_and_another_folder_is_another_row():
     assert texts(["x/a", "x/b", "x/c"], ["a.png", "x/a", "y/b", "x/c"]) == ["2", "", "4"]
 
