@@ -181,8 +181,15 @@ class Renderer:
 
     def warm_up(self) -> None:
         """Start on a new toolchain's format and proof. After a failure, a batch tries again."""
+
+        def prepare() -> None:
+            with self._lock:
+                if not self._typesetter:
+                    # Workers may do all the typesetting, so the proof's TeX is not kept waiting.
+                    self.typesetter.close()
+
         if known_verdict(self.toolchain) is None:
-            self._workers.submit(lambda: self.typesetter)
+            self._workers.submit(prepare)
 
     @property
     def typesetter(self) -> Typesetter:
