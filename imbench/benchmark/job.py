@@ -153,8 +153,8 @@ class Job:
         with reach_cluster(self.scheduler) as cluster:
             if cluster:
                 cluster.start_trials(self.scorer)
-            else:
-                self.scorer.tools.warm_up()
+            elif self.scorer.recipe.settings.jobs != 1:
+                self.scorer.tools.warm_up()  # On a second core, while the data loads.
             yield replace(self, scheduler=None, cluster=cluster) if cluster else self
 
 
