@@ -180,7 +180,7 @@ def test_decisions_follow_the_data_and_all_are_saved(page, page_of):
     assert page.inner_text("#progress").startswith("0 of")
 
 
-def test_the_decisions_that_version_0_3_stored_are_kept(page, page_of):
+def test_the_decisions_that_version_0_3_stored_are_kept(page_of):
     stored = [
         ("first.json", 0, {"correction": "old"}),
         ("second.json", 0, {}),
@@ -188,12 +188,14 @@ def test_the_decisions_that_version_0_3_stored_are_kept(page, page_of):
         ("second.json", 2, {"draft": "half typed"}),
         ("second.json", 3, {"correction": "{open"}),
     ]
+    page = page_of("third", ROWS)
     page.evaluate(
         """items => items.forEach(([key, value]) =>
             localStorage.setItem(`imbench-label:${JSON.stringify(key)}`, JSON.stringify(value)))""",
         [([name, "test", *ROWS[i][:2]], decision) for name, i, decision in stored],
     )
-    page = page_of("third", ROWS)
+    page.reload()
+    page.wait_for_selector("#progress:has-text('3 of 17 decided')")
     assert saved(page) == {"00": "old", "02": "half typed", "03 <b>": "{open"}
     assert "03 <b> will not be used" in page.inner_text("#notice")
     page.locator("article", has_text="x  +  0").get_by_role("button", name="Clear").click()
