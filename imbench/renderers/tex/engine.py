@@ -25,12 +25,14 @@ _VARIABLES = {
     "MKTEXPK": "0",
     "MKTEXFMT": "0",
     "MKTEXTEX": "0",
-    # Page faults are a third of a short run. Only glibc reads this.
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+    # Page faults are half of a short run, so all memory comes from one heap of huge pages.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.top_pad=4000000",
     # \today must not make a picture depend on the day.
     "SOURCE_DATE_EPOCH": "0",
     "FORCE_SOURCE_DATE": "1",
 }
+_HUGE_PAGE_SETTINGS = Path("/sys/kernel/mm/transparent_hugepage")
+"""glibc uses no huge pages unless it can read these."""
 _ERROR = re.compile(r"^!(?: |pdfTeX error)(.*)(?:\n(.*))?", re.MULTILINE)
 _WRITTEN = re.compile(r"^Output written on job\.pdf \((\d+) pages?, ", re.MULTILINE)
 _MISSING_BITMAP = re.compile(r"Font ((?:tc|ec)[a-z]{2}\d{4}) at (\d{3,4}) not found")
@@ -184,7 +186,8 @@ def prepare(
     arguments += ["-no-parse-first-line", *options, "job.tex"]
     fonts = _made_fonts(launcher)
     variables = _VARIABLES | {"VARTEXFONTS": str(fonts)}
-    return Command(arguments, folder, cpu_seconds, [*tex.files, fonts], outputs, variables)
+    readable = [*tex.files, fonts, _HUGE_PAGE_SETTINGS]
+    return Command(arguments, folder, cpu_seconds, readable, outputs, variables)
 
 
 def _listen(output: IO[bytes], patience: float | None) -> str:
