@@ -125,11 +125,5 @@ def picture_of(paper: NDArray[np.bool_], marks: bytes = b"") -> Picture:
     return Picture(png, width, False, digest, marks)
 
 
-def png_length(content: bytes) -> int:
-    """Say where the PNG of a picture ends, if other bytes follow it."""
-    data = int.from_bytes(content[_PNG_DATA.start - 8 : _PNG_DATA.start - 4])
-    return _PNG_DATA.start + data - _PNG_DATA.stop
-
-
 def _png_chunk(named: bytes) -> bytes:
     return (len(named) - 4).to_bytes(4) + named + isal_zlib.crc32(named).to_bytes(4)

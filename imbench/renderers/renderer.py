@@ -1,6 +1,5 @@
 """The renderer typesets and draws each distinct formula once, on all cores, through the cache."""
 
-import struct
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
@@ -10,11 +9,13 @@ from functools import partial
 from itertools import accumulate
 from typing import Generic, TypeVar
 
+import msgspec
+
 from imbench.processes import ThreadPool, result_of, usable_cores
 from imbench.renderers.cache import Cache, one_process_at_a_time
 from imbench.renderers.drawing.drawer import Drawer
 from imbench.renderers.drawing.layouts import Glyph, lay_out
-from imbench.renderers.picture import Boxes, Picture, Render, png_length
+from imbench.renderers.picture import Picture, Render
 from imbench.renderers.sandbox.confinement import find_sandbox
 from imbench.renderers.sandbox.launcher import Launcher
 from imbench.renderers.template import Template
@@ -30,7 +31,7 @@ _SMALLEST_BATCH, _SMALLEST_LONE_BATCH = 400, 40
 """To start a shared run costs as much as to typeset a few hundred formulas in it."""
 _BATCH_CHARACTERS = 1_200_000
 """This keeps a shared document well inside the time limit of one formula."""
-_HEADER = struct.Struct("<I?16sI??B17p")
+_pack, _unpack = msgspec.msgpack.encode, msgspec.msgpack.Decoder(Render).decode
 _RenderFunction = Callable[[list[str]], dict[str, Render]]
 _Result = Render | Future[dict[str, Render]]
 
@@ -123,7 +124,7 @@ class Renderer:
         if template not in tested:
             tested[template] = find_toolchain(launcher, template, known_good), None
         tools = self.toolchain = tested[template][0]
-        self._checking = _Stage(Cache(f"render {tools.fingerprint}"), _BATCH)
+        self._checking = _Stage(Cache(f"errors {tools.fingerprint}"), _BATCH)
         self._drawing: tuple[Drawer, _Stage] | None = None
         self._typesetter: Typesetter | None = None
 
@@ -227,7 +228,7 @@ class Renderer:
                 drawer = Drawer(self._launcher, tools, template, self._rasterizer, known)
                 self._tested[template] = tools, drawer.known_render
                 largest = _BATCH if drawer.rasterizer.streams else _BATCH_HELD_IN_MEMORY
-                self._drawing = drawer, _Stage(Cache(f"render {drawer.fingerprint}"), largest)
+                self._drawing = drawer, _Stage(Cache(f"renders {drawer.fingerprint}"), largest)
             return self._drawing
 
     def _start(self, stage: _Stage, formulas: Iterable[str]) -> dict[str, _Result]:
@@ -326,29 +327,3 @@ def _batches(formulas: list[str], smallest: int, largest: int, jobs: int) -> Ite
         size = max(1, sum(length <= _BATCH_CHARACTERS for length in lengths))
         yield formulas[start : start + size]
         start += size
-
-
-def _pack(render: Render) -> bytes:
-    picture = render.picture or Picture(b"", 0, False, b"")
-    content = render.boxes.packed if render.boxes else picture.png + picture.marks
-    header = _HEADER.pack(
-        picture.width,
-        picture.blank,
-        picture.digest,
-        len(content),
-        bool(render.boxes),
-        render.undrawn,
-        len(render.uncropped),
-        render.page,
-    )
-    return header + content + render.uncropped + render.error.encode()
-
-
-def _unpack(value: bytes) -> Render:
-    width, blank, digest, size, has_boxes, undrawn, more, page = _HEADER.unpack_from(value)
-    end = _HEADER.size + size
-    content, uncropped = value[_HEADER.size : end], value[end : end + more]
-    png, marks = content[: (length := png_length(content))], content[length:]
-    picture = Picture(png, width, blank, digest, marks) if size and not has_boxes else None
-    boxes = Boxes(content) if has_boxes else None
-    return Render(picture, value[end + more :].decode(), boxes, undrawn, uncropped, page)

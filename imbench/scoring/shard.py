@@ -2,10 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import chain, repeat
+from itertools import chain, product, repeat
 from typing import Any, cast
 
 import numpy as np
@@ -22,6 +22,9 @@ from imbench.renderers.renderer import Tested
 from imbench.scoring.pairing import Extractor, Row, Statistics, choose_best, make_pairs
 from imbench.scoring.pictures import RowPictures, shown_pictures
 from imbench.scoring.row_cache import RowCache, RowResult
+
+_ROWS_A_STEP = 100
+"""One kind of evidence is found for this many rows in turn, which suits the processor's caches."""
 
 
 @dataclass(frozen=True)
@@ -132,11 +135,8 @@ def _score_each(recipe: Recipe, work: Workspace, rows: Sequence[Row]) -> list[Ro
     flags = [holds for kind in kinds for holds in kind.flags.values()]
     reachable = [metric.reachable for metric in metrics if metric.reachable]
     results = []
-    for row, tool_row, (answer, pairs) in zip(rows, tool_rows, paired, strict=True):
-        try:
-            each = [_statistics(pair, finders, metrics) for pair in pairs]
-        except InputError as error:
-            raise InputError(f"Row {row.id}: {error}") from error
+    found = _measured(rows, [pairs for _, pairs in paired], finders, metrics)
+    for tool_row, (answer, pairs), each in zip(tool_rows, paired, found, strict=True):
         best, statistics = choose_best(pairs, each, metrics)
         results.append(
             RowResult(
@@ -194,11 +194,26 @@ def _original_shares(recipe: Recipe, rows: Sequence[ToolRow], work: Workspace) -
     return cast(ShareOf, original_tools()[recipe.protocol.original].shares(rows, names, work))
 
 
-def _statistics(
-    pair: Pair, finders: Sequence[tuple[str, Callable[[Pair], Any]]], metrics: Sequence[Metric]
-) -> Statistics:
-    for name, find in finders:
-        pair.evidence[name] = find(pair)
+def _measured(
+    rows: Sequence[Row],
+    pairs: Sequence[Sequence[Pair]],
+    finders: Sequence[tuple[str, Callable[[Pair], Any]]],
+    metrics: Sequence[Metric],
+) -> Iterator[list[Statistics]]:
+    """Put the evidence into each row's pairs, and yield their statistics."""
+    for start in range(0, len(rows), _ROWS_A_STEP):
+        step = range(start, min(start + _ROWS_A_STEP, len(rows)))
+        try:
+            for (name, find), i in product(finders, step):
+                for pair in pairs[i]:
+                    pair.evidence[name] = find(pair)
+            for i in step:
+                yield [_statistics(pair, metrics) for pair in pairs[i]]
+        except InputError as error:
+            raise InputError(f"Row {rows[i].id}: {error}") from error
+
+
+def _statistics(pair: Pair, metrics: Sequence[Metric]) -> Statistics:
     return [_own_statistics(m, pair) if m.digest else m.statistics(pair) for m in metrics]
 
 

@@ -84,6 +84,9 @@ def _units(columns: Columns) -> list[str]:
 
 def _readable(value: Any) -> Any:
     if isinstance(value, list):
+        with suppress(TypeError):  # This only saves time, since most lists hold plain texts.
+            if all(map(str.isascii, value)):
+                return value
         mended = list(map(_readable, value))
         return value if mended == value else mended
     if isinstance(value, dict):
