@@ -12,6 +12,7 @@ CLUSTER_PIXELS = 4
 """Columns that differ in at most this many pixels count as the same."""
 FAILING_RUN = 5
 """So many reference columns replaced or deleted in a row fail the pair."""
+_NUMBER = np.dtype("<i4")
 _FIRST = np.arange(64)
 _BITS = np.uint8(1) << np.arange(8, dtype=np.uint8)
 
@@ -23,18 +24,28 @@ class ColumnComparison(NamedTuple):
     match_no_space: bool
 
 
-def compare_columns(reference: Picture | None, prediction: Picture | None) -> ColumnComparison:
-    """A side with no picture matches nothing, and costs the width of the other."""
+def compare_columns(
+    reference: Picture | None, prediction: Picture | None, known: dict[str, bytes]
+) -> ColumnComparison:
+    """A side with no picture matches nothing, and costs the width of the other.
+
+    `known` has the clusters of references by their digests. This reference's are added to it.
+    """
     if reference is None or prediction is None:
         present = reference or prediction
         width = present.width if present else 0
         return ColumnComparison(width, width, False, False)
     if reference.digest == prediction.digest:
         return ColumnComparison(0, reference.width, True, True)
-    return compare_ink(reference.ink(), prediction.ink())
+    key = reference.digest.hex()
+    found, known[key] = compare_ink(reference.ink(), prediction.ink(), known.get(key))
+    return found
 
 
-def compare_ink(reference: NDArray[np.bool_], prediction: NDArray[np.bool_]) -> ColumnComparison:
+def compare_ink(
+    reference: NDArray[np.bool_], prediction: NDArray[np.bool_], known: bytes | None = None
+) -> tuple[ColumnComparison, bytes]:
+    """Also return the reference's clusters. Give them as `known` to compare it with another."""
     split = reference.shape[1]
     size = -(-max(len(reference), len(prediction)) // 64) * 8
     both = np.zeros((size * 8, split + prediction.shape[1]), np.uint8)
@@ -47,7 +58,9 @@ def compare_ink(reference: NDArray[np.bool_], prediction: NDArray[np.bool_]) -> 
     a, b = sequence[:split], sequence[split:]
 
     distance = Levenshtein.distance(_as_text(a), _as_text(b))
-    clusters = _clusters(words, firsts, split)
+    ours, theirs = np.split(firsts, [firsts.searchsorted(split)])
+    known = known or _cluster_reference(words, ours).tobytes()
+    clusters = _cluster_both(words, ours, theirs, np.frombuffer(known, _NUMBER))
     match = no_space = _forgiven(a, b, clusters)
     if not (inked := np.asarray(words.any(axis=0))).all():
         blank = inked.argmin()
@@ -56,9 +69,10 @@ def compare_ink(reference: NDArray[np.bool_], prediction: NDArray[np.bool_]) -> 
         if not no_space and len(a_inked) and len(b_inked):
             if clusters[blank] not in clusters[:blank]:
                 # The blank column is a representative, so it had a say in where others went.
-                clusters = _clusters(words, firsts[firsts != blank], split)
+                ours = ours[ours != blank]
+                clusters = _cluster_both(words, ours, theirs, _cluster_reference(words, ours))
             no_space = _forgiven(a_inked, b_inked, clusters)
-    return ColumnComparison(distance, max(len(a), len(b)), match, no_space)
+    return ColumnComparison(distance, max(len(a), len(b)), match, no_space), known
 
 
 def _numbered(words: NDArray[np.uint64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -71,16 +85,13 @@ def _numbered(words: NDArray[np.uint64]) -> tuple[NDArray[np.intp], NDArray[np.i
     return sequence, np.sort(firsts)
 
 
-def _clusters(
-    columns: NDArray[np.uint64], waiting: NDArray[np.intp], split: int
-) -> NDArray[np.intp]:
-    """Give each waiting column the number of the earliest representative near it.
+def _cluster_reference(columns: NDArray[np.uint64], places: NDArray[np.intp]) -> NDArray[np.int32]:
+    """Give the column at each place the number of the earliest representative near it.
 
-    A column with none is a representative itself. The reference's columns are those before `split`.
-    Once they are settled, all that is left gets one number, since it can equal none of them.
+    A column with none is a representative itself.
     """
-    clusters, count = np.full(columns.shape[1], -1), 0
-    while len(waiting) and waiting[0] < split:
+    clusters, count, waiting = np.empty(columns.shape[1], _NUMBER), 0, places
+    while len(waiting):
         # The first 64 are settled among themselves, and then claim what they can of the rest.
         first = waiting.take(_FIRST, mode="clip")
         near = _near(columns.take(waiting, axis=1), columns.take(first, axis=1))
@@ -95,6 +106,26 @@ def _clusters(
         earlier = np.bitwise_count(~neighbours & (neighbours - 1) & mask)
         clusters[waiting] = earlier + np.intp(count)
         waiting, count = waiting[neighbours == 0], count + representatives.bit_count()
+    return clusters.take(places)
+
+
+def _cluster_both(
+    columns: NDArray[np.uint64],
+    ours: NDArray[np.intp],
+    theirs: NDArray[np.intp],
+    numbers: NDArray[np.int32],
+) -> NDArray[np.intp]:
+    """Number the clusters of the reference's columns, and of those that only the prediction has.
+
+    Those near none of the reference's representatives get one number, since they match nothing.
+    """
+    # A representative is the first column with its number.
+    highest = np.maximum.accumulate(numbers)
+    representatives = ours.take(highest.searchsorted(np.arange(highest[-1] + 1)))
+    near = _near(columns.take(theirs, axis=1), columns.take(representatives, axis=1))
+    clusters = np.full(columns.shape[1], -1)
+    clusters[ours] = numbers
+    clusters[theirs] = np.where(near.any(axis=1), near.argmax(axis=1), len(representatives))
     return clusters
 
 

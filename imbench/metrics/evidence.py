@@ -120,8 +120,9 @@ class Workspace:
         self.formula: Callable[[str], Formula] = cache(partial(Formula, notation=tools.notation))
         self._renders: dict[str, Pending[Render]] = {}
         self._errors: dict[str, Pending[str]] = {}
+        self.clusters: dict[str, bytes] = {}
         self.compare: Callable[[Picture | None, Picture | None], ColumnComparison]
-        self.compare = cache(compare_columns)
+        self.compare = cache(partial(compare_columns, known=self.clusters))
 
     def start_rendering(self, sources: Iterable[str]) -> None:
         if new := [source for source in sources if source not in self._renders]:

@@ -1,15 +1,18 @@
 """The render metrics, and the evidence that they read: TeX's errors, and the pictures."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from imbench.metrics.columns import ColumnComparison
 from imbench.metrics.evidence import Evidence, Workspace
 from imbench.metrics.metric import Metric, verdict
 from imbench.metrics.pair import Pair
+from imbench.renderers.cache import Cache
 from imbench.renderers.picture import Picture, Render
 
 NO_PREDICTION = Render(None, "No prediction")
+_CLUSTERS = Cache("column clusters 1")
 
 
 class Errors(NamedTuple):
@@ -112,6 +115,22 @@ ERRORS: Evidence[Errors] = Evidence(
 )
 
 
+def _gather_columns(pairs: Sequence[Pair], work: Workspace) -> Callable[[Pair], ColumnComparison]:
+    renders_of = _gather_renders(pairs, work)
+
+    @cache
+    def compare_all() -> dict[int, ColumnComparison]:
+        """The references' clusters are cached, since the next model is compared with them too."""
+        pictures = {id(pair): renders_of(pair).pictures for pair in pairs}
+        stored = _CLUSTERS.read(a.digest.hex() for a, b in pictures.values() if a and a != b)
+        work.clusters |= stored
+        found = {key: work.compare(*both) for key, both in pictures.items()}
+        _CLUSTERS.write({key: value for key, value in work.clusters.items() if key not in stored})
+        return found
+
+    return lambda pair: compare_all()[id(pair)]
+
+
 def _kept_columns(pair: Pair) -> tuple[int, int]:
     columns = COLUMNS.of(pair)
     return columns.length - columns.distance, columns.length
@@ -119,7 +138,7 @@ def _kept_columns(pair: Pair) -> tuple[int, int]:
 
 COLUMNS: Evidence[ColumnComparison] = Evidence(
     "columns",
-    lambda _, work: lambda pair: work.compare(*RENDERS.of(pair).pictures),
+    _gather_columns,
     seconds=0.0002,
     needs=(RENDERS.name,),
     columns={

@@ -54,6 +54,8 @@ class Cache:
         return found
 
     def write(self, values: Mapping[str, bytes]) -> None:
+        if not values:
+            return
         by_hash = {self._hash(key): value for key, value in values.items()}
         rows = [(hashed, _with_checksum(value, hashed)) for hashed, value in by_hash.items()]
         with _DATABASE.use() as database:

@@ -64,12 +64,15 @@ def test_clustering_is_that_of_one_column_at_a_time(a, b):
     height = max(len(a), len(b))
     columns = [np.pad(ink, ((0, height - len(ink)), (0, 0))).T for ink in (a, b)]
     inked = [side[side.any(axis=1)] for side in columns]
-    result = compare_ink(a, b)
+    result, clusters = compare_ink(a, b)
     assert result.match == forgiven_column_by_column(*columns)
     if all(map(len, inked)):
         assert result.match_no_space == forgiven_column_by_column(*inked)
     else:
         assert result.match_no_space == (not any(map(len, inked)))
+    # The reference's clusters do not depend on the prediction, not even on its height.
+    assert compare_ink(a, np.ones((200, 1), bool))[1] == clusters
+    assert compare_ink(a, b, clusters) == (result, clusters)
 
 
 def test_wide_pictures_cluster_as_one_column_at_a_time():
@@ -77,7 +80,7 @@ def test_wide_pictures_cluster_as_one_column_at_a_time():
     for height in [14, 20, 300] * 4:
         a = chance.random((height, 200)) < 0.5
         b = a ^ (chance.random(a.shape) < chance.uniform(2, 6) / height)
-        verdicts.add(match := compare_ink(a, b).match)
+        verdicts.add(match := compare_ink(a, b)[0].match)
         assert match == forgiven_column_by_column(a.T, b.T)
     assert verdicts == {True, False}
 
@@ -85,5 +88,5 @@ def test_wide_pictures_cluster_as_one_column_at_a_time():
 def test_nine_columns_that_the_prediction_lacks_always_fail_and_eight_need_not():
     columns = np.eye(15, dtype=bool).repeat(5, axis=0)
     prediction = columns[:, [0, 10, 11, 12, 13, 14]]
-    assert compare_ink(columns[:, [*range(9), 14]], prediction).match
-    assert not compare_ink(columns[:, [*range(10), 14]], prediction).match
+    assert compare_ink(columns[:, [*range(9), 14]], prediction)[0].match
+    assert not compare_ink(columns[:, [*range(10), 14]], prediction)[0].match
