@@ -53,12 +53,12 @@ def compare_ink(
     # Eight rows become one row of bytes. np.packbits is several times slower down a column.
     packed = np.ascontiguousarray(np.einsum("ijk,j->ik", both.reshape(size, 8, -1), _BITS).T)
 
-    words = packed.view(np.uint64).T
+    words = np.ascontiguousarray(packed.view(np.uint64).T)
     sequence, firsts = _numbered(words)
     a, b = sequence[:split], sequence[split:]
 
     distance = Levenshtein.distance(_as_text(a), _as_text(b))
-    ours, theirs = np.split(firsts, [firsts.searchsorted(split)])
+    ours, theirs = firsts[firsts < split], firsts[firsts >= split]
     known = known or _cluster_reference(words, ours).tobytes()
     clusters = _cluster_both(words, ours, theirs, np.frombuffer(known, _NUMBER))
     match = no_space = _forgiven(a, b, clusters)
