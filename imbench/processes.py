@@ -101,7 +101,12 @@ _PATIENCE_SECONDS = 5
 WAKE_SECONDS = 0.25
 """A long wait wakes this often. Otherwise Python misses a Ctrl-C that comes just before it."""
 _START = "import sys; sys.path.append({!r}); from imbench.processes import serve; serve({}, {})"
-_WORKER_VARIABLES = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+HUGE_PAGES = {
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:"
+    "glibc.malloc.top_pad=4000000:glibc.malloc.arena_max=1"
+}
+"""With this variable, a program's memory is one heap of huge pages. That saves most page faults."""
+_WORKER_VARIABLES = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **HUGE_PAGES}
 
 
 def result_of(future: Future[T]) -> T:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from imbench.latex.encoding import to_bytes
+from imbench.processes import HUGE_PAGES
 from imbench.renderers.sandbox.launcher import Command, Launcher, stays_silent
 from imbench.renderers.sandbox.programs import INSTALL_TEX, ask, find_program, own_files
 from imbench.renderers.template import READY
@@ -25,8 +26,7 @@ _VARIABLES = {
     "MKTEXPK": "0",
     "MKTEXFMT": "0",
     "MKTEXTEX": "0",
-    # Page faults are half of a short run, so all memory comes from one heap of huge pages.
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.top_pad=4000000",
+    **HUGE_PAGES,
     # \today must not make a picture depend on the day.
     "SOURCE_DATE_EPOCH": "0",
     "FORCE_SOURCE_DATE": "1",
