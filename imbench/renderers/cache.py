@@ -7,12 +7,14 @@ import fcntl
 import hashlib
 import os
 import sqlite3
+import sys
 import threading
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from imbench.errors import SetupError
@@ -74,6 +76,16 @@ class Cache:
     def _hash(self, key: str) -> bytes:
         content = f"{self.scope}\0{key}".encode("utf-8", "surrogatepass")
         return hashlib.blake2b(content, digest_size=20).digest()
+
+
+@cache
+def code_digest() -> str:
+    """Digest imbench's code and tables, so that a scope can end with an upgrade or an edit."""
+    digest = hashlib.sha256(sys.version.encode())
+    for file in sorted(Path(__file__).parents[1].rglob("*.*")):
+        if file.suffix in (".py", ".tex", ".txt", ".toml", ".json") and file.is_file():
+            digest.update(file.read_bytes())
+    return digest.hexdigest()
 
 
 @contextmanager

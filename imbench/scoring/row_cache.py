@@ -1,16 +1,12 @@
 """Each row's result is cached, because two models give the same answer on most rows."""
 
-import hashlib
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from imbench.renderers.cache import Cache
+from imbench.renderers.cache import Cache, code_digest
 from imbench.renderers.tex.toolchain import fingerprint_of
 from imbench.scoring.pairing import Row, Statistics
 
@@ -35,7 +31,7 @@ _DECODER = msgspec.msgpack.Decoder(list[Any])
 class RowCache:
     def __init__(self, scope: str) -> None:
         """`scope` names all that decides a result, other than the row and imbench's own code."""
-        self._cache = Cache(f"rows {fingerprint_of(scope, _code_digest())}")
+        self._cache = Cache(f"rows {fingerprint_of(scope, code_digest())}")
 
     def results(
         self, rows: Sequence[Row], score: Callable[[list[Row]], list[RowResult]]
@@ -58,13 +54,3 @@ class RowCache:
         """Estimate, from a sample, the share of these rows that are not stored."""
         keys = {repr(row.content) for row in rows[:: 1 + len(rows) // _SAMPLE]}
         return 1 - len(self._cache.read(keys)) / len(keys)
-
-
-@cache
-def _code_digest() -> str:
-    """Digest imbench's code and tables, so that an upgrade or an edit starts an empty cache."""
-    digest = hashlib.sha256(sys.version.encode())
-    for file in sorted(Path(__file__).parents[1].rglob("*.*")):
-        if file.suffix in (".py", ".tex", ".txt", ".toml", ".json") and file.is_file():
-            digest.update(file.read_bytes())
-    return digest.hexdigest()

@@ -29,7 +29,7 @@ def test_only_new_rows_are_scored_until_the_recipe_or_the_code_changes(scored, m
         assert scored == ["a", "b", "\ud800", "b", "\ud800"]
         scored.clear()
         Scorer(metrics=["tree_match"], extract="none").score(["a"], ["a"])
-        monkeypatch.setattr(row_cache, "_code_digest", lambda: "edited")
+        monkeypatch.setattr(row_cache, "code_digest", lambda: "edited")
         scorer.score(["a"], ["a"])
     assert scored == ["a", "a"]
 

@@ -4,10 +4,12 @@ TeX is only asked whether each formula compiles.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from rapidfuzz.distance import LCSseq
 
@@ -22,9 +24,13 @@ from imbench.metrics.renders import ERRORS
 from imbench.metrics.trees.costs import COSTS, STYLE, Costs
 from imbench.metrics.trees.differences import are_equal, find_differences
 from imbench.metrics.trees.listing import Difference, Listed, listed
+from imbench.renderers.cache import Cache, code_digest
 
 _NOTATION = Notation()
 _LOOP_PERIOD, _LOOP_REPEATS, _LOOP_TOKENS = 80, 4, 24
+_WORTH_THE_CACHE = 50
+"""Fewer references than this are parsed sooner than the cache is written."""
+_STORED_PARSE = msgspec.msgpack.Decoder(Parse)
 
 
 class TreeComparison(NamedTuple):
@@ -229,9 +235,22 @@ def _gather_trees(_: Sequence[Pair], work: Workspace) -> Callable[[Pair], TreeCo
     return trees_of
 
 
+def _parse_references(texts: set[str], work: Workspace) -> None:
+    """Their parses are cached, since the next model is compared with them too."""
+    cache = Cache(f"parses {code_digest()} {work.tools.notation}")
+    stored = cache.read(texts)
+    for text, packed in stored.items():
+        work.formula(text).parse = _STORED_PARSE.decode(packed)
+    # A text that is not valid Unicode cannot be stored.
+    with suppress(UnicodeEncodeError):
+        cache.write({t: msgspec.msgpack.encode(work.formula(t).parse) for t in texts - set(stored)})
+
+
 def _gather_verdicts(pairs: Sequence[Pair], work: Workspace) -> Callable[[Pair], Verdict]:
-    asked = (pair for pair in pairs if pair.prediction_formula and not _is_copy(pair))
+    asked = [pair for pair in pairs if pair.prediction_formula and not _is_copy(pair)]
     work.start_compiling(work.formula(pair.prediction_formula).verdict_tex for pair in asked)
+    if len(asked) >= _WORTH_THE_CACHE:
+        _parse_references({pair.printed_formula for pair in asked}, work)
 
     def compiles(text: str) -> bool:
         return not work.error(work.formula(text).verdict_tex)
