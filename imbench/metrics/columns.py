@@ -1,5 +1,6 @@
 """The 2017 rule compares two pictures as sequences of pixel columns."""
 
+import struct
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ CLUSTER_PIXELS = 4
 FAILING_RUN = 5
 """So many reference columns replaced or deleted in a row fail the pair."""
 _NUMBER = np.dtype("<i4")
+_STORED = struct.Struct("<2i2?")
 _FIRST = np.arange(64)
 _BITS = np.uint8(1) << np.arange(8, dtype=np.uint8)
 
@@ -29,7 +31,7 @@ def compare_columns(
 ) -> ColumnComparison:
     """A side with no picture matches nothing, and costs the width of the other.
 
-    `known` has the clusters of references by their digests. This reference's are added to it.
+    `known` has earlier results under the keys of `keys_of`. This pair's are added to it.
     """
     if reference is None or prediction is None:
         present = reference or prediction
@@ -37,9 +39,16 @@ def compare_columns(
         return ColumnComparison(width, width, False, False)
     if reference.digest == prediction.digest:
         return ColumnComparison(0, reference.width, True, True)
-    key = reference.digest.hex()
-    found, known[key] = compare_ink(reference.ink(), prediction.ink(), known.get(key))
-    return found
+    own, both = keys_of(reference, prediction)
+    if both not in known:
+        found, known[own] = compare_ink(reference.ink(), prediction.ink(), known.get(own))
+        known[both] = _STORED.pack(*found)
+    return ColumnComparison(*_STORED.unpack(known[both]))
+
+
+def keys_of(reference: Picture, prediction: Picture) -> tuple[str, str]:
+    """Name the reference's clusters, and the pair's comparison."""
+    return reference.digest.hex(), (reference.digest + prediction.digest).hex()
 
 
 def compare_ink(

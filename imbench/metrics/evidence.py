@@ -11,9 +11,8 @@ from typing import Any, Generic, TypedDict, TypeVar, cast, get_args
 from imbench.errors import InputError, require_count
 from imbench.latex.formula import Formula, Notation
 from imbench.latex.text_rules import Choice, TextRules
-from imbench.metrics.columns import ColumnComparison, compare_columns
 from imbench.metrics.pair import Pair
-from imbench.renderers.picture import Picture, Render
+from imbench.renderers.picture import Render
 from imbench.renderers.renderer import Pending, Renderer, Tested, open_renderer
 from imbench.renderers.template import Template
 
@@ -120,9 +119,8 @@ class Workspace:
         self.formula: Callable[[str], Formula] = cache(partial(Formula, notation=tools.notation))
         self._renders: dict[str, Pending[Render]] = {}
         self._errors: dict[str, Pending[str]] = {}
-        self.clusters: dict[str, bytes] = {}
-        self.compare: Callable[[Picture | None, Picture | None], ColumnComparison]
-        self.compare = cache(partial(compare_columns, known=self.clusters))
+        self.compared: dict[str, bytes] = {}
+        """This is what `compare_columns` knows so far."""
 
     def start_rendering(self, sources: Iterable[str]) -> None:
         if new := [source for source in sources if source not in self._renders]:

@@ -98,8 +98,9 @@ def bootstrap(
 
 
 def _weighted_sums(weights: Floats, terms: Floats) -> Floats:
-    # `@` wakes a thread on every core, and each then spins for longer than a few sums take.
-    return weights @ terms.T if len(terms) > _FEW_TERMS else np.einsum("ru,tu->rt", weights, terms)
+    # A product of matrices wakes a thread on every core, and each then spins for longer than a
+    # few sums take. Products with one resample at a time do not.
+    return weights @ terms.T if len(terms) > _FEW_TERMS else (weights[:, None] @ terms.T)[:, 0]
 
 
 def _resamples(count: int) -> Iterator[Floats]:

@@ -4,15 +4,14 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from imbench.metrics.columns import ColumnComparison
+from imbench.metrics.columns import ColumnComparison, compare_columns, keys_of
 from imbench.metrics.evidence import Evidence, Workspace
 from imbench.metrics.metric import Metric, verdict
 from imbench.metrics.pair import Pair
-from imbench.renderers.cache import Cache
+from imbench.renderers.cache import Cache, code_digest
 from imbench.renderers.picture import Picture, Render
 
 NO_PREDICTION = Render(None, "No prediction")
-_CLUSTERS = Cache("column clusters 1")
 
 
 class Errors(NamedTuple):
@@ -120,12 +119,13 @@ def _gather_columns(pairs: Sequence[Pair], work: Workspace) -> Callable[[Pair], 
 
     @cache
     def compare_all() -> dict[int, ColumnComparison]:
-        """The references' clusters are cached, since the next model is compared with them too."""
+        """The work is cached, since the next model is compared with the same references."""
         pictures = {id(pair): renders_of(pair).pictures for pair in pairs}
-        stored = _CLUSTERS.read(a.digest.hex() for a, b in pictures.values() if a and a != b)
-        work.clusters |= stored
-        found = {key: work.compare(*both) for key, both in pictures.items()}
-        _CLUSTERS.write({key: value for key, value in work.clusters.items() if key not in stored})
+        keys = (key for a, b in pictures.values() if a and b and a != b for key in keys_of(a, b))
+        store, known = Cache(f"columns {code_digest()}"), work.compared
+        known |= (stored := store.read(keys))
+        found = {place: compare_columns(*both, known) for place, both in pictures.items()}
+        store.write({key: value for key, value in known.items() if key not in stored})
         return found
 
     return lambda pair: compare_all()[id(pair)]

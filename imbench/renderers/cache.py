@@ -80,7 +80,7 @@ class Cache:
 
 @cache
 def code_digest() -> str:
-    """Digest imbench's code and tables, so that a scope can end with an upgrade or an edit."""
+    """Digest imbench's code and tables, for the scope of results that any edit could change."""
     digest = hashlib.sha256(sys.version.encode())
     for file in sorted(Path(__file__).parents[1].rglob("*.*")):
         if file.suffix in (".py", ".tex", ".txt", ".toml", ".json") and file.is_file():

@@ -6,6 +6,7 @@ from rapidfuzz.distance import Levenshtein
 
 from imbench.latex.formula import rewrite2017
 from imbench.latex.tokens import BLANKS, words
+from imbench.metrics.columns import compare_columns
 from imbench.metrics.evidence import Workspace
 from imbench.metrics.pair import ngram_statistics
 from imbench.protocols.original import figures as usual
@@ -56,9 +57,8 @@ def shares(rows: Sequence[ToolRow], names: Collection[str], work: Workspace) -> 
             share["token_edit"] = _token_edits(lines)
         # A reference with no image is not counted, and a blank page is an image like any other.
         if with_images and (reference := work.render(source(row.render_reference)).picture):
-            found = work.compare(
-                reference, None if text is None else work.render(source(text)).picture
-            )
+            prediction = None if text is None else work.render(source(text)).picture
+            found = compare_columns(reference, prediction, work.compared)
             share["image_match"] = found.match, 1
             share["image_match_no_space"] = found.match_no_space, 1
             share["image_edit"] = found.length - found.distance, found.length
