@@ -100,9 +100,9 @@ def name_columns(
     names = [spelling(name) for name in header]
     paths = list(enumerate((pair for one in layouts for pair in one.paths.items()), _LAYOUT_RANK))
     used = {name for one in layouts for name in one.signs + one.uses}
-    found = []
+    found, spelt = [], [(ours, spelling(theirs)) for ours, theirs in chosen]
     for place, name in enumerate(names):
-        picked = [(ours, -1) for ours, theirs in chosen if spelling(theirs) == name]
+        picked = [(ours, -1) for ours, theirs in spelt if theirs == name]
         picked = picked or [(ours, rank) for rank, (ours, path) in paths if spelling(path) == name]
         own = [] if name in used else [_MEANINGS.get(name, (name, 0))]
         found += [(*one, place) for one in picked or own]

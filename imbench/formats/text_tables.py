@@ -294,7 +294,8 @@ def _first(line: str, gap: str) -> str:
 
 def _formula(cell: str, line: str) -> str:
     """Take off a spreadsheet's quotes: where it would need them, or where it quotes every cell."""
-    return _unquoted(cell) if line.startswith('"') or re.search('[,;]|""', cell) else cell
+    needed = cell.startswith('"') and (line.startswith('"') or re.search('[,;]|""', cell))
+    return _unquoted(cell) if needed else cell
 
 
 def _unquoted(cell: str) -> str:

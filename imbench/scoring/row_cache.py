@@ -37,7 +37,7 @@ class RowCache:
         self, rows: Sequence[Row], score: Callable[[list[Row]], list[RowResult]]
     ) -> list[RowResult]:
         """Give each row's result. `score` is called for those that are not stored yet."""
-        keys = [repr(row.content) for row in rows]
+        keys = list(map(_key, rows))
         stored = self._cache.read(keys)
         found = {key: RowResult(*_DECODER.decode(value)) for key, value in stored.items()}
         if new := {key: row for key, row in zip(keys, rows, strict=True) if key not in found}:
@@ -52,5 +52,13 @@ class RowCache:
 
     def share_missing(self, rows: Sequence[Row]) -> float:
         """Estimate, from a sample, the share of these rows that are not stored."""
-        keys = {repr(row.content) for row in rows[:: 1 + len(rows) // _SAMPLE]}
+        keys = set(map(_key, rows[:: 1 + len(rows) // _SAMPLE]))
         return 1 - len(self._cache.read(keys)) / len(keys)
+
+
+def _key(row: Row) -> str:
+    """Write a row's content. A label graph's sets are sorted, so every process writes the same."""
+    try:
+        return msgspec.json.encode(row.content, order="deterministic").decode()
+    except UnicodeEncodeError:
+        return repr(row.content)

@@ -2,7 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import dropwhile, groupby
+
+import msgspec
 
 from imbench.latex.tokens import Cursor, commands
 from imbench.latex.tree.atoms import CELL, CLOSE, EITHER_DOTS, PRIME, ROW, TABLE, Piece, Tree
@@ -30,6 +33,9 @@ _DOTS_IN_A_LEADER = 6
 _CONTINUED = frozenset("+-=") | commands("times pm mp")
 """After one of these, dots stand for more terms."""
 _STOPS = (".", ",", "\N{IDEOGRAPHIC FULL STOP}")
+# Few pieces are distinct, so it is quicker to look them up than to convert each.
+_pack_piece = lru_cache(maxsize=4096)(msgspec.msgpack.encode)
+_unpack_piece = lru_cache(maxsize=4096)(msgspec.msgpack.Decoder(Piece).decode)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +47,16 @@ class Parse:
     numbers: tuple[str, ...] = ()
     faults: int = 0
     """This counts errors of syntax that need no TeX to see, such as an unclosed brace."""
+
+    def to_bytes(self) -> bytes:
+        trees = (list(map(_pack_piece, tree)) for tree in (self.whole, self.body))
+        return msgspec.msgpack.encode((*trees, self.numbers, self.faults))
+
+    @classmethod
+    def from_bytes(cls, packed: bytes) -> "Parse":
+        *trees, numbers, faults = msgspec.msgpack.decode(packed)
+        whole, body = (tuple(map(_unpack_piece, tree)) for tree in trees)
+        return cls(whole, body, tuple(numbers), faults)
 
 
 def number_is_next(tokens: Cursor) -> bool:

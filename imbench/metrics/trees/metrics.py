@@ -9,7 +9,6 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 from rapidfuzz.distance import LCSseq
 
@@ -30,7 +29,6 @@ _NOTATION = Notation()
 _LOOP_PERIOD, _LOOP_REPEATS, _LOOP_TOKENS = 80, 4, 24
 _WORTH_THE_CACHE = 50
 """Fewer references than this are parsed sooner than the cache is written."""
-_STORED_PARSE = msgspec.msgpack.Decoder(Parse)
 
 
 class TreeComparison(NamedTuple):
@@ -240,10 +238,10 @@ def _parse_references(texts: set[str], work: Workspace) -> None:
     cache = Cache(f"parses {code_digest()} {work.tools.notation}")
     stored = cache.read(texts)
     for text, packed in stored.items():
-        work.formula(text).parse = _STORED_PARSE.decode(packed)
+        work.formula(text).parse = Parse.from_bytes(packed)
     # A text that is not valid Unicode cannot be stored.
     with suppress(UnicodeEncodeError):
-        cache.write({t: msgspec.msgpack.encode(work.formula(t).parse) for t in texts - set(stored)})
+        cache.write({text: work.formula(text).parse.to_bytes() for text in texts - set(stored)})
 
 
 def _gather_verdicts(pairs: Sequence[Pair], work: Workspace) -> Callable[[Pair], Verdict]:

@@ -4,7 +4,7 @@ import struct
 from array import array
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -19,7 +19,8 @@ NUMBER = np.dtype("<i4")
 START = -1
 
 _TRIPLE = struct.Struct("<3i")
-_MARKS = msgspec.msgpack.Decoder(tuple[list[Face], bytes])
+_MARKS = msgspec.msgpack.Decoder(tuple[list[tuple[str, float]], bytes])
+"""The faces are read as plain tuples, which are much quicker to make."""
 _X_RANGE = 1 << Y_SHIFT - X_SHIFT
 
 
@@ -77,13 +78,14 @@ def lay_out(
     kinds, codes, x, y = np.frombuffer(b"".join(packed), np.intc).reshape(-1, 4).T
     # Each picture has numbered its own faces. Here they get numbers that all pictures share.
     # The first 0 belongs to no picture. It keeps `take` working where there are only rules.
-    numbers: dict[Face, int] = {}
+    numbers: dict[tuple[str, float], int] = {}
     shared = np.array([0] + [numbers.setdefault(f, len(numbers)) for own in own_faces for f in own])
     firsts = np.cumsum([1, *map(len, own_faces[:-1])]).repeat(counts)
     kinds = np.where(kinds < 0, kinds, shared.take(firsts + kinds, mode="clip"))
     shapes, which = np.unique((kinds << 32) + codes, return_inverse=True)
 
-    faces, known = list(numbers), glyphs_of(numbers)
+    faces = [Face(*face) for face in numbers]
+    known = glyphs_of(faces)
     glyphs: list[Glyph] = []
     entries = np.full((len(shapes), 3), START, NUMBER)
     for i, (kind, code) in enumerate(divmod(shape, 1 << 32) for shape in shapes.tolist()):
@@ -99,8 +101,9 @@ def lay_out(
     triples[:, 2] += y
     starts = counts.cumsum() - counts
     lacks_a_glyph = np.logical_or.reduceat(triples[:, 0] == START, starts)
-    parts = zip(marked, np.split(triples, starts[1:]), lacks_a_glyph, strict=True)
-    return {p: _start(p.png) + part.tobytes() for p, part, lacks in parts if not lacks}, glyphs
+    content, ends = triples.tobytes(), [0, *(counts.cumsum() * _TRIPLE.size).tolist()]
+    parts = zip(marked, pairwise(ends), lacks_a_glyph, strict=True)
+    return {p: _start(p.png) + content[a:b] for p, (a, b), lacks in parts if not lacks}, glyphs
 
 
 @lru_cache(maxsize=4096)
@@ -109,9 +112,10 @@ def _drawn(packed_pixels: bytes) -> tuple[bytes, tuple[int, int]]:
         return blank_picture(1).png, (0, 0)
     # A pixel to the left of the origin has borrowed from its y.
     y, x = np.divmod((pixels >> X_SHIFT) + _X_RANGE // 2, _X_RANGE)
-    paper = np.ones((np.ptp(y) + 1, np.ptp(x) + 1), np.bool_)
-    paper[y - y.min(), x - x.min()] = False
-    return picture_of(paper).png, (int(x.min()) - _X_RANGE // 2, int(y.min()))
+    top, left = int(y.min()), int(x.min())
+    paper = np.ones((y.max() - top + 1, x.max() - left + 1), np.bool_)
+    paper[y - top, x - left] = False
+    return picture_of(paper).png, (left - _X_RANGE // 2, top)
 
 
 @lru_cache(maxsize=4096)

@@ -49,7 +49,7 @@ _HARMLESS_ALONE = re.compile(
     re.DOTALL,
 )
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
-_NOT_ASCII = re.compile("[\xa0-\ud7ff\ue000-\U0010ffff]")
+_NOT_ASCII = re.compile(r"[^\x00-\x9f\ud800-\udfff]")
 _CHINESE = re.compile("[\u3000-\u303f\u4e00-\u9fff\uff00-\uffef]")
 
 
