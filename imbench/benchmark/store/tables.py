@@ -132,7 +132,12 @@ def hide_pandas() -> None:
     sys.meta_path.insert(0, _NoPandas())
 
 
-def write_table(path: Path, columns: Columns, notes: Mapping[str, bytes] | None = None) -> None:
+def write_table(
+    path: Path,
+    columns: Columns,
+    notes: Mapping[str, bytes] | None = None,
+    compression: str = "zstd",
+) -> None:
     """Write a group of rows at a time, so that Arrow never holds a copy of them all.
 
     `notes` belong to the whole table, and go in the file's metadata.
@@ -144,7 +149,7 @@ def write_table(path: Path, columns: Columns, notes: Mapping[str, bytes] | None 
         (name, pa.list_(pa.float64()) if isinstance(values, np.ndarray) else pa.infer_type(values))
         for name, values in columns.items()
     ).with_metadata(dict(notes or {}))
-    options = {"compression": "zstd", "use_dictionary": False, "write_statistics": False}
+    options = {"compression": compression, "use_dictionary": False, "write_statistics": False}
     with (
         replacing(path) as scratch,
         scratch.open("wb") as file,
@@ -233,7 +238,8 @@ NO_PICTURES = Pictures({}, [])
 
 
 def write_pictures(path: Path, pictures: Pictures) -> None:
-    write_table(path, pictures.columns, {_GLYPHS: msgspec.json.encode(pictures.glyphs)})
+    # Most bytes are in PNGs, which zstd takes longer over and hardly shrinks.
+    write_table(path, pictures.columns, {_GLYPHS: msgspec.json.encode(pictures.glyphs)}, "lz4")
 
 
 def read_pictures(path: Path, n: int, rows: Sequence[int] | None = None) -> Pictures:
