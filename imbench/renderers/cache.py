@@ -10,12 +10,13 @@ import sqlite3
 import sys
 import threading
 import time
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+
+from isal import isal_zlib
 
 from imbench.errors import SetupError
 from imbench.storage import cache_dir, replacing
@@ -190,7 +191,7 @@ def _if_intact(stored: bytes, key: bytes) -> bytes | None:
 
 
 def _checksum(value: bytes, key: bytes) -> bytes:
-    return zlib.crc32(value, zlib.crc32(key)).to_bytes(4, "big")
+    return isal_zlib.crc32(value, isal_zlib.crc32(key)).to_bytes(4, "big")
 
 
 class _Database:

@@ -292,5 +292,5 @@ def card_data(runs: Sequence[Rows]) -> CardData:
     texts = script_json({"tables": tables, "glyphs": pool.glyphs, "block": LAYOUTS_A_BLOCK})
     room = max(LEAST_INPUT_BYTES, DATA_BYTES - len(texts) - len(layouts) - pool.size)
     inputs = [pool.add_inputs(rows, room // len(runs)) for rows in runs]
-    data = Markup('{{"texts":{},"inputs":{}}}').format(texts, script_json(inputs))
+    data = Markup(f'{{"texts":{texts},"inputs":{script_json(inputs)}}}')
     return CardData(data, Markup(pool.joined_images()), Markup(layouts))
