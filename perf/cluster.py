@@ -19,6 +19,8 @@ def wall_seconds(workers: int) -> float:
         with LocalCluster(
             n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
         ) as cluster:
+            # Dask sets this here for its workers. A user's command would not inherit it.
+            os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)
             options = ["--protocol", "icml2017", "--scheduler", cluster.scheduler_address]
             files = ["--predictions", HELD_OUT[0], "--data", REFERENCES]
             return imbench(Path(name), "score", *options, *files).wall

@@ -1,5 +1,6 @@
 """This is the client's half of a job on Dask workers. What they run is in `remote`."""
 
+import pickle
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -50,7 +51,7 @@ class Cluster:
         """Have every worker compare its programs with this machine's, while the data loads."""
         recipe = run_recipe(scorer, pictures=True)
         if packed := pack(recipe):
-            empty = remote.Shard((packed, []), recipe.toolchains(scorer.tools))
+            empty = pickle.dumps(remote.Shard((packed, []), recipe.toolchains(scorer.tools)))
             self._trials = {w: self.submit(remote.score, empty, worker=w) for w in self.workers()}
 
     def require_trials_passed(self) -> None:
@@ -68,9 +69,10 @@ class Cluster:
     ) -> Generator[ScoredRows | None, None, None]:
         """Score each shard on any worker. If that one dies, Dask gives the shard to another."""
         self.require_trials_passed()
-        futures = deque(self.submit(remote.score, remote.Shard(task, toolchains)) for task in tasks)
+        shards = (pickle.dumps(remote.Shard(task, toolchains)) for task in tasks)
+        futures = deque(self.submit(remote.score, shard) for shard in shards)
         while futures:
-            yield self.wait(futures.popleft(), None, lambda: False)
+            yield pickle.loads(self.wait(futures.popleft(), None, lambda: False))
 
     def submit(
         self, function: Callable[..., Any], *arguments: Any, worker: str | None = None

@@ -1,5 +1,6 @@
 """A Dask worker runs the same scoring and the same model process as a local job."""
 
+import pickle
 import sys
 import tempfile
 import weakref
@@ -15,7 +16,6 @@ from imbench.adapters.redaction import secrets_of
 from imbench.errors import SetupError
 from imbench.manifests.digests import file_checksum
 from imbench.processes import ProcessPool, usable_cores
-from imbench.scoring.shard import ScoredRows
 from imbench.scoring.spreading import Task, score_task, unpack
 
 
@@ -25,26 +25,26 @@ def _pool() -> ProcessPool:
     return ProcessPool(usable_cores())
 
 
-def score(shard: "Shard") -> ScoredRows | None:
-    """Score a shard, or return None if a user's code in its recipe does not load here."""
+def score(shard: bytes) -> bytes:
+    """Score a `Shard`. It and its result are pickled, so that Dask need not unpack them."""
     with closing(_pool().map(_score_if_alike, [shard])) as results:
         return next(results) or _score_if_alike(shard)
 
 
 @dataclass(frozen=True)
 class Shard:
-    """Dask looks into lists and tuples for its own keys, and leaves an object alone."""
-
     task: Task
     toolchains: list[dict[str, str]]
     """These are the client's. Each shard checks them, since a worker can join at any time."""
 
 
-def _score_if_alike(shard: Shard) -> ScoredRows | None:
+def _score_if_alike(packed: bytes) -> bytes:
+    """The result is a pickled None if a user's code in the recipe does not load here."""
+    shard: Shard = pickle.loads(packed)
     try:
         recipe, tools = unpack(shard.task[0])
     except (ImportError, AttributeError):
-        return None
+        return pickle.dumps(None)
     for own, wanted in zip(recipe.toolchains(tools), shard.toolchains, strict=True):
         if own != wanted:
             unpack.cache_clear()
@@ -58,7 +58,7 @@ def _score_if_alike(shard: Shard) -> ScoredRows | None:
             )
     scored = score_task(shard.task)
     tools.warm_up()  # The first shard is an empty trial, sent before the data is loaded.
-    return scored
+    return pickle.dumps(scored)
 
 
 def own_python() -> str:
