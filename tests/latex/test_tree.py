@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from imbench.latex.tree import _HANDLERS, read_tree
+from imbench.latex.tree import _HANDLERS, Parse, read_formula, read_tree
 
 LEAVES = [
     ["x", r"\mathit{x}", r"\text{$x$}"],
@@ -69,9 +69,11 @@ def test_a_changed_symbol_never_matches(formula, chance):
 
 @settings(max_examples=1000)
 @given(st.lists(st.sampled_from([*_HANDLERS, *["\\\\", r"\over", r"\end", *"{}[]^_&$'x\\%"] * 20])))
-def test_any_soup_of_tokens_is_read(tokens):
+def test_any_soup_of_tokens_is_read_and_can_be_stored(tokens):
     for lenient in False, True:
-        assert all(piece.text for piece in read_tree(" ".join(tokens), lenient=lenient))
+        parse = read_formula(" ".join(tokens), lenient=lenient)
+        assert all(piece.text for piece in parse.whole)
+        assert Parse.from_bytes(parse.to_bytes()) == parse
 
 
 @pytest.mark.parametrize(
