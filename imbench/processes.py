@@ -6,6 +6,7 @@ It never imports the caller's main script, so that script needs no `__main__` gu
 
 import gc
 import math
+import mmap
 import os
 import socket
 import subprocess
@@ -101,11 +102,14 @@ _PATIENCE_SECONDS = 5
 WAKE_SECONDS = 0.25
 """A long wait wakes this often. Otherwise Python misses a Ctrl-C that comes just before it."""
 _START = "import sys; sys.path.append({!r}); from imbench.processes import serve; serve({}, {})"
-HUGE_PAGES = {
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:"
-    "glibc.malloc.top_pad=4000000:glibc.malloc.arena_max=1"
-}
-"""With this variable, a program's memory is one heap of huge pages. That saves most page faults."""
+_ONE_HEAP = ":".join(
+    f"glibc.malloc.{one}" for one in ("hugetlb=1", "mmap_max=0", "top_pad=4000000", "arena_max=1")
+)
+HUGE_PAGES = {"GLIBC_TUNABLES": _ONE_HEAP} if mmap.PAGESIZE == 4096 else {}
+"""This makes a program's memory one heap of huge pages, which saves most page faults.
+
+Where pages are larger, as on some Arm servers, a huge page can take 512 MB.
+"""
 _WORKER_VARIABLES = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **HUGE_PAGES}
 
 
