@@ -45,6 +45,7 @@ def score_rows(
     advance: Callable[[int], None],
 ) -> ScoredRows:
     """Score all rows, in this process if they are few. `advance` is told how many are done."""
+    advance(0)
     cost = _seconds_a_row(recipe, rows, tools)
     pool = None if cluster else _pool_for(len(rows) * cost, tools)
     # A cluster's workers are other machines, which test their own toolchains.

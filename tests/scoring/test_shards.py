@@ -200,3 +200,11 @@ def test_the_pool_works_beside_cuda():
     with Scorer(metrics="exact_match") as scorer:
         assert scorer.score(["x", "y"] * 50, ["x"] * 100)["exact_match"] == 50
     assert ones.sum().item() == 4
+
+
+def test_progress_starts_before_the_first_shard_is_scored():
+    calls = []
+    with Scorer(metrics=["exact_match"]) as scorer:
+        samples = as_samples(["x", "y"])
+        scorer.score_samples(["x", "z"], samples, progress=lambda *call: calls.append(call))
+    assert calls == [("score", 0, 2), ("score", 2, 2)]
