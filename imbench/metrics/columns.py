@@ -15,6 +15,8 @@ FAILING_RUN = 5
 """So many reference columns replaced or deleted in a row fail the pair."""
 _NUMBER = np.dtype("<i4")
 _STORED = struct.Struct("<2i2?")
+_COLUMNS_AT_ONCE = 192
+"""This keeps memory in proportion to the width of the pictures, and not to its square."""
 _FIRST = np.arange(64)
 _BITS = np.uint8(1) << np.arange(8, dtype=np.uint8)
 
@@ -52,9 +54,9 @@ def keys_of(reference: Picture, prediction: Picture) -> tuple[str, str]:
 
 
 def compare_ink(
-    reference: NDArray[np.bool_], prediction: NDArray[np.bool_], known: bytes | None = None
+    reference: NDArray[np.bool_], prediction: NDArray[np.bool_], stored: bytes | None = None
 ) -> tuple[ColumnComparison, bytes]:
-    """Also return the reference's clusters. Give them as `known` to compare it with another."""
+    """Also return the reference's clusters. Give them as `stored` to compare it with another."""
     split = reference.shape[1]
     size = -(-max(len(reference), len(prediction)) // 64) * 8
     both = np.zeros((size * 8, split + prediction.shape[1]), np.uint8)
@@ -68,8 +70,8 @@ def compare_ink(
 
     distance = Levenshtein.distance(_as_text(a), _as_text(b))
     ours, theirs = firsts[firsts < split], firsts[firsts >= split]
-    known = known or _cluster_reference(words, ours).tobytes()
-    clusters = _cluster_both(words, ours, theirs, np.frombuffer(known, _NUMBER))
+    stored = stored or _cluster_reference(words, ours).tobytes()
+    clusters = _cluster_both(words, ours, theirs, np.frombuffer(stored, _NUMBER))
     match = no_space = _forgiven(a, b, clusters)
     if not (inked := np.asarray(words.any(axis=0))).all():
         blank = inked.argmin()
@@ -81,7 +83,7 @@ def compare_ink(
                 ours = ours[ours != blank]
                 clusters = _cluster_both(words, ours, theirs, _cluster_reference(words, ours))
             no_space = _forgiven(a_inked, b_inked, clusters)
-    return ColumnComparison(distance, max(len(a), len(b)), match, no_space), known
+    return ColumnComparison(distance, max(len(a), len(b)), match, no_space), stored
 
 
 def _numbered(words: NDArray[np.uint64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -130,11 +132,14 @@ def _cluster_both(
     """
     # A representative is the first column with its number.
     highest = np.maximum.accumulate(numbers)
-    representatives = ours.take(highest.searchsorted(np.arange(highest[-1] + 1)))
-    near = _near(columns.take(theirs, axis=1), columns.take(representatives, axis=1))
+    count = highest[-1] + 1
+    representatives = columns.take(ours.take(highest.searchsorted(np.arange(count))), axis=1)
     clusters = np.full(columns.shape[1], -1)
     clusters[ours] = numbers
-    clusters[theirs] = np.where(near.any(axis=1), near.argmax(axis=1), len(representatives))
+    for start in range(0, len(theirs), _COLUMNS_AT_ONCE):
+        some = theirs[start : start + _COLUMNS_AT_ONCE]
+        near = _near(columns.take(some, axis=1), representatives)
+        clusters[some] = np.where(near.any(axis=1), near.argmax(axis=1), count)
     return clusters
 
 
