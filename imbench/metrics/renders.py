@@ -1,7 +1,7 @@
 """The render metrics, and the evidence that they read: TeX's errors, and the pictures."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from imbench.metrics.columns import ColumnComparison, compare_columns, keys_of
@@ -52,17 +52,17 @@ def sources_of(pair: Pair, work: Workspace) -> tuple[str, str]:
     return work.formula(pair.printed_formula).tex, prediction and work.formula(prediction).tex
 
 
+def _renders_of(pair: Pair, work: Workspace) -> Renders:
+    reference, prediction = sources_of(pair, work)
+    return Renders(
+        work.render(reference) if reference else Render(None),
+        work.render(prediction) if prediction else NO_PREDICTION,
+    )
+
+
 def _gather_renders(pairs: Sequence[Pair], work: Workspace) -> Callable[[Pair], Renders]:
     work.start_rendering(source for pair in pairs for source in sources_of(pair, work) if source)
-
-    def renders_of(pair: Pair) -> Renders:
-        reference, prediction = sources_of(pair, work)
-        return Renders(
-            work.render(reference) if reference else Render(None),
-            work.render(prediction) if prediction else NO_PREDICTION,
-        )
-
-    return renders_of
+    return partial(_renders_of, work=work)
 
 
 def _gather_errors(pairs: Sequence[Pair], work: Workspace) -> Callable[[Pair], Errors]:
@@ -115,12 +115,10 @@ ERRORS: Evidence[Errors] = Evidence(
 
 
 def _gather_columns(pairs: Sequence[Pair], work: Workspace) -> Callable[[Pair], ColumnComparison]:
-    renders_of = _gather_renders(pairs, work)
-
     @cache
     def compare_all() -> dict[int, ColumnComparison]:
         """The work is cached, since the next model is compared with the same references."""
-        pictures = {id(pair): renders_of(pair).pictures for pair in pairs}
+        pictures = {id(pair): _renders_of(pair, work).pictures for pair in pairs}
         keys = (key for a, b in pictures.values() if a and b and a != b for key in keys_of(a, b))
         store, known = Cache(f"columns {code_digest()}"), work.compared
         known |= (stored := store.read(keys))

@@ -24,6 +24,7 @@ from imbench.metrics.trees.costs import COSTS, STYLE, Costs
 from imbench.metrics.trees.differences import are_equal, find_differences
 from imbench.metrics.trees.listing import Difference, Listed, listed
 from imbench.renderers.cache import Cache, code_digest
+from imbench.renderers.tex.toolchain import fingerprint_of
 
 _NOTATION = Notation()
 _LOOP_PERIOD, _LOOP_REPEATS, _LOOP_TOKENS = 80, 4, 24
@@ -235,7 +236,7 @@ def _gather_trees(_: Sequence[Pair], work: Workspace) -> Callable[[Pair], TreeCo
 
 def _parse_references(texts: set[str], work: Workspace) -> None:
     """Their parses are cached, since the next model is compared with them too."""
-    cache = Cache(f"parses {code_digest()} {work.tools.notation}")
+    cache = Cache(f"parses {fingerprint_of(work.tools.notation, code_digest())}")
     stored = cache.read(texts)
     for text, packed in stored.items():
         work.formula(text).parse = Parse.from_bytes(packed)

@@ -99,10 +99,9 @@ def lay_out(
     triples = entries.take(which, axis=0)
     triples[:, 1] += x
     triples[:, 2] += y
-    starts = counts.cumsum() - counts
-    lacks_a_glyph = np.logical_or.reduceat(triples[:, 0] == START, starts)
-    content, ends = triples.tobytes(), [0, *(counts.cumsum() * _TRIPLE.size).tolist()]
-    parts = zip(marked, pairwise(ends), lacks_a_glyph, strict=True)
+    edges, content = np.append(0, counts.cumsum()), triples.tobytes()
+    lacks_a_glyph = np.logical_or.reduceat(triples[:, 0] == START, edges[:-1])
+    parts = zip(marked, pairwise((edges * _TRIPLE.size).tolist()), lacks_a_glyph, strict=True)
     return {p: _start(p.png) + content[a:b] for p, (a, b), lacks in parts if not lacks}, glyphs
 
 
